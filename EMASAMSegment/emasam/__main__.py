@@ -1,0 +1,3 @@
+from emasam.cli import main
+
+main()

@@ -1,0 +1,38 @@
+"""The `emasam` command. Each subcommand imports its heavy libraries only when it runs."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from emasam import __version__
+from emasam.cli.track import track
+from emasam.cli.worker import worker
+from emasam.errors import EmasamError
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+for command in (track, worker):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def _options(version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False) -> None:
+    """Outline a lesion on every frame of an ultrasound video. For research; not a medical device."""
+    if version:
+        typer.echo(__version__)
+
+
+def main() -> None:
+    try:
+        sys.exit(app(standalone_mode=False))
+    except (EmasamError, OSError) as error:
+        _fail(str(error), 1)
+    except typer.TyperException as error:
+        _fail(error.format_message(), 2)
+
+
+def _fail(message: str, status: int) -> None:
+    typer.echo(f"emasam: {' '.join(message.splitlines())}", err=True)
+    sys.exit(status)

@@ -1,0 +1,24 @@
+"""Options that several commands share. Their help texts come from `Settings`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from emasam.settings import Device, Method, Precision, Quality, Settings, describe
+
+DEFAULTS = Settings()
+
+
+def _option(name: str, **extra: Any) -> Any:
+    return typer.Option(f"--{name}", help=describe(name).help, **extra)
+
+
+MethodOption = Annotated[Method, _option("method")]
+Alpha0Option = Annotated[float, _option("alpha0")]
+GammaOption = Annotated[float, _option("gamma")]
+ThresholdOption = Annotated[float, _option("threshold")]
+QualityOption = Annotated[Quality, _option("quality")]
+ModelOption = Annotated[str | None, _option("model", metavar="NAME|PATH")]
+SizeOption = Annotated[int | None, _option("size")]
+DeviceOption = Annotated[Device, _option("device")]
+PrecisionOption = Annotated[Precision, _option("precision")]

@@ -1,0 +1,1 @@
+"""Metrics, measurements, induced occlusions and reports."""

@@ -1,0 +1,1 @@
+"""Video readers, stored results and exports."""

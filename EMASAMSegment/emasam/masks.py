@@ -1,0 +1,112 @@
+"""Masks cropped to what they cover, so that ten minutes of them stay small."""
+
+import base64
+import struct
+import zlib
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+_HEADER = struct.Struct("<4I")  # x, y, width, height
+
+
+@dataclass(frozen=True, eq=False)
+class _Crop:
+    """The tightest rectangle around an image's non-zero pixels. False when there are none."""
+
+    _dtype: ClassVar[type]
+
+    x: int = 0
+    y: int = 0
+    pixels: NDArray[Any] = field(default_factory=lambda: np.zeros((0, 0), bool), repr=False)
+
+    @classmethod
+    def from_array(cls, image: ArrayLike, x: int = 0, y: int = 0) -> Self:
+        """Crop `image`, whose first pixel lies at column `x` and row `y` of the frame."""
+        pixels: NDArray[Any] = np.asarray(image, cls._dtype)
+        if pixels.ndim != 2:
+            raise ValueError(f"A mask has two dimensions, not {pixels.ndim}.")
+        rows = np.flatnonzero(pixels.any(axis=1))
+        if not rows.size:
+            return cls()
+        band = pixels[rows[0] : rows[-1] + 1]
+        columns = np.flatnonzero(band.any(axis=0))
+        return cls(x + int(columns[0]), y + int(rows[0]), band[:, columns[0] : columns[-1] + 1].copy())
+
+    def to_array(self, height: int, width: int) -> NDArray[Any]:
+        """The whole frame."""
+        return self.within((0, 0, width, height))
+
+    def within(self, box: tuple[int, int, int, int]) -> NDArray[Any]:
+        """The part of the frame inside x0, y0, x1, y1."""
+        x0, y0, x1, y1 = box
+        image: NDArray[Any] = np.zeros((y1 - y0, x1 - x0), self._dtype)
+        left, top = max(x0, self.x), max(y0, self.y)
+        right, bottom = min(x1, self.box[2]), min(y1, self.box[3])
+        if left < right and top < bottom:
+            image[top - y0 : bottom - y0, left - x0 : right - x0] = self.pixels[
+                top - self.y : bottom - self.y, left - self.x : right - self.x
+            ]
+        return image
+
+    @property
+    def box(self) -> tuple[int, int, int, int]:
+        """x0, y0, x1, y1, with exclusive ends."""
+        height, width = self.pixels.shape
+        return self.x, self.y, self.x + width, self.y + height
+
+    def to_bytes(self) -> bytes:
+        height, width = self.pixels.shape
+        body = np.packbits(self.pixels) if self._dtype is bool else self.pixels
+        return _HEADER.pack(self.x, self.y, width, height) + zlib.compress(body.tobytes())
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        """Raises ValueError if `data` is not what `to_bytes` writes."""
+        try:
+            x, y, width, height = _HEADER.unpack_from(data)
+            body = np.frombuffer(zlib.decompress(data[_HEADER.size :]), np.uint8)
+        except (struct.error, zlib.error) as error:
+            raise ValueError("the mask is damaged") from error
+        if cls._dtype is bool:
+            body = np.unpackbits(body)[: width * height].view(bool)
+        return cls(x, y, body.reshape(height, width))
+
+    def to_json(self) -> str:
+        return base64.b64encode(self.to_bytes()).decode()
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        return cls.from_bytes(base64.b64decode(text))
+
+    def __bool__(self) -> bool:
+        return bool(self.pixels.size)
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, type(self))
+            and self.box == other.box
+            and np.array_equal(self.pixels, other.pixels)
+        )
+
+    def __hash__(self) -> int:
+        return hash(self.box)
+
+
+class Mask(_Crop):
+    """The pixels of one frame that belong to a lesion. `Mask()` is the empty mask."""
+
+    _dtype = bool
+
+    @property
+    def area(self) -> int:
+        """The number of pixels."""
+        return int(np.count_nonzero(self.pixels))
+
+
+class SoftMask(_Crop):
+    """Each pixel's probability of belonging to the lesion, from 0 to 255."""
+
+    _dtype = np.uint8
