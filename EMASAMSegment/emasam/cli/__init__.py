@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from emasam import __version__
+from emasam.cli.info import info
 from emasam.cli.track import track
 from emasam.cli.worker import worker
 from emasam.errors import EmasamError
@@ -13,7 +14,7 @@ from emasam.errors import EmasamError
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for command in (track, worker):
+for command in (info, track, worker):
     app.command()(command)
 
 

@@ -1,0 +1,27 @@
+"""`emasam info`"""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def info(
+    video: Annotated[Path, typer.Argument(help="A video, DICOM or volume file, or a folder of images.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Show a clip's frames, size, frame rate and pixel size."""
+    from emasam.io.readers import open_video
+
+    with open_video(video) as clip:
+        facts = clip.info
+    if as_json:
+        typer.echo(json.dumps(facts.to_json()))
+        return
+    rate = f"{facts.fps:.4g} frames a second" if facts.fps else "unknown"
+    spacing = "{:.4g} x {:.4g} mm".format(*facts.spacing_mm) if facts.spacing_mm else "uncalibrated"
+    typer.echo(
+        f"Frames:  {facts.frames}\nSize:    {facts.width} x {facts.height} pixels\n"
+        f"Rate:    {rate}\nSpacing: {spacing}"
+    )

@@ -1,0 +1,35 @@
+"""The tables with one row for each lesion and tracked frame."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from emasam.io.result import Result
+from emasam.io.tables import write_csv
+from emasam.io.video import Video
+from emasam.listener import Listener
+from emasam.outlines import Outline
+
+_SHARED_COLUMNS = ("frame", "seconds", "label", "name", "state")
+
+
+def write_frames(result: Result, video: Video, path: Path, listener: Listener) -> None:
+    spacing = result.job.video.spacing_mm
+    columns = (*_SHARED_COLUMNS, "confidence", "prompted", "area_px", "x0", "y0", "x1", "y1", "area_mm2")
+    rows = (
+        (
+            *shared,
+            outline.confidence,
+            outline.prompted,
+            outline.mask.area,
+            *(outline.mask.box if outline.mask else [None] * 4),
+            spacing and outline.mask.area * spacing[0] * spacing[1],
+        )
+        for shared, outline in _rows(result, video)
+    )
+    write_csv(path, columns, rows)
+
+
+def _rows(result: Result, video: Video) -> Iterator[tuple[tuple[object, ...], Outline]]:
+    for label, lesion in result.job.lesions.items():
+        for outline in result.outlines(label):
+            yield (outline.frame, video.seconds(outline.frame), label, lesion.name, outline.state), outline

@@ -1,0 +1,43 @@
+"""Label volumes and Slicer's .seg.nrrd files, as references."""
+
+from collections.abc import Callable, Mapping
+from itertools import count, takewhile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from emasam.errors import EmasamError
+from emasam.io.mask_images import check_size, select
+from emasam.io.video import VideoInfo
+from emasam.io.volumes import Volume
+from emasam.masks import Mask
+
+
+def open_label_volume(
+    path: Path, video: VideoInfo | None, label: int | str | None
+) -> tuple[int, Callable[[int], Mask]]:
+    """The number of frames, and a function that reads one."""
+    volume = Volume(path)
+    if video:
+        check_size(volume.info.width, volume.info.height, video)
+    fields = volume.header.fields
+    if "Segment0_ID" in fields:
+        layer, value = _find_segment(fields, label)
+        return len(volume), lambda frame: select(np.atleast_3d(volume.stored(frame))[..., layer], value)
+    if isinstance(label, str):
+        raise EmasamError(f"its labels are numbers, and none is called {label!r}.")
+    return len(volume), lambda frame: select(volume.stored(frame), label)
+
+
+def _find_segment(fields: Mapping[str, Any], label: int | str | None) -> tuple[int, int]:
+    """The layer and the value of the segment with this name, or in this place counting from 1."""
+    numbers = list(takewhile(lambda number: f"Segment{number}_ID" in fields, count()))
+    names = [fields.get(f"Segment{number}_Name", "") for number in numbers]
+    chosen = [number for number in numbers if label in (None, number + 1, names[number])]
+    if len(chosen) != 1:
+        listed = ", ".join(f"{number + 1} ({names[number]})" for number in numbers)
+        raise EmasamError(f"choose one of its segments by label: {listed}.")
+    segment = f"Segment{chosen[0]}"
+    # Before Slicer 4.11 each segment had a layer to itself.
+    return int(fields.get(f"{segment}_Layer", chosen[0])), int(fields.get(f"{segment}_LabelValue", 1))

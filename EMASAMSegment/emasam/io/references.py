@@ -1,0 +1,157 @@
+"""Reference masks and mask prompts: image folders, label volumes, Slicer's segmentations and our results."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from emasam.errors import EmasamError
+from emasam.io.files import VOLUME_SUFFIXES, has_suffix, image_files, numbers_in_names, reading
+from emasam.io.images import ImageStack, open_image
+from emasam.io.mask_images import check_size, read_mask_image, select
+from emasam.io.result import FILE_NAME, Result
+from emasam.io.video import VideoInfo
+from emasam.masks import Mask
+
+NUMBERED_BY_INDEX = "emasam frame"
+"""A text entry in the PNG masks that we export, whose names count from 0 whatever the frames are called."""
+
+
+class Reference(Mapping[int, Mask]):
+    """Masks by frame, read on demand. A missing frame is unlabelled; an empty mask means absent."""
+
+    def __init__(self, frames: Sequence[int], read: Callable[[int], Mask]) -> None:
+        self._frames = dict.fromkeys(sorted(frames))
+        self._read = read
+
+    def __getitem__(self, frame: int) -> Mask:
+        if frame not in self._frames:
+            raise KeyError(frame)
+        return self._read(frame)
+
+    def __contains__(self, frame: object) -> bool:
+        return frame in self._frames
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._frames)
+
+    def __len__(self) -> int:
+        return len(self._frames)
+
+
+def open_reference(
+    path: Path | str,
+    video_info: VideoInfo,
+    label: int | str | None = None,
+    frame_numbers: Sequence[int] | None = None,
+) -> Reference:
+    """`label` is a value in the masks, or a segment's or lesion's name. `frame_numbers` are the video's."""
+    path = Path(path)
+    if isinstance(label, str) and label.isdecimal():
+        label = int(label)
+    with reading(path):
+        if (path / FILE_NAME).is_file() or path.suffix == Path(FILE_NAME).suffix:
+            return _from_result(path, video_info, label)
+        if has_suffix(path, VOLUME_SUFFIXES):
+            from emasam.io.label_volumes import open_label_volume
+
+            frames, read = open_label_volume(path, video_info, label)
+            _check_length(frames, video_info)
+            return Reference(range(frames), read)
+        if isinstance(label, str):
+            raise EmasamError(f"its labels are numbers, and none is called {label!r}.")
+        if path.is_dir():
+            files = image_files(path / "masks" if (path / "masks").is_dir() else path)
+            return _from_images(files, video_info, label, frame_numbers)
+        stack = ImageStack(path, labels=True)
+        if len(stack) == 1:
+            stack.close()
+            return _from_images([path], video_info, label, frame_numbers)
+        check_size(stack.info.width, stack.info.height, video_info)
+        _check_length(len(stack), video_info)
+        return Reference(range(len(stack)), lambda frame: select(stack.stored(frame), label))
+
+
+def read_mask(
+    path: Path | str, video_info: VideoInfo | None, frame: int = 0, label: int | str | None = None
+) -> Mask:
+    """A mask prompt: one image, or `frame` of anything that `open_reference` reads."""
+    path = Path(path)
+    with reading(path):
+        if has_suffix(path, VOLUME_SUFFIXES):
+            from emasam.io.label_volumes import open_label_volume
+
+            frames, read = open_label_volume(path, video_info, label)
+            if frames == 1:
+                return read(0)
+        elif path.is_file() and path.suffix != Path(FILE_NAME).suffix and not isinstance(label, str):
+            with open_image(path) as image:
+                if not getattr(image, "is_animated", False):
+                    return read_mask_image(path, video_info, label)
+        path.stat()
+        if video_info is None:
+            raise EmasamError("a mask here must be a single image.")
+        reference = open_reference(path, video_info, label)
+        if frame not in reference:
+            raise EmasamError(f"it has no mask for frame {frame}.")
+        return reference[frame]
+
+
+def _from_result(path: Path, video: VideoInfo, label: int | str | None) -> Reference:
+    result = Result.load(path)
+    check_size(result.job.video.width, result.job.video.height, video)
+    _check_length(result.job.video.frames, video)
+    lesions = result.job.lesions
+    chosen = [number for number, lesion in lesions.items() if label in (None, number, lesion.name)]
+    if len(chosen) != 1:
+        listed = ", ".join(f"{number} ({lesion.name})" for number, lesion in lesions.items())
+        raise EmasamError(f"choose one of its lesions by label: {listed}.")
+
+    def read(frame: int) -> Mask:
+        outline = result.outline(frame, chosen[0])
+        return outline.mask if outline else Mask()
+
+    return Reference([frame for frame, _, _ in result.timeline(chosen[0])], read)
+
+
+def _from_images(
+    files: list[Path], video: VideoInfo, label: int | None, frame_numbers: Sequence[int] | None
+) -> Reference:
+    if not files:
+        raise EmasamError("there are no mask images in it.")
+    with reading(files[0]), open_image(files[0]) as first:
+        check_size(*first.size, video)
+        if NUMBERED_BY_INDEX in first.info:
+            frame_numbers = None
+    by_frame = dict(zip(_match(files, video.frames, frame_numbers), files, strict=True))
+    reference = Reference(list(by_frame), lambda frame: read_mask_image(by_frame[frame], video, label))
+    if label is not None and not any(reference.values()):
+        raise EmasamError(f"none of its masks has the label {label}.")
+    return reference
+
+
+def _match(files: list[Path], frames: int, frame_numbers: Sequence[int] | None) -> Sequence[int]:
+    """The frame of each file."""
+    numbers = numbers_in_names(files)
+    if numbers is None or frames == len(files) == 1:
+        if len(files) != frames:
+            raise EmasamError(f"its {len(files)} masks have no numbers to match them to the {frames} frames.")
+        return range(frames)
+    number, count = Counter(numbers).most_common(1)[0]
+    if count > 1:
+        raise EmasamError(f"{count} masks have the number {number}. Keep one mask for each frame in it.")
+    index_of = {number: index for index, number in enumerate(frame_numbers or ())}
+    if len(index_of) == frames and index_of.keys() >= set(numbers):
+        return [index_of[number] for number in numbers]
+    # Where the frames have numbers of their own, only a full set of masks is surely counted from 0.
+    if max(numbers) < frames and (len(numbers) == frames or index_of.keys().isdisjoint(numbers)):
+        return numbers
+    stray = next(file for file, n in zip(files, numbers, strict=True) if n not in (index_of or range(frames)))
+    raise EmasamError(
+        f"it is unclear which frame {stray.name} belongs to. "
+        f"Number the masks like the frames' own files, or from 0 to {frames - 1}."
+    )
+
+
+def _check_length(frames: int, video: VideoInfo) -> None:
+    if frames != video.frames:
+        raise EmasamError(f"it has {frames} frames, but the clip has {video.frames}.")
