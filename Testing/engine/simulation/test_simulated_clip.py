@@ -92,7 +92,7 @@ def test_a_clip_without_frames_is_refused():
 
 
 def test_simulating_and_scoring_import_nothing_that_slicer_lacks():
-    imports = "emasam.simulation"
+    imports = "emasam.simulation, emasam.evaluation.comparison, emasam.evaluation.measurements"
     heavy = {"torch", "skimage", "matplotlib", "av", "jinja2", "typer"}
     subprocess.run(
         [sys.executable, "-c", f"import sys, {imports}; assert not {heavy} & set(sys.modules)"], check=True
