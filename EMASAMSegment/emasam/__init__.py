@@ -1,3 +1,46 @@
-"""Track a lesion through an ultrasound video. Importing this package does not import torch."""
+"""Track a lesion through an ultrasound video. Importing this package imports neither torch nor NumPy."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from emasam.api import track as track
+    from emasam.errors import EmasamError as EmasamError
+    from emasam.io.exports import export as export
+    from emasam.io.readers import open_video as open_video
+    from emasam.io.result import Result as Result
+    from emasam.io.video import ArrayVideo as ArrayVideo
+    from emasam.listener import Listener as Listener
+    from emasam.masks import Mask as Mask
+    from emasam.model.loading import load_model as load_model
+    from emasam.outlines import Outline as Outline
+    from emasam.outlines import State as State
+    from emasam.prompts import Lesion as Lesion
+    from emasam.prompts import Prompt as Prompt
+    from emasam.settings import Settings as Settings
+
+_HOMES = {
+    "ArrayVideo": "io.video",
+    "EmasamError": "errors",
+    "Lesion": "prompts",
+    "Listener": "listener",
+    "Mask": "masks",
+    "Outline": "outlines",
+    "Prompt": "prompts",
+    "Result": "io.result",
+    "Settings": "settings",
+    "State": "outlines",
+    "export": "io.exports",
+    "load_model": "model.loading",
+    "open_video": "io.readers",
+    "track": "api",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'emasam' has no attribute {name!r}")
+    return getattr(import_module(f"emasam.{_HOMES[name]}"), name)

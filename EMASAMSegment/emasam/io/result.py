@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from emasam.errors import EmasamError
@@ -54,16 +55,12 @@ class Result:
         self._job: Job | None = None
 
     @classmethod
-    def create(cls, job: Job, path: Path | None = None) -> Self:
-        """An empty result in memory, or in a new file that takes the place of `path`."""
+    def create(cls, job: Job) -> Self:
+        """An empty result in memory."""
         result = cls(sqlite3.connect(":memory:"), None)
         result._database.executescript(_SCHEMA)
         result.job = job
-        if path is None:
-            return result
-        with result:
-            result.save(path)
-        return cls.open(path)
+        return result
 
     @classmethod
     def open(cls, path: Path | str) -> Self:
@@ -87,6 +84,18 @@ class Result:
             result = cls(sqlite3.connect(":memory:"), None)
             stored._database.backup(result._database)
         return result
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        # By way of a file, because Slicer 5.10's SQLite may lack `deserialize`.
+        with TemporaryDirectory() as folder:
+            Path(folder, FILE_NAME).write_bytes(data)
+            return cls.load(folder)
+
+    def to_bytes(self) -> bytes:
+        with TemporaryDirectory() as folder:
+            self.save(Path(folder, FILE_NAME))
+            return Path(folder, FILE_NAME).read_bytes()
 
     def save(self, path: Path) -> None:
         """Write a copy. What was at `path` stays until the copy is whole."""

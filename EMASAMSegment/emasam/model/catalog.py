@@ -1,8 +1,18 @@
 """The released SAM 2.1 models and their downloads. Imports without torch, so that Slicer can list them."""
 
+import os
+import shutil
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from emasam.errors import EmasamError
+from emasam.listener import LOG, Listener
 
 WEIGHTS_FILE = "model.safetensors"
+
+# The hub's client reads this when it is first imported.
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 
 @dataclass(frozen=True)
@@ -27,3 +37,60 @@ RELEASES = {
         Release("large", "665f8e2ad61cf5f53d65644ff27c8ee525124610", "sam2.1_hiera_l.yaml", 898),
     )
 }
+
+
+def downloaded(release: Release) -> Path | None:
+    """The weights, if they are on disk. Asks no server."""
+    from huggingface_hub import try_to_load_from_cache
+
+    found = try_to_load_from_cache(release.repository, WEIGHTS_FILE, revision=release.revision)
+    return Path(found) if isinstance(found, str) else None
+
+
+def download(release: Release, listener: Listener = LOG) -> Path:
+    """The weights, fetched from huggingface.co unless they are on disk."""
+    if path := downloaded(release):
+        return path
+    from huggingface_hub import hf_hub_download
+    from tqdm import tqdm
+
+    class Relay(tqdm):
+        def __init__(self, *_: Any, total: int | None = None, initial: int = 0, **__: Any) -> None:
+            super().__init__(total=total, initial=initial, disable=True)
+
+        def update(self, n: float | None = 1) -> None:
+            self.n += n or 0
+            listener.download(int(self.n), int(self.total or release.megabytes * 1e6))
+
+    listener.notice(f"Downloading the {release.name} model ({release.megabytes} MB) from huggingface.co.")
+    try:
+        return Path(
+            hf_hub_download(release.repository, WEIGHTS_FILE, revision=release.revision, tqdm_class=Relay)
+        )
+    except Exception as error:  # the hub passes on whatever its HTTP library of the day raises
+        raise EmasamError(
+            f"The {release.name} model could not be downloaded ({type(error).__name__}). {local_file_advice(release)}"
+        ) from error
+
+
+def graph_folder(weights: str) -> Path:
+    """Where the CPU's graphs for the weights with this revision or digest are kept."""
+    from huggingface_hub import cached_assets_path
+
+    return cached_assets_path("emasam", "graphs", weights)
+
+
+def delete(release: Release) -> None:
+    """Remove the weights, and the graphs made from them."""
+    from huggingface_hub import scan_cache_dir
+
+    shutil.rmtree(graph_folder(release.revision), ignore_errors=True)
+    if downloaded(release):
+        scan_cache_dir().delete_revisions(release.revision).execute()
+
+
+def local_file_advice(release: Release) -> str:
+    return (
+        f"Get {WEIGHTS_FILE} from https://huggingface.co/{release.repository} and give that file as the model "
+        "(--model FILE, or the weights file in the panel)."
+    )

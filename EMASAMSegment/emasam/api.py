@@ -1,0 +1,155 @@
+"""Tracking from Python. The command line calls this too."""
+
+import hashlib
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from emasam.errors import EmasamError
+from emasam.io.readers import open_video
+from emasam.io.result import FILE_NAME, Result
+from emasam.io.scan_area import find_scan_area
+from emasam.io.video import Video
+from emasam.job import Job
+from emasam.listener import LOG, Listener
+from emasam.prompts import Lesion, Lesions, Prompt, default_color
+from emasam.settings import Settings
+
+if TYPE_CHECKING:
+    from emasam.model.network import Model
+
+Marks = Prompt | Lesion | Sequence[Prompt] | Sequence[Lesion] | Lesions
+"""One lesion's prompts, or several lesions."""
+
+_COMMIT_SECONDS = 1.0
+_DEFAULTS = Settings()
+
+
+def track(
+    video: Video | Path | str,
+    lesions: Marks,
+    settings: Settings = _DEFAULTS,
+    *,
+    out: Path | str | None = None,
+    frames: range | None = None,
+    soft: bool = False,
+    overwrite: bool = False,
+    model: "Model | None" = None,
+    listener: Listener = LOG,
+) -> Result:
+    """Outline `lesions` on every frame of `video`, or on `frames`, outward from their prompts.
+
+    With `out`, the result is kept in that folder as it grows, and the same call resumes it after a stop.
+    A different result there is an error, unless `overwrite`. `model` saves loading it again for each clip.
+    """
+    with ExitStack() as stack:
+        clip = (
+            video if isinstance(video, Video) else stack.enter_context(open_video(video, listener=listener))
+        )
+        job = make_job(clip, lesions, settings, soft)
+        _check_trackable(job, frames)
+        path = None if out is None else Path(out) / FILE_NAME
+        fingerprint = _fingerprint(clip)
+        earlier = (
+            _earlier_result(path, job, fingerprint) if path and path.exists() and not overwrite else None
+        )
+        with ExitStack() as on_failure:
+            if earlier:
+                on_failure.enter_context(earlier)
+                if not earlier.pending(frames).visits:
+                    on_failure.pop_all()
+                    return earlier
+            from emasam.model.loading import load_model
+
+            model = load_model(settings, listener, model)
+            result = earlier or on_failure.enter_context(_new_result(path, job, fingerprint))
+            _run(result, clip, model, frames, listener)
+            on_failure.pop_all()
+            return result
+
+
+def make_job(video: Video, lesions: Marks, settings: Settings = _DEFAULTS, soft: bool = False) -> Job:
+    """Check the prompts against the clip, and find its scan area."""
+    job = Job(video.info, _by_label(lesions), settings, soft=soft)
+    return replace(job, scan_area=find_scan_area(video))
+
+
+def _run(result: Result, video: Video, model: "Model", frames: range | None, listener: Listener) -> None:
+    from emasam.tracking.tracker import Tracker
+
+    plan = result.begin(model.engine, frames)
+    tracker = Tracker(model, result.job, plan.checkpoints)
+    committed = time.monotonic()
+    for done, visit in enumerate(plan.visits, start=1):
+        result.add(tracker.visit(visit, video.read(visit.frame)))
+        listener.progress(done, len(plan.visits))
+        if time.monotonic() - committed > _COMMIT_SECONDS:
+            result.commit()
+            committed = time.monotonic()
+    result.end()
+
+
+def _by_label(marks: Marks) -> dict[int, Lesion]:
+    if isinstance(marks, Mapping):
+        return dict(marks)
+    items = [marks] if isinstance(marks, Prompt | Lesion) else list(marks)
+    lesions = [item for item in items if isinstance(item, Lesion)]
+    if prompts := tuple(item for item in items if isinstance(item, Prompt)):
+        lesions.insert(0, Lesion(prompts))
+    plain = Lesion()
+    return {
+        label: replace(lesion, color=default_color(label)) if lesion.color == plain.color else lesion
+        for label, lesion in enumerate(lesions, start=1)
+    }
+
+
+def _check_trackable(job: Job, frames: range | None) -> None:
+    if not job.lesions:
+        raise EmasamError("There is no prompt. Mark the lesion with a box, a click or a mask.")
+    if frames is not None and not (frames.step == 1 and 0 <= frames.start < frames.stop <= job.video.frames):
+        raise EmasamError(
+            f"Frames {frames.start}:{frames.stop} are not a part of the clip's 0:{job.video.frames}."
+        )
+    for lesion in job.lesions.values():
+        if lesion.origin is None:
+            raise EmasamError(
+                f"No prompt shows where {lesion.name!r} is. It needs a box, a click on it or a mask."
+            )
+        if frames is not None and lesion.origin.frame not in frames:
+            raise EmasamError(
+                f"The first prompt of {lesion.name!r} is on frame {lesion.origin.frame}, "
+                f"outside frames {frames.start}:{frames.stop}."
+            )
+
+
+def _fingerprint(video: Video) -> str:
+    """Tells two clips of one size apart without storing a file name, which may be a patient's."""
+    digest = hashlib.sha256()
+    for frame in sorted({0, len(video) // 2, len(video) - 1}):
+        digest.update(video.read(frame).tobytes())
+    return digest.hexdigest()
+
+
+def _earlier_result(path: Path, job: Job, fingerprint: str) -> Result:
+    result = Result.open(path)
+    if result.job == job and result.recorded("fingerprint") == fingerprint:
+        return result
+    result.close()
+    raise EmasamError(
+        f"{path.parent} holds a result for another clip, other prompts or other settings. "
+        "Choose another folder, or replace it with --overwrite."
+    )
+
+
+def _new_result(path: Path | None, job: Job, fingerprint: str) -> Result:
+    result = Result.create(job)
+    result.record("fingerprint", fingerprint)
+    if path is None:
+        return result
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with result:
+        result.save(path)
+    return Result.open(path)

@@ -1,0 +1,68 @@
+"""Attend: a frame's features look up what the memory bank holds."""
+
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from sam2.modeling.sam2_base import SAM2Base
+from torch import Tensor, nn
+
+
+class Recall(NamedTuple):
+    """The memory bank as one list of tokens."""
+
+    values: Tensor
+    """(tokens, 64)"""
+    codes: Tensor
+    """(tokens, 64): each token's place and age, added to its key."""
+    cells: Tensor
+    """(tokens,): the grid cell that a token came from. Pointers have cell 0, which is not rotated."""
+    log_weights: Tensor
+    """(tokens,): the log of how many tokens each stands for."""
+
+
+class Attention(nn.Module):
+    """The package's memory attention, over any subset of memory tokens and with a narrower product."""
+
+    position: Tensor
+    rotation: Tensor
+
+    def __init__(self, network: SAM2Base) -> None:
+        super().__init__()
+        self.layers, self.norm = network.memory_attention.layers, network.memory_attention.norm
+        side = network.sam_image_embedding_size
+        code = network.image_encoder.neck.position_encoding(torch.empty(1, 1, side, side))
+        self.register_buffer("position", 0.1 * code[0].flatten(1).T.contiguous())
+        turns = self.layers[0].self_attn.compute_cis(end_x=side, end_y=side)
+        self.register_buffer("rotation", torch.stack([turns.real, turns.imag]))
+
+    def forward(
+        self, coarse: Tensor, values: Tensor, codes: Tensor, cells: Tensor, log_weights: Tensor
+    ) -> Tensor:
+        x = coarse.flatten(0, 2) + self.position
+        keyed, key_rotation = values + codes, self.rotation.index_select(1, cells)
+        for layer in self.layers:
+            own, cross = layer.self_attn, layer.cross_attn_image
+            normed = layer.norm1(x)
+            queries, keys = (_rotated(p, normed, self.rotation) for p in (own.q_proj, own.k_proj))
+            x = x + own.out_proj(_attend(queries, keys, own.v_proj(normed)))
+            queries = _rotated(cross.q_proj, layer.norm2(x), self.rotation)
+            keys = _rotated(cross.k_proj, keyed, key_rotation)
+            # Attention weights sum to one, so the values can be projected afterwards, from 64 wide to 256.
+            x = x + cross.out_proj(cross.v_proj(_attend(queries, keys, values, log_weights[None])))
+            x = x + layer.linear2(F.relu(layer.linear1(layer.norm3(x))))
+        return self.norm(x).reshape(coarse.shape)
+
+
+def _rotated(projection: nn.Linear, x: Tensor, rotation: Tensor) -> Tensor:
+    """Project, then apply the rotary code. Queries and keys share the new channel order, so scores are the same."""
+    assert projection.bias is not None
+    even, odd = (F.linear(x, projection.weight[start::2], projection.bias[start::2]) for start in (0, 1))
+    cos, sin = rotation
+    return torch.cat([even * cos - odd * sin, even * sin + odd * cos], dim=-1)
+
+
+def _attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None = None) -> Tensor:
+    return F.scaled_dot_product_attention(queries[None, None], keys[None, None], values[None, None], bias)[
+        0, 0
+    ]

@@ -1,0 +1,69 @@
+"""Decode: features and prompts become candidate masks."""
+
+from typing import NamedTuple
+
+import torch
+from sam2.modeling.sam2_base import SAM2Base
+from torch import Tensor, nn
+
+from emasam.model.attention import Attention
+
+
+class Candidates(NamedTuple):
+    """The decoder's four masks. The first is its answer to a clear prompt; the others, to an ambiguous one."""
+
+    logits: Tensor
+    """(4, size / 4, size / 4)"""
+    quality: Tensor
+    """(4,): the IoU that the decoder expects of each."""
+    pointers: Tensor
+    """(4, 256)"""
+    presence: Tensor
+    """(): SAM 2's occlusion logit, positive where it sees the object."""
+
+
+class Decoder(nn.Module):
+    position: Tensor
+
+    def __init__(self, network: SAM2Base) -> None:
+        super().__init__()
+        self.decoder, self.to_pointer = network.sam_mask_decoder, network.obj_ptr_proj
+        self.register_buffer("position", network.sam_prompt_encoder.get_dense_pe())
+
+    def forward(
+        self, fine: Tensor, middle: Tensor, coarse: Tensor, sparse: Tensor, dense: Tensor
+    ) -> Candidates:
+        fine, middle, coarse = (level.permute(0, 3, 1, 2) for level in (fine, middle, coarse))
+        logits, quality, tokens, presence = self.decoder.predict_masks(
+            coarse, self.position, sparse, dense, repeat_image=False, high_res_features=[fine, middle]
+        )
+        return Candidates(
+            *(t.float() for t in (logits[0], quality[0], self.to_pointer(tokens[0]), presence[0, 0]))
+        )
+
+
+class Propagator(nn.Module):
+    """Attend, then decode without a prompt: the step that every tracked frame takes."""
+
+    sparse: Tensor
+    dense: Tensor
+
+    def __init__(self, network: SAM2Base, attention: Attention, decoder: Decoder) -> None:
+        super().__init__()
+        self.attention, self.decoder = attention, decoder
+        prompt_encoder = network.sam_prompt_encoder
+        self.register_buffer("sparse", torch.cat([prompt_encoder.not_a_point_embed.weight[None]] * 2, dim=1))
+        self.register_buffer("dense", prompt_encoder.no_mask_embed.weight.view(1, -1, 1, 1))
+
+    def forward(
+        self,
+        fine: Tensor,
+        middle: Tensor,
+        coarse: Tensor,
+        values: Tensor,
+        codes: Tensor,
+        cells: Tensor,
+        log_weights: Tensor,
+    ) -> Candidates:
+        attended = self.attention(coarse, values, codes, cells, log_weights)
+        return self.decoder(fine, middle, attended, self.sparse, self.dense)

@@ -1,0 +1,97 @@
+"""What is remembered of one lesion in one direction. Its size is bounded, however long the clip."""
+
+from collections import deque
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from emasam.model.attention import Recall
+from emasam.model.network import Model
+
+RECENT_MEMORIES = 6
+RECENT_POINTERS = 15
+_TOKENS_PER_POINTER = 4
+_MARGIN = 2  # cells kept around the lesion in a thinned memory
+_STRIDE = 4  # further out, one cell stands for 4×4
+
+
+class Memory(NamedTuple):
+    """One frame's memory tokens."""
+
+    values: Tensor
+    cells: Tensor
+    log_weights: Tensor
+
+    @classmethod
+    def whole(cls, values: Tensor) -> "Memory":
+        # SAM 2 stores bfloat16 whatever it computes in.
+        return cls(
+            values.bfloat16(), torch.arange(len(values), device=values.device), values.new_zeros(len(values))
+        )
+
+    def thinned(self, lesion: Tensor) -> "Memory":
+        """Every token near the `lesion`, a boolean grid, and a sample of the rest that keeps their weight."""
+        near = F.max_pool2d(lesion[None].float(), 2 * _MARGIN + 1, 1, _MARGIN)[0] > 0
+        weights = near.float()
+        sample = weights[_STRIDE // 2 - 1 :: _STRIDE, _STRIDE // 2 - 1 :: _STRIDE]
+        sample[sample == 0] = _STRIDE**2
+        cells = weights.flatten().nonzero()[:, 0]
+        return Memory(self.values[cells], cells, weights.flatten()[cells].log())
+
+
+class Anchor(NamedTuple):
+    """A prompted frame, which never leaves the bank."""
+
+    time: int
+    memory: Memory
+    pointer: Tensor
+
+
+class MemoryBank:
+    """Times count steps in the direction of tracking, so a smaller time is always earlier."""
+
+    def __init__(self, model: Model, frame_count: int, capacity: int = RECENT_MEMORIES) -> None:
+        self._model = model
+        # SAM 2 scales pointers' ages by the clip's length where that is shorter than the bank.
+        self._oldest_pointer = max(1, min(frame_count - 1, RECENT_POINTERS))
+        self.memories: deque[tuple[int, Memory]] = deque(maxlen=capacity)
+        self.pointers: deque[tuple[int, Tensor]] = deque(maxlen=RECENT_POINTERS)
+
+    def add(self, time: int, memory: Memory, pointer: Tensor) -> None:
+        self.memories.append((time, memory))
+        self.pointers.append((time, pointer))
+
+    def recall(self, now: int, anchors: Sequence[Anchor], prototype: Tensor | None = None) -> Recall:
+        """The anchors, the recent frames and the `prototype`, which counts as a pointer of age zero."""
+        model = self._model
+        coded = [(anchor.memory, model.age_codes[-1]) for anchor in anchors]
+        coded += [
+            (memory, model.age_codes[now - t - 1])
+            for t, memory in self.memories
+            if now - t <= RECENT_MEMORIES
+        ]
+        aged = [(now - anchor.time, anchor.pointer) for anchor in anchors if anchor.time <= now]
+        aged += [(now - t, pointer) for t, pointer in self.pointers if now - t <= self._oldest_pointer]
+        if prototype is not None:
+            aged.append((0, prototype))
+        parts = [
+            Recall(
+                memory.values.float(),
+                model.place_codes[memory.cells] + code,
+                memory.cells,
+                memory.log_weights,
+            )
+            for memory, code in coded
+        ]
+        if aged:
+            parts.append(self._as_tokens(*zip(*aged, strict=True)))
+        return Recall(*map(torch.cat, zip(*parts, strict=True)))
+
+    def _as_tokens(self, ages: Sequence[int], pointers: Sequence[Tensor]) -> Recall:
+        values = torch.cat(list(pointers)).view(len(pointers) * _TOKENS_PER_POINTER, -1)
+        codes = self._model.pointer_codes(torch.tensor(ages) / self._oldest_pointer)
+        zeros = values.new_zeros(len(values))
+        return Recall(values, codes.repeat_interleave(_TOKENS_PER_POINTER, dim=0), zeros.long(), zeros)
