@@ -10,7 +10,7 @@ from PIL import Image, ImageColor, ImageDraw, ImageFont
 from emasam.io.files import replacing
 from emasam.io.pixels import to_rgb
 from emasam.io.result import Result
-from emasam.io.scan_area import find_scan_area
+from emasam.io.scan_area import find_shown_area
 from emasam.io.video import Frame, Video
 from emasam.listener import LOG, Listener
 from emasam.masks import Mask
@@ -32,7 +32,7 @@ def write_overlay(
     import av
 
     frames = tracked_frames(result)
-    area = result.job.scan_area or find_scan_area(video)
+    area = result.job.scan_area or find_shown_area(video)
     x0, y0, x1, y1 = area.box if area else (0, 0, video.info.width, video.info.height)
     rate = video.info.fps or _FPS_IF_UNKNOWN
     with replacing(Path(path)) as partial, partial.open("wb") as file, av.open(file, "w", "mp4") as container:
