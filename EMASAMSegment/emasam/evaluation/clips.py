@@ -1,6 +1,5 @@
 """Labelled clips, as `evaluate` and `finetune` read them."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Self
 
 from emasam.errors import EmasamError
 from emasam.evaluation.choices import PromptKind
+from emasam.io.prompts_file import read_prompts
 from emasam.io.readers import open_video
 from emasam.io.references import open_reference
 from emasam.io.video import Video
@@ -95,17 +95,10 @@ def _only(folder: Path, part: str) -> Path:
 def _read_prompt(file: Path, video: Video) -> Prompt | None:
     if not file.exists():
         return None
-    try:
-        record = json.loads(file.read_bytes())
-        prompt = Prompt(record["frame"], box=tuple(record["box"]))
-        prompt.check_inside(video.info.frames, video.info.width, video.info.height)
-    except EmasamError as error:
-        raise EmasamError(f"{file}: {error}") from error
-    except json.JSONDecodeError as error:
-        raise EmasamError(f"{file} is not JSON: {error}.") from error
-    except (ValueError, TypeError, KeyError) as error:
-        raise EmasamError(f'{file} must look like {{"frame": 0, "box": [x0, y0, x1, y1]}}.') from error
-    return prompt
+    lesions = list(read_prompts(file, video.info).values())
+    if len(lesions) != 1 or lesions[0].origin is None:
+        raise EmasamError(f"{file} must say where one lesion is.")
+    return lesions[0].origin
 
 
 def _first_box(masks: Path, reference: Mapping[int, Mask]) -> Prompt:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import KDTree
+from scipy.spatial import cKDTree
 
 from emasam.evaluation.measurements import Spacing, outline_points
 from emasam.evaluation.soft_metrics import SoftScore, joint_box
@@ -54,6 +54,9 @@ def _boundary_distances(mask: Mask, truth: Mask, spacing_mm: Spacing) -> tuple[f
     """The larger of the two one-way 95th percentiles, and the mean over both outlines."""
     ours, theirs = outline_points(mask, spacing_mm), outline_points(truth, spacing_mm)
     ways = [
-        KDTree(end, balanced_tree=False).query(start)[0] for start, end in ((ours, theirs), (theirs, ours))
+        np.sort(cKDTree(end, leafsize=32, compact_nodes=False, balanced_tree=False).query(start)[0])
+        for start, end in ((ours, theirs), (theirs, ours))
     ]
-    return max(float(np.percentile(way, 95)) for way in ways), float(np.concatenate(ways).mean())
+    # The same as np.percentile, which takes as long as the search itself.
+    hd95 = max(np.interp(0.95 * (len(way) - 1), np.arange(len(way)), way) for way in ways)
+    return float(hd95), float(np.concatenate(ways).mean())

@@ -50,13 +50,13 @@ def measure(mask: Mask, spacing_mm: Spacing = None) -> Measurement:
 
 def outline_points(mask: Mask, spacing_mm: Spacing = None) -> np.ndarray:
     """The x and y of the middle of each pixel edge that parts the lesion from the rest."""
-    padded = np.zeros(np.add(mask.pixels.shape, 2), bool)
+    rows, columns = mask.pixels.shape
+    padded = np.zeros((rows + 2, columns + 2), bool)
     padded[1:-1, 1:-1] = mask.pixels
-    points = []
-    for edges, middle in (
-        (padded[:, 1:] != padded[:, :-1], (0.5, 0)),
-        (padded[1:] != padded[:-1], (0, 0.5)),
-    ):
-        rows, columns = np.divmod(np.flatnonzero(edges), edges.shape[1])
-        points.append(np.column_stack([columns, rows]) + middle)
-    return (np.concatenate(points) + np.array([mask.x - 1, mask.y - 1])) * (spacing_mm or 1.0)
+    flat, stride = padded.ravel(), columns + 2
+    sides, tops = (np.flatnonzero(flat[step:] != flat[:-step]) for step in (1, stride))
+    y, x = np.divmod(np.concatenate([sides, tops]), stride)
+    points = np.array([x + (mask.x - 1), y + (mask.y - 1)], float).T
+    points[: len(sides), 0] += 0.5
+    points[len(sides) :, 1] += 0.5
+    return points * (spacing_mm or 1.0)

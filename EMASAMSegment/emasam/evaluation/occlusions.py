@@ -23,7 +23,8 @@ def induce(clip: Clip, occlusion: Occlusion, scan_area: Mask | None = None) -> C
     """
     video = _Interrupted(clip, occlusion, scan_area)
     reference = LazyReference(clip.reference, video.label)
-    return replace(clip, name=f"{clip.name}+{occlusion.kind}", video=video, reference=reference)
+    name = f"{clip.name}+{occlusion.kind}" + (f"-ramp{occlusion.ramp}" if occlusion.ramp else "")
+    return replace(clip, name=name, video=video, reference=reference)
 
 
 def _strengths(clip: Clip, occlusion: Occlusion) -> dict[int, float]:

@@ -90,16 +90,19 @@ def _s_measure(quadrants: Floats, levels: Floats) -> float:
         return float(mean.sum())
     spread = np.sqrt((counts * (rightness - mean[:, None]) ** 2).sum(axis=1) / np.maximum(sizes - 1, 1))
     objects = sizes @ (2 * mean / (mean**2 + 1 + spread))
-    regions = sum(part.sum() * _similarity(part, levels) for part in quadrants if part.any())
-    return max(0.0, float((objects + regions) / (2 * sizes.sum())))
+    return max(0.0, float((objects + _regions(quadrants, levels)) / (2 * sizes.sum())))
 
 
-def _similarity(counts: Floats, levels: Floats) -> float:
-    """SSIM of one region as a whole."""
-    shares = counts / counts.sum()
-    both = shares[0] + shares[1]
-    predicted, actual = both @ levels, counts[1].sum() / counts.sum()
-    deviation = levels - predicted
-    covariance = (shares[1] * (1 - actual) - shares[0] * actual) @ deviation
-    scale = (predicted**2 + actual**2) * (both @ deviation**2 + actual * (1 - actual))
-    return float(4 * predicted * actual * covariance / scale) if scale > 1e-20 else 1.0
+def _regions(quadrants: Floats, levels: Floats) -> float:
+    """The sum of each quadrant's SSIM times its size."""
+    classes = quadrants.sum(axis=2)
+    sizes = classes.sum(axis=1)
+    divisors = np.maximum(sizes, 1)
+    both = quadrants[:, 0] + quadrants[:, 1]
+    predicted, actual = both @ levels / divisors, classes[:, 1] / divisors
+    deviation = levels - predicted[:, None]
+    covariance = (quadrants[:, 1] * deviation).sum(axis=1) / divisors
+    variances = (both * deviation**2).sum(axis=1) / divisors + actual * (1 - actual)
+    scale = (predicted**2 + actual**2) * variances
+    # Where both maps are flat, they are alike.
+    return sizes @ np.divide(4 * predicted * actual * covariance, scale, np.ones(4), where=scale > 1e-20)

@@ -58,8 +58,8 @@ def test_a_prompt_file_from_a_windows_editor_reads_the_same(folder, encoding):
     ("text", "cause"),
     [
         ("", "not JSON"),
-        ("[1]", "must look like"),
-        ('{"frame": 0, "box": [1, 2, 3]}', "must look like"),
+        ("[1]", "the file"),
+        ('{"frame": 0, "box": [1, 2, 3]}', "box"),
         ('{"frame": 40, "box": [1, 2, 30, 40]}', "frames 0 to 11"),
         ('{"frame": 0, "box": [50, 50, 20, 20]}', "is empty"),
     ],

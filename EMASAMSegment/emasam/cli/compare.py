@@ -1,0 +1,49 @@
+"""`emasam compare`"""
+
+import json
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from emasam.errors import EmasamError
+
+
+def compare(
+    result: Annotated[Path, typer.Argument(metavar="DIR", help="The folder that track wrote.")],
+    reference: Annotated[
+        Path, typer.Argument(help="A folder of masks, a label volume, a .seg.nrrd or another result.")
+    ],
+    as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
+    lesion: Annotated[
+        str | None, typer.Option(help="Which of the result's lesions, by label or name.")
+    ] = None,
+    label: Annotated[str | None, typer.Option(help="Which of the reference's labels or segments.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also write each frame's scores and a report there.")
+    ] = None,
+    video: Annotated[Path | None, typer.Option(help="The clip, for pictures in that report.")] = None,
+) -> None:
+    """Score a result against a reference.
+
+    Prompted and unlabelled frames are left out. An empty mask says that the lesion is absent.
+    """
+    if video and not out:
+        raise EmasamError("--video is for the report's pictures, and needs --out.")
+
+    from emasam.cli.console import ConsoleListener
+    from emasam.evaluation.stored import compare_result
+    from emasam.io.readers import open_video
+
+    with ConsoleListener("Comparing") as listener, open_video(video) if video else nullcontext() as clip:
+        comparison = compare_result(
+            result, reference, lesion=lesion, label=label, out=out, video=clip, listener=listener
+        )
+    if as_json:
+        typer.echo(json.dumps(comparison.summary.to_json() | {"worst_frame": comparison.worst_frame}))
+        return
+    for name, value in [*comparison.summary.lines(), ("Worst frame", comparison.worst_frame)]:
+        typer.echo(f"{name:<26}{value:>8}")
+    if out:
+        typer.echo(f"The report is in {out}.")

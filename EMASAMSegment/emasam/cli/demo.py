@@ -1,0 +1,43 @@
+"""`emasam demo`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from emasam.cli import options
+from emasam.cli.options import DEFAULTS
+from emasam.settings import Settings
+
+
+def demo(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the result.")] = Path(
+        "emasam-demo"
+    ),
+    method: options.MethodOption = DEFAULTS.method,
+    quality: options.QualityOption = DEFAULTS.quality,
+    device: options.DeviceOption = DEFAULTS.device,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace a different result in DIR.")
+    ] = False,
+) -> None:
+    """Track a nodule through a simulated ablation, and write a video of it."""
+    from emasam.cli.console import ConsoleListener
+    from emasam.evaluation.comparison import METRICS
+    from emasam.evaluation.demo import demo as run_demo
+    from emasam.io.exports import FORMATS
+
+    with ConsoleListener() as listener:
+        listener.notice(
+            "Tracking a simulated thyroid ablation, in which bubbles hide the nodule for a while."
+        )
+        settings = Settings(method, quality=quality, device=device)
+        summary = run_demo(out, settings, overwrite=overwrite, listener=listener).summary
+    dice, missed, false = (
+        METRICS[name].text(getattr(summary, name)) for name in ("dice", "missed", "false_masks")
+    )
+    typer.echo(
+        f"On {summary.visible_frames} simulated frames that show the nodule: Dice {dice}, missed {missed}.\n"
+        f"On {summary.absent_frames} where bubbles hide it: false masks {false}.\n"
+        f"Watch {out / FORMATS['mp4'].name}. The result and a report are beside it."
+    )
