@@ -64,20 +64,21 @@ def open_clip(folder: Path | str, name: str | None = None, listener: Listener = 
 
 
 def _clips_under(folder: Path) -> list[Path]:
-    # Half a clip counts, so that it is reported and not passed over.
-    if _parts(folder, "frames") or _parts(folder, "masks"):
+    frames, masks = _parts(folder, "frames"), _parts(folder, "masks")
+    if frames and masks:
         return [folder]
     inside = sorted(
         path for path in folder.iterdir() if path.is_dir() and not path.name.startswith((".", "__"))
     )
-    return [clip for path in inside for clip in _clips_under(path)]
+    clips = [clip for path in inside for clip in _clips_under(path)]
+    # Half a clip counts, so that it is reported and not passed over.
+    return clips or ([folder] if frames or masks else [])
 
 
 def _parts(folder: Path, part: str) -> list[Path]:
-    """A folder of images, or one file such as frames.mp4 or masks.nii.gz."""
-    return [
-        path for path in folder.iterdir() if path.name.lower().split(".")[0] == part and path.suffix != ".csv"
-    ]
+    """A folder of images, or else a file such as frames.mp4 or masks.nii.gz."""
+    paths = [path for path in folder.iterdir() if path.name.lower().split(".")[0] == part]
+    return [path for path in paths if path.is_dir()] or [path for path in paths if path.suffix != ".csv"]
 
 
 def _only(folder: Path, part: str) -> Path:

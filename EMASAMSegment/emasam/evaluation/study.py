@@ -162,7 +162,7 @@ def _openers(clips: Path | str | Iterable[Clip], listener: Listener) -> dict[str
     given = list(clips)
     if len({clip.name for clip in given}) < len(given):
         raise EmasamError("Each clip needs a name of its own.")
-    return {clip.name: partial(nullcontext, clip) for clip in given}
+    return {clip.name: partial(nullcontext[Clip], clip) for clip in given}
 
 
 def _prepare(out: Path, request: dict[str, Any], overwrite: bool) -> None:

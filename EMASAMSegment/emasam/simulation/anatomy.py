@@ -61,7 +61,8 @@ class Anatomy:
         x, y = self._x / self._width, self._y / self._height
         sag = 0.05 * np.sin(4.5 * x + self._rng.uniform(3.6, 4.4)) + 0.012 * self._noise(0.12, 0.14)
         depth = y + sag * ramp(y / 0.3)
-        levels = np.interp(depth, *zip(*_LAYERS, strict=True)).astype(np.float32)
+        depths, greys = np.transpose(_LAYERS)
+        levels = np.interp(depth, depths, greys).astype(np.float32)
         rows = np.clip(depth * self._height, 0, self._height - 1).astype(int)
         fibres = np.take_along_axis(self._noise(0.007, 0.05) + 0.6 * self._noise(0.02, 0.1), rows, axis=0)
         return levels + 9 * fibres + 24 * np.maximum(fibres - 0.7, 0)

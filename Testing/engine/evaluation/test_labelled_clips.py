@@ -81,6 +81,14 @@ def test_clips_are_found_at_any_depth_and_half_a_clip_is_not_passed_over(tmp_pat
         find_clips(tmp_path / "notes")
 
 
+def test_stray_files_with_like_names_hide_no_clip(tmp_path, folder):
+    (tmp_path / "masks.zip").touch()
+    (folder / "frames.zip").touch()
+    assert find_clips(tmp_path) == [folder]
+    with open_clip(folder) as clip:
+        assert len(clip.video) == 12
+
+
 @needs_data
 def test_the_development_clips_open():
     assert len(find_clips(DATA / "occluded")) == 19
