@@ -70,9 +70,7 @@ def iou_plot(comparisons: Mapping[str, Comparison]) -> bytes:
     panels = figure.subplots(len(comparisons), sharex=True, squeeze=False)[:, 0]
     for panel, (method, comparison) in zip(panels, comparisons.items(), strict=True):
         iou = {row.frame: row.iou for row in comparison.rows}
-        panel.plot(
-            list(iou), list(iou.values()), color="#1f5fa8", lw=1.2, marker="." if len(iou) < 200 else "", ms=4
-        )
+        panel.plot(*_broken_at_gaps(iou), ".-", color="#1f5fa8", lw=1.2, ms=4 if len(iou) < 200 else 1.5)
         deepest = [spike.deepest for spike in comparison.spikes]
         panel.plot(deepest, [iou[frame] for frame in deepest], "v", color="#d1362b")
         for visible, rows in groupby(comparison.rows, lambda row: row.visible):
@@ -87,6 +85,13 @@ def iou_plot(comparisons: Mapping[str, Comparison]) -> bytes:
     png = io.BytesIO()
     figure.savefig(png, format="png", metadata={"Software": None})
     return png.getvalue()
+
+
+def _broken_at_gaps(iou: Mapping[int, float]) -> np.ndarray:
+    """The x and y of a line that stops where labels are much further apart than usual."""
+    steps = np.diff(list(iou))
+    gaps = np.flatnonzero(steps > 2 * np.median(steps)) + 1 if steps.size else []
+    return np.insert(np.array(list(iou.items())), gaps, np.nan, axis=0).T
 
 
 def _marked(image: Frame, mask: Mask, color: str, scan_area: Mask | None) -> bytes:

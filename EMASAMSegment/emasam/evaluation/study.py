@@ -116,14 +116,15 @@ class _Study(Listener):
             raise EmasamError(f"{clip.name} has no labelled frame to score, apart from the prompted one.")
         if not occlusions:
             self.cases.append(_Case(clip.name, opener, job, None, len(frames_needed(clip))))
-        names: Counter[str] = Counter()
+        cases, names = [], Counter[str]()
         for occlusion in occlusions:
             # Each clip gets a look of its own, whatever other clips are evaluated with it.
             own = replace(occlusion, seed=occlusion.seed + zlib.crc32(clip.name.encode(errors="replace")))
             shown = induce(clip, own, job.scan_area)
             names[shown.name] += 1
             name = shown.name + (f" ({names[shown.name]})" if names[shown.name] > 1 else "")
-            self.cases.append(_Case(name, opener, job, own, len(frames_needed(shown))))
+            cases.append(_Case(name, opener, job, own, len(frames_needed(shown))))
+        self.cases += cases  # all of a clip's occlusions, or none
 
     def progress(self, done: int, total: int) -> None:
         self.listener.progress(self.frames_done + done, sum(case.frames for case in self.cases))
@@ -162,7 +163,12 @@ def _openers(clips: Path | str | Iterable[Clip], listener: Listener) -> dict[str
     given = list(clips)
     if len({clip.name for clip in given}) < len(given):
         raise EmasamError("Each clip needs a name of its own.")
-    return {clip.name: partial(nullcontext[Clip], clip) for clip in given}
+    return {clip.name: partial(_left_open, clip) for clip in given}
+
+
+def _left_open(clip: Clip) -> AbstractContextManager[Clip]:
+    """The caller's clips are the caller's to close."""
+    return nullcontext(clip)
 
 
 def _prepare(out: Path, request: dict[str, Any], overwrite: bool) -> None:
