@@ -90,7 +90,7 @@ def iou_plot(comparisons: Mapping[str, Comparison]) -> bytes:
 def _broken_at_gaps(iou: Mapping[int, float]) -> np.ndarray:
     """The x and y of a line that stops where labels are much further apart than usual."""
     steps = np.diff(list(iou))
-    gaps = np.flatnonzero(steps > 2 * np.median(steps)) + 1 if steps.size else []
+    gaps = 1 + np.flatnonzero(steps > 2 * np.median(steps if steps.size else 1))
     return np.insert(np.array(list(iou.items())), gaps, np.nan, axis=0).T
 
 
