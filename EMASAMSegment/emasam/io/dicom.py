@@ -43,11 +43,10 @@ class _Frames(FileVideo):
     def __init__(self, path: Path, files: list[DicomFile]) -> None:
         self._files = files
         first = files[0].header
+        count, times = frame_count(first), dicom_header.frame_times(first)
         if len(files) > 1:
             count, times = len(files), np.array([dicom_header.time_of_day(file.header) for file in files])
             self.frame_numbers = numbers_in_names([file.path for file in files])
-        else:
-            count, times = frame_count(first), dicom_header.frame_times(first)
         super().__init__(
             path, count, first.Columns, first.Rows, times=times, fps=dicom_header.frame_rate(first)
         )

@@ -80,7 +80,7 @@ def _region_spacings(header: Dataset) -> list[Spacing | None]:
                 f"its scan region reaches {right},{bottom}, far outside the {header.Columns}×{header.Rows} "
                 "image, which was probably resized"
             )
-    return [calibration(10 * region.PhysicalDeltaX, 10 * region.PhysicalDeltaY) for region in regions]
+    return [(abs(10 * region.PhysicalDeltaX), abs(10 * region.PhysicalDeltaY)) for region in regions]
 
 
 def _stated(header: Dataset) -> Spacing | None:

@@ -17,13 +17,13 @@ from pydicom.pixel_data_handlers import apply_color_lut
 
 from emasam.errors import EmasamError
 from emasam.io.dicom_header import frame_count
+from emasam.io.file_video import CutShortError
 
 _PIXEL_DATA = (0x7FE0, 0x0010)
 _ITEM = (0xFFFE, 0xE000)
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 _CODESTREAM_STARTS = (b"\xff\xd8\xff", b"\xff\x4f\xff", b"\0\0\0\x0cjP")
 _PILLOW_JPEGS = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLossless, uid.JPEGLosslessSV1)
-_CUT_SHORT = "it is cut short: its pixels end early. Copy or export it again."
 
 Span = tuple[int, int]
 """Offset and length in the file."""
@@ -96,7 +96,7 @@ class DicomFile:
         samples = 2 if header.PhotometricInterpretation.endswith("_422") else header.SamplesPerPixel
         size, count = header.Rows * header.Columns * samples * header.BitsAllocated // 8, frame_count(header)
         if length < size * count:
-            raise EmasamError(_CUT_SHORT)
+            raise CutShortError
         return [[(offset + index * size, size)] for index in range(count)]
 
     def _encapsulated_frames(self, file: IO[bytes]) -> list[list[Span]]:
@@ -105,7 +105,7 @@ class DicomFile:
             items.append((file.tell(), int.from_bytes(start[4:], "little")))
             file.seek(items[-1][1], io.SEEK_CUR)
         if len(items) < 2 or sum(items[-1]) > self.path.stat().st_size:
-            raise EmasamError(_CUT_SHORT)
+            raise CutShortError
         table, *fragments = items
         count = frame_count(self.header)
         if self.is_movie or count == 1:
@@ -117,7 +117,7 @@ class DicomFile:
         elif len(fragments) > count:
             firsts = [n for n in firsts if self._bytes([(fragments[n][0], 6)]).startswith(_CODESTREAM_STARTS)]
         if len(firsts) < count:
-            raise EmasamError(_CUT_SHORT)
+            raise CutShortError
         return [fragments[first:end] for first, end in pairwise([*firsts, len(fragments)])][:count]
 
     def _bytes(self, spans: list[Span]) -> bytes:

@@ -15,7 +15,6 @@ from emasam.io.files import reading
 from emasam.io.pixels import Window, spread, to_frame
 from emasam.io.video import Frame, Video, VideoInfo
 
-MIN_SIDE = 8
 MAX_SIDE = 8192
 MAX_FRAMES = 1_000_000
 
@@ -33,6 +32,8 @@ class FileVideo(Video):
     """A pixel's width over its height."""
     ijk_to_lps: NDArray[np.float64] | None = None
     """Where a volume file puts column, row and frame in space, as a 4×4 matrix."""
+    is_sequence = False
+    """Whether the frames are a volume file's fourth axis, and not its third."""
 
     def __init__(
         self,
@@ -95,10 +96,13 @@ def check_limits(frames: int, width: int, height: int) -> None:
         raise EmasamError("there are no images in it.")
     if frames > MAX_FRAMES:
         raise EmasamError(f"it has more than the limit of {MAX_FRAMES:,} frames.")
-    if min(width, height) < MIN_SIDE or max(width, height) > MAX_SIDE:
-        raise EmasamError(
-            f"its frames are {width}×{height}, but each side must be from {MIN_SIDE} to {MAX_SIDE} pixels."
-        )
+    if max(width, height) > MAX_SIDE:
+        raise EmasamError(f"its frames are {width}×{height}, above the limit of {MAX_SIDE} pixels a side.")
+
+
+class CutShortError(EmasamError):
+    def __init__(self) -> None:
+        super().__init__("it is cut short: it ends before its last frame. Copy or export it again.")
 
 
 def calibration(width_mm: float, height_mm: float) -> Spacing | None:

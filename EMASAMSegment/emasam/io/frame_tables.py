@@ -12,7 +12,7 @@ from emasam.outlines import Outline
 _SHARED_COLUMNS = ("frame", "seconds", "label", "name", "state")
 
 
-def write_frames(result: Result, video: Video, path: Path, listener: Listener) -> None:
+def write_frames(result: Result, video: Video, path: Path) -> None:
     spacing = result.job.video.spacing_mm
     columns = (*_SHARED_COLUMNS, "confidence", "prompted", "area_px", "x0", "y0", "x1", "y1", "area_mm2")
     rows = (
@@ -27,6 +27,20 @@ def write_frames(result: Result, video: Video, path: Path, listener: Listener) -
         for shared, outline in _rows(result, video)
     )
     write_csv(path, columns, rows)
+
+
+def write_measurements(result: Result, video: Video, path: Path, listener: Listener) -> None:
+    from emasam.evaluation.measurements import measure, unit_of
+
+    spacing = result.job.video.spacing_mm
+    unit = unit_of(spacing)
+    area = "area_mm2" if spacing else "area_px"
+    rows = (
+        (*shared, size.area, size.longest, size.across, size.height_over_width)
+        for shared, outline in _rows(result, video)
+        for size in [measure(outline.mask, spacing)]
+    )
+    write_csv(path, (*_SHARED_COLUMNS, area, f"longest_{unit}", f"across_{unit}", "height_over_width"), rows)
 
 
 def _rows(result: Result, video: Video) -> Iterator[tuple[tuple[object, ...], Outline]]:

@@ -13,13 +13,13 @@ from emasam.errors import EmasamError
 from emasam.io.file_video import FileVideo
 from emasam.io.files import numbers_in_names, reading
 from emasam.io.pixels import spread
-from emasam.listener import Listener
 
 _SIZES_CHECKED_AT_ONCE = 1000  # the others are checked as they are read
+_MASK_NAME = re.compile(r"(?<![a-z])(mask|label|seg|segmentation|gt)s?(?![a-z])", re.IGNORECASE)
 
 
 class ImageFolder(FileVideo):
-    def __init__(self, path: Path, files: list[Path], listener: Listener) -> None:
+    def __init__(self, path: Path, files: list[Path]) -> None:
         self._files = files
         with open_image(files[0]) as first:
             super().__init__(path, len(files), *first.size)
@@ -31,10 +31,9 @@ class ImageFolder(FileVideo):
         stem, count = Counter(file.stem for file in files).most_common(1)[0]
         if count > 1:
             raise EmasamError(f"{count} images are called {stem}. Keep one image for each frame in it.")
-        patterns = {re.sub(r"\d+", "0", file.stem.casefold()): file.name for file in files}
-        if len(patterns) > 1:
-            one, another, *_ = patterns.values()
-            listener.notice(f"{path}: all images count as frames, though {one} and {another} differ in kind.")
+        masks = [file for file in files if _MASK_NAME.search(file.stem)]
+        if 0 < len(masks) < len(files):
+            raise EmasamError(f"it holds both frames and masks, such as {masks[0].name}. Move the masks out.")
         self.frame_numbers = numbers_in_names(files)
 
     def _decode(self, index: int) -> NDArray[Any]:

@@ -1,18 +1,21 @@
 """Where every frame of a video file is. It comes from the packets, since headers often count wrongly."""
 
+import io
 from bisect import bisect_right
 from dataclasses import dataclass
+from typing import IO
 
 import av
 import numpy as np
 from av.container import InputContainer
 
 from emasam.errors import EmasamError
-from emasam.io.file_video import MAX_FRAMES
+from emasam.io.file_video import MAX_FRAMES, CutShortError
 
-_CUT_SHORT = "it is cut short: the video ends before its header says. Copy or export it again."
 _EXACT_DURATIONS = ("mov", "matroska")
 _SLACK_SECONDS = 0.25
+_SIZE_NOT_KNOWN = 0xFFFFFFFF
+_ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 
 Fingerprint = tuple[int | None, int, int | None]
 
@@ -77,10 +80,25 @@ class MovieIndex:
                 stamps.append(stamp)
                 shown.append(not packet.is_discard)
                 if len(stamps) > MAX_FRAMES:
-                    raise EmasamError(f"it has more than the limit of {MAX_FRAMES:,} frames.")
-        if broken or _ends_early(container, ends):
-            raise EmasamError(_CUT_SHORT)
+                    break  # enough for the reader to refuse it
+        if len(stamps) <= MAX_FRAMES and (broken or _ends_early(container, ends)):
+            raise CutShortError
         return np.array(stamps, np.int64), np.array(shown, bool)
+
+
+def check_length(file: IO[bytes]) -> None:
+    """FFmpeg plays what there is of an AVI, WMV or GIF file without saying that the rest is missing."""
+    start, size = file.read(4096), file.seek(0, io.SEEK_END)
+    stated = 0
+    if start.startswith(b"RIFF"):
+        stated = int.from_bytes(start[4:8], "little") % _SIZE_NOT_KNOWN
+    elif (properties := start.find(_ASF_FILE_PROPERTIES)) > 0:
+        stated = int.from_bytes(start[properties + 40 : properties + 48], "little")
+    elif start.startswith(b"GIF8"):
+        file.seek(max(0, size - 4096))
+        stated = size + (not file.read().rstrip(b"\0\r\n").endswith(b";"))
+    if size < stated:
+        raise CutShortError
 
 
 def _ends_early(container: InputContainer, ends: dict[int, int]) -> bool:

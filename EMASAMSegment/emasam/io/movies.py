@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from emasam.errors import EmasamError
 from emasam.io.file_video import FileVideo, check_limits
-from emasam.io.movie_index import Keyframe, MovieIndex, fingerprint
+from emasam.io.movie_index import Keyframe, MovieIndex, check_length, fingerprint
 from emasam.io.pixels import spread
 from emasam.listener import Listener
 
@@ -30,9 +30,10 @@ class Movie(FileVideo):
         self._file = file
         self._converter = VideoReformatter()
         self._buffer: dict[int, av.VideoFrame] = {}
-        self._last_read = 0
+        self._last_read = self._next = 0
         with ExitStack() as on_failure:
             on_failure.enter_context(file)
+            check_length(file)
             self._open()
             on_failure.callback(self._container.close)
             self._describe(path, listener)
@@ -82,6 +83,8 @@ class Movie(FileVideo):
         if index not in self._buffer:
             # Codecs only run forward, so going back keeps the frames on the way to this one.
             keep_from = index - self._capacity + 1 if going_back else index
+            if not self._index.order_is_known:  # the group before only primes the decoder
+                keep_from = max(keep_from, self._index.keyframes[self._index.keyframe_before(index)].frame)
             self._buffer.clear()
             if not self._start_for(index).frame <= self._next <= index:
                 self._restart(index)

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from dataclasses import dataclass, replace
 from typing import IO, Any
 
-from emasam.errors import EmasamError
+from emasam.io.file_video import CutShortError
 
 _CHUNK = 1 << 16
 _EITHER_WRAPPER = zlib.MAX_WBITS | 32
@@ -53,7 +53,7 @@ class PackedStream:
         packed = self._file.read(_CHUNK)
         data = cursor.inflater.decompress(packed, limit)
         if not packed and not data:
-            raise EmasamError("it is cut short: its pixels end early. Copy or export it again.")
+            raise CutShortError
         unused = cursor.inflater.unused_data or cursor.inflater.unconsumed_tail
         cursor.packed_position += len(packed) - len(unused)
         cursor.position += len(data)

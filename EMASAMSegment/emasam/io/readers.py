@@ -11,6 +11,7 @@ from emasam.io.file_video import FileVideo, Spacing
 from emasam.io.files import IMAGE_SUFFIXES, VOLUME_SUFFIXES, has_suffix, image_files, reading, visible_files
 from emasam.listener import LOG, Listener
 
+MIN_SIDE = 16
 _SPACING_LIMITS_MM = (0.0001, 100.0)
 
 
@@ -27,6 +28,9 @@ def open_video(
         # Libraries warn about headers that bend a standard, and may quote a patient's name as they do.
         warnings.simplefilter("ignore")
         video = _open_folder(path, listener) if path.is_dir() else _open_file(path, listener)
+        if min(video.info.width, video.info.height) < MIN_SIDE:
+            video.close()
+            raise EmasamError(f"its frames are too small: each side needs at least {MIN_SIDE} pixels.")
     if given:
         height_mm = given[1] if len(given) == 2 else given[0] / video.pixel_aspect
         video.info = replace(video.info, spacing_mm=(given[0], height_mm))
@@ -45,7 +49,7 @@ def _open_folder(folder: Path, listener: Listener) -> FileVideo:
     if len(images) > len(dicoms):
         from emasam.io.images import ImageFolder
 
-        return ImageFolder(folder, images, listener) if len(images) > 1 else _open_file(images[0], listener)
+        return ImageFolder(folder, images) if len(images) > 1 else _open_file(images[0], listener)
     if dicoms:
         from emasam.io.dicom import open_dicom
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from emasam.errors import EmasamError
 from emasam.io.files import VOLUME_SUFFIXES, has_suffix, image_files, numbers_in_names, reading
 from emasam.io.images import ImageStack, open_image
+from emasam.io.label_volumes import open_label_volume
 from emasam.io.mask_images import check_size, read_mask_image, select
 from emasam.io.result import FILE_NAME, Result
 from emasam.io.video import VideoInfo
@@ -52,48 +53,47 @@ def open_reference(
         if (path / FILE_NAME).is_file() or path.suffix == Path(FILE_NAME).suffix:
             return _from_result(path, video_info, label)
         if has_suffix(path, VOLUME_SUFFIXES):
-            from emasam.io.label_volumes import open_label_volume
-
             frames, read = open_label_volume(path, video_info, label)
             _check_length(frames, video_info)
-            return Reference(range(frames), read)
-        if isinstance(label, str):
+            reference = Reference(range(frames), read)
+        elif isinstance(label, str):
             raise EmasamError(f"its labels are numbers, and none is called {label!r}.")
-        if path.is_dir():
+        elif path.is_dir():
             files = image_files(path / "masks" if (path / "masks").is_dir() else path)
-            return _from_images(files, video_info, label, frame_numbers)
-        stack = ImageStack(path, labels=True)
-        if len(stack) == 1:
-            stack.close()
-            return _from_images([path], video_info, label, frame_numbers)
-        check_size(stack.info.width, stack.info.height, video_info)
-        _check_length(len(stack), video_info)
-        return Reference(range(len(stack)), lambda frame: select(stack.stored(frame), label))
+            reference = _from_images(files, video_info, label, frame_numbers)
+        elif _is_one_image(path):
+            reference = _from_images([path], video_info, label, frame_numbers)
+        else:
+            stack = ImageStack(path, labels=True)
+            check_size(stack.info.width, stack.info.height, video_info)
+            _check_length(len(stack), video_info)
+            reference = Reference(range(len(stack)), lambda frame: select(stack.stored(frame), label))
+        if label is not None and not any(reference.values()):
+            raise EmasamError(f"none of its masks has the label {label}.")
+        return reference
 
 
-def read_mask(
-    path: Path | str, video_info: VideoInfo | None, frame: int = 0, label: int | str | None = None
-) -> Mask:
-    """A mask prompt: one image, or `frame` of anything that `open_reference` reads."""
+def read_mask(path: Path | str, video_info: VideoInfo | None, frame: int = 0) -> Mask:
+    """A mask prompt: one picture, or `frame` of anything that `open_reference` reads."""
     path = Path(path)
     with reading(path):
         if has_suffix(path, VOLUME_SUFFIXES):
-            from emasam.io.label_volumes import open_label_volume
-
-            frames, read = open_label_volume(path, video_info, label)
+            frames, read = open_label_volume(path, video_info, None)
             if frames == 1:
                 return read(0)
-        elif path.is_file() and path.suffix != Path(FILE_NAME).suffix and not isinstance(label, str):
-            with open_image(path) as image:
-                if not getattr(image, "is_animated", False):
-                    return read_mask_image(path, video_info, label)
-        path.stat()
+        elif not path.is_dir() and path.suffix != Path(FILE_NAME).suffix and _is_one_image(path):
+            return read_mask_image(path, video_info)
         if video_info is None:
             raise EmasamError("a mask here must be a single image.")
-        reference = open_reference(path, video_info, label)
+        reference = open_reference(path, video_info)
         if frame not in reference:
             raise EmasamError(f"it has no mask for frame {frame}.")
         return reference[frame]
+
+
+def _is_one_image(path: Path) -> bool:
+    with open_image(path) as image:
+        return not getattr(image, "is_animated", False)
 
 
 def _from_result(path: Path, video: VideoInfo, label: int | str | None) -> Reference:
@@ -123,10 +123,7 @@ def _from_images(
         if NUMBERED_BY_INDEX in first.info:
             frame_numbers = None
     by_frame = dict(zip(_match(files, video.frames, frame_numbers), files, strict=True))
-    reference = Reference(list(by_frame), lambda frame: read_mask_image(by_frame[frame], video, label))
-    if label is not None and not any(reference.values()):
-        raise EmasamError(f"none of its masks has the label {label}.")
-    return reference
+    return Reference(list(by_frame), lambda frame: read_mask_image(by_frame[frame], video, label))
 
 
 def _match(files: list[Path], frames: int, frame_numbers: Sequence[int] | None) -> Sequence[int]:

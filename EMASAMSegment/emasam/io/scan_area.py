@@ -22,6 +22,7 @@ _DIRECTIONS = 72
 # Grey levels, counted from the nearest colour of the screen's own panels.
 _NOISE = 2
 _CLEAR = 10
+_BRIGHT = 40
 _INK = 60
 
 # Shares of the frame's area, or of its shorter side.
@@ -44,7 +45,8 @@ class _Evidence:
 
     filled: Cells
     """Covered by something other than the screen's colours, in some sample."""
-    bright: Cells
+    level: NDArray[np.intp]
+    """How bright it is at most, where it is filled."""
     moving: Cells
     inked: NDArray[np.float64]
     """The share of samples in which some pixel is as bright as text."""
@@ -76,7 +78,7 @@ def _find(video: Video, hide_text: bool) -> Mask | None:
         if area.mean() > _MAX_PICTURE_AREA:
             return None
     elif hide_text:
-        area = tissue | ~ndimage.maximum_filter(evidence.inked >= 0.5, 5)
+        area = ~ndimage.maximum_filter((evidence.inked >= 0.5) & ~ndimage.maximum_filter(tissue, 5), 5)
     else:
         return None
     return Mask.from_array(area.repeat(cell, axis=0).repeat(cell, axis=1)[:height, :width])
@@ -107,8 +109,8 @@ def _gather(frames: list[Frame], panels: NDArray[np.intp], cell: int) -> _Eviden
     filled = (covered > 0.6) & ~lettering
     means = np.array([image.reduce(cell) for image in images])
     return _Evidence(
-        filled=filled.any(axis=0),
-        bright=(filled & (contrast[means] >= _CLEAR)).any(axis=0),
+        filled=np.logical_or.reduce(filled),
+        level=(filled * contrast[means]).max(axis=0),
         moving=np.ptp(means, axis=0) > _CLEAR,
         inked=(inked > 0).mean(axis=0),
     )
@@ -121,7 +123,9 @@ def _tissue(evidence: _Evidence) -> Cells:
     certain = _opened(solid, thickness) | _opened(solid & evidence.moving, 5)
     parts, count = ndimage.label(_opened(solid, 5))
     sizes = np.bincount(parts[certain], minlength=count + 1)
-    return (sizes > 0.04 * sizes.max())[parts]
+    # Opening blunts the corners, such as a sector's tip.
+    large = (sizes > 0.04 * sizes.max())[parts]
+    return ndimage.binary_dilation(large, iterations=8, mask=evidence.level >= _BRIGHT)
 
 
 def _opened(cells: Cells, side: int) -> Cells:
@@ -130,9 +134,9 @@ def _opened(cells: Cells, side: int) -> Cells:
 
 def _enclose(tissue: Cells, evidence: _Evidence) -> Cells:
     """The hull of the tissue, and the blank screen beyond any side of it that is not sharp."""
-    rows, columns = np.indices(tissue.shape, np.float32)
+    rows, columns = np.mgrid[: tissue.shape[0], : tissue.shape[1]].astype(np.float32)
     rim = tissue & ~ndimage.minimum_filter(tissue, 2 * _HALO + 7, mode="constant")
-    rim_rows, rim_columns, rim_is_bright = rows[rim], columns[rim], evidence.bright[rim]
+    rim_rows, rim_columns, rim_levels = rows[rim], columns[rim], evidence.level[rim]
     hull, area = np.ones_like(tissue), np.ones_like(tissue)
     for angle in np.linspace(0, 2 * np.pi, _DIRECTIONS, endpoint=False, dtype=np.float32):
         down, right = np.sin(angle), np.cos(angle)
@@ -140,9 +144,7 @@ def _enclose(tissue: Cells, evidence: _Evidence) -> Cells:
         # A cell further, for those that the picture covers only in part.
         inside = rows * down + columns * right < reach.max() + 1.5
         hull &= inside
-        edge = reach[rim_is_bright & (reach > reach.max() - _HALO - _EDGE_DEPTH)]
-        length = np.count_nonzero(edge > edge.max(initial=-np.inf) - _EDGE_DEPTH) / _EDGE_DEPTH
-        if length >= _MIN_EDGE_LENGTH * min(tissue.shape):
+        if _edge_length(reach.max() - reach, rim_levels) >= _MIN_EDGE_LENGTH * min(tissue.shape):
             area &= inside
     text = ndimage.maximum_filter((evidence.inked > 0.75) & ~ndimage.maximum_filter(hull, 3), 5) & ~hull
     # Nothing lies above the probe's face but the header, with the patient's name.
@@ -150,6 +152,13 @@ def _enclose(tissue: Cells, evidence: _Evidence) -> Cells:
     for turns in range(4):
         _stop_at_text(*(np.rot90(cells, turns) for cells in (area, hull, text)))
     return area & ~text
+
+
+def _edge_length(depths: NDArray[np.float32], levels: NDArray[np.intp]) -> float:
+    """Over how many cells tissue meets a line sharply: clearly on it, or brightly behind its own halo."""
+    bright = depths[levels >= _BRIGHT]
+    behind_halo = np.count_nonzero(bright < bright.min(initial=_HALO) + _EDGE_DEPTH)
+    return max(np.count_nonzero(depths[levels >= _CLEAR] < _EDGE_DEPTH), behind_halo) / _EDGE_DEPTH
 
 
 def _stop_at_text(area: Cells, hull: Cells, text: Cells) -> None:

@@ -39,6 +39,7 @@ class VolumeHeader:
     """Bytes before the first pixel, once unpacked."""
     times: list[float] | None = None
     fields: Mapping[str, Any] = field(default_factory=dict)
+    slope_and_intercept: tuple[float, float] = (1, 0)
 
 
 def read_header(path: Path) -> VolumeHeader:
@@ -52,7 +53,7 @@ def _nrrd(path: Path) -> VolumeHeader:
     from nrrd.reader import _determine_datatype
 
     with path.open("rb") as file:
-        fields = nrrd.read_header(file)
+        fields = nrrd.read_header(line.decode(errors="replace") for line in file)  # it would drop accents
         offset = file.tell()
     if fields["encoding"] not in ("raw", "gz", "gzip"):
         raise EmasamError(f"its encoding is {fields['encoding']}. Save it as raw or gzip.")
@@ -114,6 +115,7 @@ def _meta_image(path: Path) -> VolumeHeader:
         is_set("CompressedData"),
         _matrix(list(directions[:3]), numbers("Offset", ())),
         times=_plus_times(fields),
+        fields=fields,
     )
 
 
@@ -138,7 +140,9 @@ def _nifti(path: Path) -> VolumeHeader:
     matrix = RAS_TO_LPS @ header.get_best_affine() if placed else np.diag([*header["pixdim"][1:4], 1.0])
     matrix[:3] *= _MM_PER_UNIT.get(length_unit, 1)
     skip = max(header.get_data_offset(), version.single_vox_offset)
-    return VolumeHeader(sizes, kinds, dtype, path, 0, packed, matrix, skip, [step * n for n in range(frames)])
+    slope, intercept = header.get_slope_inter()
+    times, scale = [step * frame for frame in range(frames)], (slope or 1, intercept or 0)
+    return VolumeHeader(sizes, kinds, dtype, path, 0, packed, matrix, skip, times, slope_and_intercept=scale)
 
 
 def _matrix(directions: list[Any], origin: Any) -> NDArray[np.float64]:
@@ -156,10 +160,8 @@ def _plus_times(fields: Mapping[str, Any]) -> list[float]:
 
 
 def _slicer_times(fields: Mapping[str, Any]) -> list[float]:
-    for axis, label in enumerate(fields.get("labels", ())):
-        if label == "time":
-            return _floats(fields.get(f"axis {axis} index values", "").split())
-    return []
+    values = [value for key, value in fields.items() if re.fullmatch(r"axis \d index values", key)]
+    return _floats(values[0].split()) if values and "time" in fields.get("labels", ()) else []
 
 
 def _floats(texts: list[str]) -> list[float]:

@@ -1,5 +1,6 @@
 """NRRD, MetaImage and NIfTI files whose slices, or whose list axis, are the frames."""
 
+import io
 import math
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emasam.errors import EmasamError
-from emasam.io.file_video import FileVideo, calibration
+from emasam.io.file_video import CutShortError, FileVideo, calibration
 from emasam.io.packed_stream import PackedStream
 from emasam.io.volume_headers import VolumeHeader, read_header
 
@@ -25,6 +26,7 @@ class Volume(FileVideo):
         spatial = [axis for axis, kind in enumerate(header.kinds) if kind == "space"]
         order = [spatial.index(column), spatial.index(row)]
         self.ijk_to_lps = matrix[:, [*order, 3 - sum(order), 3]]
+        self.is_sequence = len(spatial) > 2 and frame < len(header.kinds) and frame not in spatial[:3]
         spacing = calibration(*np.linalg.norm(self.ijk_to_lps[:3, :2], axis=0).round(7))
         super().__init__(
             path, sizes[frame], sizes[column], sizes[row], times=header.times or None, spacing_mm=spacing
@@ -34,10 +36,25 @@ class Volume(FileVideo):
         self._runs = math.prod(sizes[frame + 1 :])
         self._size = header.skip + self._runs * len(self) * self._step
         self._block: tuple[range, NDArray[np.uint8]] = range(0), np.empty(0, np.uint8)
-        if not header.packed and header.data_file.stat().st_size < header.offset + self._size:
-            raise EmasamError("it is cut short: its pixels end early. Copy or export it again.")
         self._file = header.data_file.open("rb")
         self._stream = PackedStream(self._file, header.offset, self._size) if header.packed else None
+        try:
+            self._check_whole()
+        except Exception:
+            self.close()
+            raise
+
+    def _check_whole(self) -> None:
+        length = self._file.seek(0, io.SEEK_END) - self.header.offset
+        if self._stream is None:
+            if length < self._size:
+                raise CutShortError
+            return
+        # gzip ends in its size, and MetaImage states one. Only where neither fits is all of it unpacked.
+        self._file.seek(-4, io.SEEK_END)
+        last_word = int.from_bytes(self._file.read(4), "little")
+        if last_word != self._size % 2**32 and self.header.fields.get("CompressedDataSize") != str(length):
+            self._stream.read(self._size - 1, 1)
 
     def close(self) -> None:
         self._file.close()
@@ -48,6 +65,9 @@ class Volume(FileVideo):
         column, row, frame, channel = self._axes
         sizes[frame] = 1
         pixels = np.frombuffer(data, self.header.dtype).reshape(sizes, order="F")
+        slope, intercept = self.header.slope_and_intercept
+        if (slope, intercept) != (1, 0):
+            pixels = np.round(pixels * np.float64(slope) + intercept, 3)  # so that a label of 2 is 2 again
         kept = [row, column] if channel is None else [row, column, channel]
         return np.moveaxis(pixels, kept, range(len(kept))).reshape([sizes[axis] for axis in kept])
 
@@ -80,12 +100,13 @@ def _find_axes(header: VolumeHeader) -> tuple[int, int, int, int | None]:
     space, lists, channels = (
         [a for a in long if header.kinds[a] == kind] for kind in ("space", "list", "channel")
     )
+    if "Segment0_ID" in header.fields:  # a segmentation: its list is of layers, and it may be cropped thin
+        column, row, frame = (axis for axis, kind in enumerate(header.kinds) if kind == "space")
+        return column, row, frame, lists[0] if lists else None
     if len(space) < 2 or 0 in header.sizes:
         raise EmasamError("there are no images in it.")
     if len(channels) == 1 and header.sizes[channels[0]] > 4:  # ITK writes a sequence as a vector image
         lists, channels = lists + channels, []
-    if "Segment0_ID" in header.fields:  # the list is a segmentation's layers
-        lists, channels = [], lists
     frames = space[2:] + lists
     if len(frames) > 1 or len(channels) > 1:
         shape = "×".join(str(header.sizes[axis]) for axis in long)

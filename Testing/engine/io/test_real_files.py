@@ -1,0 +1,96 @@
+"""Files as scanners and other programs wrote them."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import SimpleITK
+
+from emasam.errors import EmasamError
+from emasam.io.readers import open_video
+from emasam.io.references import open_reference
+from emasam.io.video import VideoInfo
+from support.clip_files import read_all
+from support.data import DATA, needs_data
+
+pytestmark = needs_data
+FORMATS = DATA / "formats"
+CAMUS = "patient0001_2CH_half_sequence"
+
+ANSWERS = {
+    "color3d_jpeg_baseline.dcm": (120, 640, 480, 0.5105),
+    "examples_ybr_color.dcm": (30, 320, 240, None),
+    "OBXXXX1A_rle_2frame.dcm": (2, 800, 600, 0.2623),
+    "OBXXXX1A_expb_2frame.dcm": (2, 800, 600, 0.2623),
+    "gdcm-US-ALOKA-16.dcm": (1, 640, 480, 0.3827),
+    "US1_J2KR.dcm": (1, 640, 480, None),
+    "clarius-ocular-short.mp4": (50, 1280, 960, None),
+    "sonosite-anon-eye1-video.mp4": (100, 960, 720, None),
+    "sonocrop_lung.mov": (120, 640, 480, None),
+    "sonocrop_ruq-simple.mp4": (201, 800, 450, None),
+    "sonocrop_simple-soft-tissue.mp4": (218, 800, 600, None),
+    "sonocrop_test.avi": (273, 800, 600, None),
+    "BoneUltrasound_L14.igs.mha": (21, 820, 616, None),
+    "NwirePhantomFreehand.igs.nrrd": (97, 820, 616, None),
+    f"{CAMUS}.nii.gz": (18, 549, 389, 0.308),
+}
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_a_real_file_gives_its_frames_size_and_spacing(name):
+    frames, width, height, spacing = ANSWERS[name]
+    with open_video(FORMATS / name) as video:
+        assert (video.info.frames, video.info.width, video.info.height) == (frames, width, height)
+        assert video.info.spacing_mm == (spacing and pytest.approx((spacing, spacing), abs=1e-4))
+        assert video.read(frames - 1).shape[:2] == (height, width)
+
+
+@pytest.mark.parametrize("name", ["Prostate10_tracker.igs.mha", "Sequence_1.seq.mha"])
+def test_a_file_without_images_is_refused(name):
+    with pytest.raises(EmasamError, match=f"{name}: there are no images"):
+        open_video(FORMATS / name)
+
+
+def test_a_segmentation_of_another_image_is_refused_as_a_reference():
+    with pytest.raises(EmasamError, match="128×128, but the clip is 549×389"):
+        open_reference(FORMATS / "SegmentationOverlapping.seg.nrrd", VideoInfo(18, 549, 389))
+
+
+def test_big_endian_and_rle_copies_give_the_same_frames():
+    rle, big = (read_all(open_video(FORMATS / f"OBXXXX1A_{kind}_2frame.dcm")) for kind in ("rle", "expb"))
+    assert np.array_equal(rle, big)
+
+
+@pytest.mark.parametrize("name", ["BoneUltrasound_L14.igs.mha", f"{CAMUS}.nii.gz", "US1_J2KR.dcm"])
+def test_pixels_equal_those_that_itk_reads(name):
+    expected = SimpleITK.GetArrayFromImage(SimpleITK.ReadImage(FORMATS / name))
+    assert np.array_equal(read_all(open_video(FORMATS / name)), expected)
+
+
+def test_plus_timestamps_become_the_frames_times():
+    with open_video(FORMATS / "NwirePhantomFreehand.igs.nrrd") as video:
+        assert video.seconds(1) == pytest.approx(345.706100 - 345.627957)
+
+
+def test_each_of_three_labels_can_be_the_reference():
+    path = FORMATS / f"{CAMUS}_gt.nii.gz"
+    labels = SimpleITK.GetArrayFromImage(SimpleITK.ReadImage(path))
+    for label in (1, 2, 3):
+        mask = open_reference(path, VideoInfo(18, 549, 389), label)[7]
+        assert np.array_equal(mask.to_array(389, 549), labels[7] == label)
+
+
+def test_info_prints_json_and_says_why_a_clip_is_uncalibrated():
+    command = [sys.executable, "-m", "emasam", "info", FORMATS / "examples_ybr_color.dcm", "--json"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    expected = {
+        "frames": 30,
+        "width": 320,
+        "height": 240,
+        "fps": pytest.approx(30, abs=0.01),
+        "spacing_mm": None,
+    }
+    assert json.loads(done.stdout) == expected
+    assert "uncalibrated" in done.stderr
