@@ -8,7 +8,11 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from emasam.api import track as track
     from emasam.errors import EmasamError as EmasamError
+    from emasam.evaluation.demo import demo as demo
+    from emasam.evaluation.stored import compare_result as compare_result
+    from emasam.evaluation.study import evaluate as evaluate
     from emasam.io.exports import export as export
+    from emasam.io.prompts_file import read_prompts as read_prompts
     from emasam.io.readers import open_video as open_video
     from emasam.io.result import Result as Result
     from emasam.io.video import ArrayVideo as ArrayVideo
@@ -32,9 +36,13 @@ _HOMES = {
     "Result": "io.result",
     "Settings": "settings",
     "State": "outlines",
+    "compare_result": "evaluation.stored",
+    "demo": "evaluation.demo",
+    "evaluate": "evaluation.study",
     "export": "io.exports",
     "load_model": "model.loading",
     "open_video": "io.readers",
+    "read_prompts": "io.prompts_file",
     "track": "api",
 }
 __all__ = list(_HOMES)

@@ -65,7 +65,7 @@ def track(
             from emasam.model.loading import load_model
 
             model = load_model(settings, listener, model)
-            result = earlier or on_failure.enter_context(_new_result(path, job, fingerprint))
+            result = earlier or on_failure.enter_context(_new_result(path, job, clip, fingerprint))
             _run(result, clip, model, frames, listener)
             on_failure.pop_all()
             return result
@@ -74,7 +74,10 @@ def track(
 def make_job(video: Video, lesions: Marks, settings: Settings = _DEFAULTS, soft: bool = False) -> Job:
     """Check the prompts against the clip, and find its scan area."""
     job = Job(video.info, _by_label(lesions), settings, soft=soft)
-    return replace(job, scan_area=find_scan_area(video))
+    area = find_scan_area(video)
+    prompts = (prompt for lesion in job.lesions.values() for prompt in lesion.prompts)
+    # A mark outside it means that the picture was misjudged: the user knows better.
+    return replace(job, scan_area=area) if area and all(prompt.lies_in(area) for prompt in prompts) else job
 
 
 def _run(result: Result, video: Video, model: "Model", frames: range | None, listener: Listener) -> None:
@@ -144,9 +147,11 @@ def _earlier_result(path: Path, job: Job, fingerprint: str) -> Result:
     )
 
 
-def _new_result(path: Path | None, job: Job, fingerprint: str) -> Result:
+def _new_result(path: Path | None, job: Job, video: Video, fingerprint: str) -> Result:
     result = Result.create(job)
     result.record("fingerprint", fingerprint)
+    if numbers := getattr(video, "frame_numbers", None):  # `compare` matches masks to frames by these
+        result.record("frame_numbers", list(numbers))
     if path is None:
         return result
     path.parent.mkdir(parents=True, exist_ok=True)

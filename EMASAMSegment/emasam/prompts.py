@@ -63,6 +63,15 @@ class Prompt:
         """Whether this prompt says where the lesion is, and not only where it is not."""
         return bool(self.box or self.include or self.mask)
 
+    def lies_in(self, area: Mask) -> bool:
+        """Whether `area` holds the clicks on the lesion, the box's centre and most of the mask."""
+        centre = [((self.box[0] + self.box[2]) / 2, (self.box[1] + self.box[3]) / 2)] if self.box else []
+        if not all(
+            area.within((int(x), int(y), int(x) + 1, int(y) + 1)).all() for x, y in (*self.include, *centre)
+        ):
+            return False
+        return not self.mask or area.within(self.mask.box)[self.mask.pixels].mean() >= 0.5
+
     def check_inside(self, frames: int, width: int, height: int) -> None:
         if not 0 <= self.frame < frames:
             raise EmasamError(

@@ -158,7 +158,7 @@ class Result:
 
     def pending(self, frames: range | None = None) -> Plan:
         """What remains to be tracked. It has no visits when `frames` are all up to date."""
-        return plan(self.job, self._sources(), (), frames)
+        return plan(self.job, self.sources(), (), frames)
 
     def begin(self, engine: Engine, frames: range | None = None) -> Plan:
         """Credit the outlines that follow to `engine`, and plan them, resuming what it left unfinished."""
@@ -166,7 +166,7 @@ class Result:
         self._execute("INSERT OR IGNORE INTO runs (settings, engine) VALUES (?, ?)", *run)
         (self._run,) = self._execute("SELECT id FROM runs WHERE settings = ? AND engine = ?", *run).fetchone()
         rows = self._execute("SELECT source, frame, memory FROM checkpoints WHERE run = ?", self._run)
-        return plan(self.job, self._sources(), [Checkpoint(*row) for row in rows], frames)
+        return plan(self.job, self.sources(), [Checkpoint(*row) for row in rows], frames)
 
     def add(self, answer: Answer) -> None:
         for outline in answer.outlines:
@@ -192,7 +192,7 @@ class Result:
 
     def end(self) -> None:
         """Close a run, finished or not: keep only the checkpoints that a later one can resume from."""
-        sources = self._sources()
+        sources = self.sources()
         unfinished = [
             stretch.source
             for label in self.job.lesions
@@ -219,7 +219,8 @@ class Result:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _sources(self) -> dict[int, dict[int, str]]:
+    def sources(self) -> dict[int, dict[int, str]]:
+        """Each outline's digest, by label and frame."""
         query = "SELECT frame, source FROM outlines WHERE label = ?"
         return {label: dict(self._execute(query, label)) for label in self.job.lesions}
 

@@ -19,7 +19,8 @@ def grad_cam(model: Model, features: Features, recall: Recall) -> Tensor:
         )
         score = candidates.logits[most_promising(candidates)].relu().sum()
         (gradients,) = torch.autograd.grad(score, activations)
-    return grad_cam_weighted(activations.detach()[0], gradients[0])
+    # The method is derived for rectified activations. Signed ones would take its denominator through zero.
+    return grad_cam_weighted(activations.detach()[0].relu(), gradients[0])
 
 
 def grad_cam_weighted(activations: Tensor, gradients: Tensor) -> Tensor:
@@ -27,4 +28,5 @@ def grad_cam_weighted(activations: Tensor, gradients: Tensor) -> Tensor:
     denominator = 2 * gradients**2 + activations.sum(dim=(0, 1)) * gradients**3
     alphas = torch.where(denominator != 0, gradients**2 / denominator, 0)
     heat = (activations @ (alphas * gradients.relu()).sum(dim=(0, 1))).relu()
+    heat = heat - heat.min()
     return heat / heat.max().clamp(min=torch.finfo(heat.dtype).tiny)
