@@ -1,0 +1,26 @@
+set(MODULE_NAME EMASAMSegment)
+
+# Patterns, so that no new file is left out. Utilities/package.py evaluates the same ones.
+file(GLOB_RECURSE MODULE_FILES CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+  EMASAMSegment.py
+  EMASAMSegmentLib/*
+  emasam/*
+  Resources/*
+  )
+list(FILTER MODULE_FILES EXCLUDE REGEX "__pycache__|/[.]")
+
+set(MODULE_PYTHON_SCRIPTS ${MODULE_FILES})
+list(FILTER MODULE_PYTHON_SCRIPTS INCLUDE REGEX "[.]py$")
+set(MODULE_PYTHON_RESOURCES ${MODULE_FILES})
+list(REMOVE_ITEM MODULE_PYTHON_RESOURCES ${MODULE_PYTHON_SCRIPTS})
+
+slicerMacroBuildScriptedModule(
+  NAME ${MODULE_NAME}
+  SCRIPTS ${MODULE_PYTHON_SCRIPTS}
+  RESOURCES ${MODULE_PYTHON_RESOURCES}
+  WITH_GENERIC_TESTS
+  )
+
+if(BUILD_TESTING)
+  slicer_add_python_unittest(SCRIPT ${MODULE_NAME}.py)
+endif()

@@ -1,0 +1,113 @@
+"""Results out of the module: as files, as training data, and as ordinary sequences."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from emasam.errors import EmasamError
+from emasam.io import exports
+from emasam.io.files import replacing
+from emasam.io.prompts_file import write_prompts
+from emasam.io.result import FILE_NAME, Result
+from emasam.io.scan_area import find_shown_area
+from emasam.io.video import Video
+from emasam.job import Answer
+from emasam.listener import Listener
+from EMASAMSegmentLib.scene.sources import Excerpt
+from EMASAMSegmentLib.timeline import Status
+from EMASAMSegmentLib.tracking import Tracking
+
+PROMPTS_FILE = "prompts.json"
+
+
+def unfinishedFrames(tracking: Tracking) -> int:
+    """How many frames lack an up-to-date outline for some marked lesion."""
+    marked = [
+        tracking.timeline(label).status for label, lesion in tracking.job.lesions.items() if lesion.origin
+    ]
+    return int(np.isin(marked, (Status.UNTRACKED, Status.OUTDATED)).any(axis=0).sum())
+
+
+def holdsResult(folder: Path) -> bool:
+    return (folder / FILE_NAME).exists() or (folder / PROMPTS_FILE).exists()
+
+
+def export(
+    tracking: Tracking, folder: Path, formats: Iterable[str], overwrite: bool, listener: Listener
+) -> None:
+    """What `emasam track --out` leaves, and the marks."""
+    if holdsResult(folder) and not overwrite:
+        raise EmasamError(f"{folder} already holds a result. Choose another folder, or overwrite it.")
+    formats, original = list(formats), tracking.clip.original
+    video: Video = original.whole if original and original.isWhole else tracking.clip
+    if "dicom-seg" in formats and video is tracking.clip:
+        raise EmasamError(
+            "A DICOM segmentation refers to the whole DICOM clip. Import all its frames, or use Locate video."
+        )
+    tracking.result.record("frame_numbers", list(getattr(video, "frame_numbers", None) or ()) or None)
+    exports.export(tracking.result, video, folder, formats, listener)
+    tracking.result.save(folder / FILE_NAME)
+    write_prompts(folder / PROMPTS_FILE, tracking.job.lesions)
+
+
+def exportForTraining(tracking: Tracking, folder: Path, listener: Listener) -> int:
+    """The selected lesion as a labelled clip for `emasam finetune`. Returns the number of labelled frames.
+
+    Doubtful frames are left unlabelled, so that the model does not learn from its own guesses.
+    """
+    from PIL import Image
+
+    clip, label = tracking.clip, tracking.marks.label
+    timeline = tracking.timeline(label)
+    labelled = {*np.flatnonzero(timeline.status == Status.VISIBLE).tolist(), *timeline.marked}
+    masks = {frame: mask for frame, mask in tracking.masks(label).items() if frame in labelled}
+    first = next((frame for frame, mask in masks.items() if mask), None)
+    if first is None:
+        raise EmasamError(f"{tracking.marks.lesion.name} has no outline yet.")
+    if folder.exists() and any(folder.iterdir()):
+        raise EmasamError(f"{folder} is not empty. Give each clip a folder of its own.")
+    size = clip.info.height, clip.info.width
+    shown = tracking.job.scan_area or find_shown_area(clip)  # names are often burned in around the picture
+    outside = ~shown.to_array(*size) if shown else np.zeros(size, bool)
+    for name in ("frames", "masks"):
+        (folder / name).mkdir(parents=True)
+    for frame in range(len(clip)):
+        picture = clip.read(frame).copy()
+        picture[outside] = 0
+        Image.fromarray(picture).save(folder / "frames" / f"{frame:05d}.jpg", quality=95)
+        if frame in masks:
+            Image.fromarray(masks[frame].to_array(*size) * np.uint8(255)).save(
+                folder / "masks" / f"{frame:05d}.png"
+            )
+        listener.progress(frame + 1, len(clip))
+    # Written last: a folder without it is not taken for a whole clip.
+    with replacing(folder / "prompt.json") as partial:
+        partial.write_text(json.dumps({"frame": first, "box": masks[first].box}), encoding="utf-8")
+    return len(masks)
+
+
+def resultOfExcerpt(tracking: Tracking, excerpt: Excerpt) -> Result:
+    """The marks and outlines on the excerpt's frames, numbered as it numbers them."""
+    frames, job = excerpt.frames, tracking.job
+    lesions = {
+        label: replace(
+            lesion,
+            prompts=tuple(
+                replace(p, frame=frames.index(p.frame)) for p in lesion.prompts if p.frame in frames
+            ),
+        )
+        for label, lesion in job.lesions.items()
+    }
+    result = Result.create(
+        replace(job, video=replace(excerpt.info, spacing_mm=job.video.spacing_mm), lesions=lesions)
+    )
+    for run in tracking.result.runs()[-1:]:
+        result.begin(run.engine)
+    for label in lesions:
+        outlines = filter(None, (tracking.result.outline(frame, label) for frame in frames))
+        result.add(Answer(tuple(replace(outline, frame=frames.index(outline.frame)) for outline in outlines)))
+    result.end()
+    return result

@@ -1,0 +1,268 @@
+"""The module without its panel."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
+
+from emasam.errors import EmasamError
+from emasam.io.prompts_file import read_prompts, write_prompts
+from emasam.io.result import Result
+from emasam.prompts import Box, Point
+from emasam.settings import Settings
+from EMASAMSegmentLib import comparing, exchange, installer, measuring, preferences, sample
+from EMASAMSegmentLib.marks import Marks
+from EMASAMSegmentLib.reporter import Reporter
+from EMASAMSegmentLib.runner import Runner
+from EMASAMSegmentLib.scene import importing, views
+from EMASAMSegmentLib.scene.clips import Clip
+from EMASAMSegmentLib.scene.mirrors import segmentId
+from EMASAMSegmentLib.scene.sequences import MAX_ITEMS
+from EMASAMSegmentLib.scene.sources import Excerpt
+from EMASAMSegmentLib.signals import Signal
+from EMASAMSegmentLib.tasks import HeatMap, Run
+from EMASAMSegmentLib.tracking import Tracking
+from EMASAMSegmentLib.workspace import Workspace
+
+Points = Sequence[Point]
+
+_CLIP = "Clip"
+_NO_CLIP = "Choose a clip first."
+
+
+class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
+    """Open a clip, mark the lesion through `marks`, then `track`. Bad input raises EmasamError."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.changed = Signal()
+        self.switched = Signal()
+        """Another clip is open, or none."""
+        self.reporter = Reporter()
+        self.runner = Runner(self.reporter)
+        self.runner.changed.connect(self.changed.emit)
+        self.workspace: Workspace | None = None
+        self._settings = Settings(model=preferences.weightsFile())
+
+    # The clip
+
+    def open(self, source: Clip | Any) -> Clip:
+        """Work on a sequence, or the one behind a proxy volume or browser. Earlier work comes back."""
+        return self._switchTo(Workspace.of(source, self.settings, self.reporter))
+
+    def importVideo(self, path: Path | str, frames: slice = slice(None)) -> Clip:
+        """Anything that `emasam track` reads."""
+        self.runner.stop()
+        return self.open(importing.importFile(Path(path), frames, self.reporter))
+
+    def importVolume(self, volume: Any, timeAxis: int = 2) -> Clip:
+        """A 3D volume with time along i, j or k (0, 1 or 2)."""
+        return self.open(importing.stackToSequence(volume, timeAxis))
+
+    def loadSample(self, **size: int) -> Clip:
+        self.runner.stop()
+        return self._switchTo(sample.load(self.settings, self.reporter, **size))
+
+    def reopen(self) -> None:
+        """Go back to the clip that was open when the scene was saved."""
+        if self.workspace is None and (node := self.getParameterNode().GetNodeReference(_CLIP)):
+            self.open(node)
+
+    def close(self) -> None:
+        """The results stay in the scene."""
+        if workspace := self.workspace:
+            self.runner.stop()
+            self._settings, self.workspace = self.settings, None
+            workspace.changed.disconnect(self.changed.emit)
+            workspace.closed.disconnect(self._onClosed)
+            self.switched.emit()
+
+    def locateVideo(self, path: Path | str) -> None:
+        """Point a clip to its file, or to its folder of images."""
+        self.clip.locate(Path(path))
+        self.changed.emit()
+
+    def toSequences(self, frames: range) -> Clip:
+        """Copy `frames` and their outlines to ordinary sequences, and open those."""
+        if len(frames) > MAX_ITEMS:
+            raise EmasamError(
+                f"Choose at most {MAX_ITEMS} frames: Slicer is too slow to save longer sequences."
+            )
+        excerpt, name = Excerpt(self.clip, frames), f"{self.clip.name} {frames.start}-{frames.stop - 1}"
+        result = exchange.resultOfExcerpt(self._settled(), excerpt)
+        clip = self.open(importing.toSequence(excerpt, name, self.reporter))
+        self._open.adoptResult(result)
+        return clip
+
+    @property
+    def clip(self) -> Clip:
+        return self._open.clip
+
+    @property
+    def tracking(self) -> Tracking:
+        return self._open.tracking
+
+    @property
+    def marks(self) -> Marks:
+        return self.tracking.marks
+
+    @property
+    def result(self) -> Result:
+        """To read. Change it through `marks`."""
+        self.tracking.adoptEdits()
+        return self.tracking.result
+
+    # Tracking
+
+    @property
+    def settings(self) -> Settings:
+        """The open clip's, or those that the next one starts with."""
+        return self.tracking.job.settings if self.workspace else self._settings
+
+    def setSettings(self, **changes: Any) -> None:
+        self._settings = replace(self.settings, **changes)
+        if self.workspace:
+            self.tracking.change(settings=self._settings)
+        self.changed.emit()
+
+    def useWeights(self, path: Path | None) -> None:
+        """For this clip and, on this computer, for new ones. None goes back to the released model."""
+        preferences.setWeightsFile(path and str(path.absolute()))
+        self.setSettings(model=preferences.weightsFile())
+
+    def setWorkerCommand(self, command: str) -> None:
+        """Empty for Slicer's own Python."""
+        if command.strip() != preferences.workerCommand():
+            self.runner.shutDown()
+            preferences.setWorkerCommand(command)
+
+    def whyNoModel(self) -> str | None:
+        """The panel downloads nothing until the user has said so."""
+        hasWeights = preferences.workerCommand() or self.settings.model or installer.downloadedReleases()
+        return installer.whyNoWorker() or (None if hasWeights else "Download the weights under Set-up first.")
+
+    def whyNotTrack(self) -> str | None:
+        if self.workspace is None:
+            return _NO_CLIP
+        if not any(lesion.origin for lesion in self.marks.lesions.values()):
+            return "Mark the lesion first: a box, a click on it, or a painted outline."
+        return self.clip.whyUnreadable() or installer.whyNoWorker()
+
+    def track(self, frames: range | None = None, wait: bool = True) -> Run:
+        """Bring `frames`, or all, up to date. Only what new marks or settings affect is tracked again."""
+        self._checkTrackable()
+        if frames is not None and not (frames and 0 <= frames[0] <= frames[-1] < len(self.clip)):
+            raise EmasamError(
+                f"The frames must lie from 0 to {len(self.clip) - 1}, with the first before the last."
+            )
+        return self.runner.track(self.tracking, frames, wait)
+
+    def trackFromHere(self, step: int, wait: bool = True) -> Run:
+        """From the frame on show: forward, or with a `step` of -1 backward."""
+        self._checkTrackable()
+        frame = self.clip.frame
+        self.marks.spread(frame, step)
+        return self.track(range(frame, len(self.clip)) if step > 0 else range(frame + 1), wait)
+
+    def place(
+        self, frame: int, box: Box | None, include: Points = (), exclude: Points = (), wait: bool = True
+    ) -> None:
+        """Set the box and clicks on one frame, and outline it at once."""
+        self.marks.setPoints(frame, box, include, exclude)
+        if self.marks.lesion.prompt_on(frame):
+            self.runner.preview(self.tracking, frame, wait)
+
+    def warmUp(self) -> None:
+        """Load the model while the user aims."""
+        if not self.runner.isBusy:
+            self.runner.loadModel(self.settings, wait=False)
+
+    def preparePainting(self) -> None:
+        """Point Segment Editor at the selected lesion. What is painted there becomes a mark."""
+        views.paintIn(self._settled().mirror.node, segmentId(self.marks.label), self.clip)
+
+    def showHeatMap(self, wait: bool = True) -> None:
+        self._checkTrackable()
+        if self.marks.lesion.origin is None:
+            raise EmasamError(f"Mark {self.marks.lesion.name} first.")
+        self.runner.heatMap(self._open, wait)
+
+    def hideHeatMap(self) -> None:
+        if isinstance(self.runner.task, HeatMap):
+            self.runner.task.cancel()
+        self._open.overlays.hideHeatMap()
+
+    def runBaseline(self, wait: bool = True) -> Run:
+        """Track the same marks with plain SAM 2, as a second run."""
+        self._checkTrackable()
+        return self.runner.track(comparing.baselineFor(self._open), None, wait)
+
+    def stop(self) -> None:
+        self.runner.stop()
+
+    # Results
+
+    def measure(self, plotted: str = "area") -> Any:
+        return measuring.tabulate(self._settled(), plotted, self.reporter)
+
+    def compare(self, reference: comparing.Source, part: str | None = None) -> comparing.Scores:
+        """`part` is the reference's segment name or label value, where it has several."""
+        self._settled()
+        scores = comparing.score(self._open, reference, part, self.reporter)
+        scores.show()
+        self._open.showReference(scores.reference)
+        return scores
+
+    def export(self, folder: Path | str, formats: Iterable[str] = (), overwrite: bool = False) -> None:
+        exchange.export(self._settled(), Path(folder), formats, overwrite, self.reporter)
+        if count := exchange.unfinishedFrames(self.tracking):
+            self.reporter.notice(f"{count} frames of the export are not tracked, or out of date.")
+
+    def exportForTraining(self, folder: Path | str) -> int:
+        return exchange.exportForTraining(self._settled(), Path(folder), self.reporter)
+
+    def openResult(self, path: Path | str) -> None:
+        """Go on from what `emasam track` or `export` wrote for this clip."""
+        self._open.adoptResult(Result.load(path))
+
+    def saveMarks(self, path: Path | str) -> None:
+        write_prompts(path, self.result.job.lesions)
+
+    def loadMarks(self, path: Path | str) -> None:
+        self.marks.replaceAll(read_prompts(path, self.clip.info))
+
+    @property
+    def _open(self) -> Workspace:
+        if self.workspace is None:
+            raise EmasamError(_NO_CLIP)
+        return self.workspace
+
+    def _settled(self) -> Tracking:
+        """The tracking, once nothing is changing it."""
+        self.runner.stop()
+        self.tracking.adoptEdits()
+        return self.tracking
+
+    def _checkTrackable(self) -> None:
+        self.tracking.adoptEdits()
+        if reason := self.whyNotTrack():
+            raise EmasamError(reason)
+
+    def _switchTo(self, workspace: Workspace) -> Clip:
+        if workspace is not self.workspace:
+            self.close()
+            self.workspace = workspace
+            workspace.changed.connect(self.changed.emit)
+            workspace.closed.connect(self._onClosed)
+            workspace.show()
+            self.getParameterNode().SetNodeReferenceID(_CLIP, workspace.clip.node.GetID())
+            self.switched.emit()
+        return workspace.clip
+
+    def _onClosed(self, reason: str) -> None:
+        wasTracking = self.runner.isTracking
+        self.close()
+        if wasTracking:
+            self.reporter.notice(f"{reason} Tracking stopped.")

@@ -1,0 +1,211 @@
+"""The user's lesions and their marks: every change to them, and its undoing."""
+
+from collections import deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from emasam.errors import EmasamError
+from emasam.masks import Mask
+from emasam.outlines import Outline, State
+from emasam.prompts import Box, Lesion, Lesions, Point, Prompt, default_color
+from emasam.tracking.plan import Route
+from EMASAMSegmentLib.scene.mirrors import Edit
+
+if TYPE_CHECKING:
+    from EMASAMSegmentLib.tracking import Tracking
+
+Place = tuple[int, int]
+"""A lesion's label, and a frame."""
+
+_BORROWED = "borrowed outlines"  # places where a prompt's mask is the model's outline, and not the user's
+
+
+@dataclass(frozen=True)
+class _Before:
+    lesions: Lesions
+    outlines: dict[Place, Outline | None]
+    borrowed: set[Place]
+
+
+class Marks:
+    """Methods act on the selected lesion. Frames count from 0; x is the column and y the row."""
+
+    def __init__(self, tracking: "Tracking") -> None:
+        self._tracking = tracking
+        self._label = 0
+        self._history: deque[_Before] = deque(maxlen=200)
+
+    @property
+    def lesions(self) -> Lesions:
+        return self._tracking.job.lesions
+
+    @property
+    def label(self) -> int:
+        """Of the selected lesion."""
+        return self._label if self._label in self.lesions else min(self.lesions)
+
+    @property
+    def lesion(self) -> Lesion:
+        return self.lesions[self.label]
+
+    @property
+    def canUndo(self) -> bool:
+        return bool(self._history)
+
+    def select(self, label: int) -> None:
+        if label not in self.lesions:
+            raise EmasamError(f"There is no lesion with the label {label}.")
+        self._label = label
+        self._tracking.changed.emit()
+
+    def addLesion(self, name: str | None = None) -> int:
+        """Add a lesion, select it and return its label."""
+        label = min(set(range(1, len(self.lesions) + 2)) - set(self.lesions))
+        self.replaceAll({**self.lesions, label: newLesion(label, name)})
+        self.select(label)
+        return label
+
+    def removeLesion(self) -> None:
+        """With its outlines. A blank lesion takes the place of the last one."""
+        self.replaceAll({label: lesion for label, lesion in self.lesions.items() if label != self.label})
+
+    def rename(self, name: str) -> None:
+        self._restyle(self.label, name, self.lesion.color)
+
+    def recolor(self, color: str) -> None:
+        """`color` is written like #2ee66b."""
+        self._restyle(self.label, self.lesion.name, color)
+
+    def setBox(self, frame: int, box: Box) -> None:
+        prompt = self.lesion.prompt_on(frame)
+        self.setPoints(frame, box, *((prompt.include, prompt.exclude) if prompt else ()))
+
+    def addClick(self, frame: int, point: Point, include: bool = True) -> None:
+        prompt = self.lesion.prompt_on(frame) or Prompt.not_visible(frame)
+        clicks = (
+            [(*prompt.include, point), prompt.exclude]
+            if include
+            else [prompt.include, (*prompt.exclude, point)]
+        )
+        self.setPoints(frame, prompt.box, *clicks)
+
+    def setPoints(
+        self, frame: int, box: Box | None, include: Sequence[Point] = (), exclude: Sequence[Point] = ()
+    ) -> None:
+        """Replace the box and clicks on `frame`. Clicks correct the outline; a new box starts afresh."""
+        self._tracking.adoptEdits()
+        place, old = (self.label, frame), self.lesion.prompt_on(frame)
+        isBorrowed = old is None or place in self._borrowed
+        start = old or self._tracking.result.outline(frame, self.label)
+        mask = start.mask if start and start.mask else None
+        hasPoints = bool(box or include or exclude)
+        if isBorrowed and (not hasPoints or (box and not (old and old.box))):
+            mask = None
+        bothWays = bool(old and old.both_ways)
+        new = (
+            Prompt(frame, box, tuple(include), tuple(exclude), mask, bothWays) if hasPoints or mask else None
+        )
+        self._setPrompt(place, new, isBorrowed=bool(mask) and isBorrowed)
+
+    def setMask(self, frame: int, mask: Mask) -> None:
+        """Take `mask` as the outline on `frame`, pixel for pixel."""
+        self._tracking.adoptEdits()
+        self._setPrompt((self.label, frame), Prompt(frame, mask=mask))
+
+    def setNotVisible(self, frame: int) -> None:
+        self.setMask(frame, Mask())
+
+    def clear(self, frame: int) -> None:
+        """Remove every mark on `frame`, and the outline that came from them."""
+        self._tracking.adoptEdits()
+        self._setPrompt((self.label, frame), None)
+
+    def spread(self, frame: int, step: int) -> None:
+        """Let the marks on `frame` be followed in the direction `step`, even back toward the first mark."""
+        prompt, origin = self.lesion.prompt_on(frame), self.lesion.origin
+        if prompt and origin and (origin.frame - frame) * step > 0:
+            prompts = [replace(p, both_ways=True) if p is prompt else p for p in self.lesion.prompts]
+            self._commit({**self.lesions, self.label: replace(self.lesion, prompts=tuple(prompts))})
+
+    def replaceAll(self, lesions: Lesions) -> None:
+        self._tracking.adoptEdits()
+        lesions = lesions or {1: newLesion(1)}
+        # Kept for undo: all outlines of a lesion that goes, or starts again with no marks.
+        gone = [label for label in self.lesions if label not in lesions or not lesions[label].prompts]
+        result = self._tracking.result
+        self._commit(lesions, [(label, row[0]) for label in gone for row in result.timeline(label)])
+
+    def adopt(self, edits: Iterable[Edit]) -> None:
+        """Turn what the user did in Segment Editor into marks, so that tracking never overwrites it."""
+        edits = list(edits)
+        lesions = dict(self.lesions)
+        for edit in edits:
+            lesion = replace(lesions[edit.label], name=edit.name, color=edit.color)
+            painted = edit.mask is not None
+            lesions[edit.label] = (
+                _with(lesion, edit.frame, Prompt(edit.frame, mask=edit.mask)) if painted else lesion
+            )
+        self._commit(lesions, [(edit.label, edit.frame) for edit in edits if edit.mask is not None])
+
+    def undo(self) -> None:
+        self._tracking.adoptEdits()
+        if self._history:
+            before = self._history.pop()
+            self._tracking.result.record(_BORROWED, sorted(before.borrowed))
+            self._tracking.update(replace(self._tracking.job, lesions=before.lesions), before.outlines)
+
+    def forget(self) -> None:
+        """Nothing before now can be undone."""
+        self._history.clear()
+
+    @property
+    def _borrowed(self) -> set[Place]:
+        return {(label, frame) for label, frame in self._tracking.result.recorded(_BORROWED) or ()}
+
+    def _restyle(self, label: int, name: str, color: str) -> None:
+        self._tracking.adoptEdits()
+        if name.strip():
+            self._commit(
+                {**self.lesions, label: replace(self.lesions[label], name=name.strip(), color=color)}
+            )
+
+    def _setPrompt(self, place: Place, prompt: Prompt | None, isBorrowed: bool = False) -> None:
+        label, frame = place
+        if prompt == self.lesions[label].prompt_on(frame):
+            return
+        lesions = {**self.lesions, label: _with(self.lesions[label], frame, prompt)}
+        self._commit(lesions, [place], {place} if isBorrowed else set())
+
+    def _commit(self, lesions: Lesions, places: Sequence[Place] = (), borrowed: Iterable[Place] = ()) -> None:
+        """`places` are where the marks changed, and so the outlines with them."""
+        if lesions == self.lesions and not places:
+            return
+        result = self._tracking.result
+        job = replace(self._tracking.job, lesions=lesions)  # refuses marks outside the clip
+        before = {(label, frame): result.outline(frame, label) for label, frame in places}
+        self._history.append(_Before(self.lesions, before, self._borrowed))
+        result.record(_BORROWED, sorted(self._borrowed.difference(places).union(borrowed)))
+        outlines: dict[Place, Outline | None] = {}
+        for label, frame in places:
+            prompt = lesions[label].prompt_on(frame) if label in lesions else None
+            if prompt is None:
+                outlines[label, frame] = None
+            elif prompt.mask is not None and not prompt.has_points:
+                # A drawn outline needs no model. Boxes and clicks keep the old one until theirs arrives.
+                state = State.VISIBLE if prompt.mask else State.HIDDEN
+                source = Route(job, label).source(frame) or ""
+                outlines[label, frame] = Outline(
+                    label, frame, prompt.mask, float(bool(prompt.mask)), state, True, source
+                )
+        self._tracking.update(job, outlines)
+
+
+def newLesion(label: int, name: str | None = None) -> Lesion:
+    return Lesion(name=name or f"Lesion {label}", color=default_color(label))
+
+
+def _with(lesion: Lesion, frame: int, prompt: Prompt | None) -> Lesion:
+    """`lesion` with `prompt` on `frame`. A changed prompt keeps its place in the order."""
+    prompts = {old.frame: old for old in lesion.prompts} | {frame: prompt}
+    return replace(lesion, prompts=tuple(filter(None, prompts.values())))

@@ -1,0 +1,90 @@
+"""Choosing or importing the clip."""
+
+from pathlib import Path
+from typing import Any
+
+from emasam.io.video import VideoInfo
+from EMASAMSegmentLib.logic import EMASAMSegmentLogic
+from EMASAMSegmentLib.panel import controls
+from EMASAMSegmentLib.panel.feedback import Feedback
+from EMASAMSegmentLib.panel.import_dialog import ImportDialog
+from EMASAMSegmentLib.panel.section import Section
+from EMASAMSegmentLib.scene import importing
+
+
+class ClipSection(Section):
+    def __init__(self, logic: EMASAMSegmentLogic, feedback: Feedback) -> None:
+        super().__init__("1. Clip", logic, feedback)
+        self._nodes: list[Any] = [None]
+        self._stack: Any = None
+        self._clips = self.add(
+            controls.comboBox(), "Clip", "A sequence of 2D images, or a 3D volume.", self.always
+        )
+        self.on(self._clips.currentIndexChanged, self._choose)
+        self._dialog = ImportDialog(self._import)
+        load = self.button(
+            "Import video…",
+            "MP4, AVI, DICOM, NRRD, a folder of images and more.",
+            self._dialog.show,
+            self.always,
+        )
+        sample = self.button(
+            "Sample", "A simulated ablation, with its reference.", logic.loadSample, self.always
+        )
+        self.form.addRow(controls.row(self._clips, load, sample, stretch=0))
+
+        self._axis = self.add(
+            controls.comboBox(("i", "j", "k")), "Time axis", "The axis that is time.", self.always
+        )
+        self._axis.setCurrentIndex(2)
+        convert = self.button("Use as a clip", "Copy its slices to a sequence.", self._convert, self.always)
+        self._stackRow = controls.row(controls.caption("Time runs along:"), self._axis, convert)
+        self.form.addRow(self._stackRow)
+
+        self._facts = controls.label()
+        self._facts.setObjectName("Clip facts")
+        self._locate = self.button(
+            "Locate video…", "Point to the file that this clip came from.", self._locateVideo
+        )
+        self.form.addRow(controls.row(self._facts, self._locate, stretch=0))
+
+    def switch(self) -> None:
+        self._stack = None
+
+    def refresh(self) -> None:
+        super().refresh()
+        clips, stacks = importing.clipNodes(), importing.stackNodes()
+        self._nodes = [None, *clips, *stacks]
+        names = [node.GetName() for node in clips] + [f"{node.GetName()} (3D volume)" for node in stacks]
+        self._stack = self._stack if self._stack in stacks else None
+        clip = self.logic.clip if self.logic.workspace else None
+        current = self._stack or (clip.node if clip else None)
+        controls.showItems(self._clips, ["Choose a clip…", *names], self._nodes.index(current))
+        self._stackRow.setVisible(self._stack is not None)
+        self._locate.setVisible(clip is not None and clip.whyUnreadable() is not None)
+        self._facts.setVisible(clip is not None)
+        self._facts.setText(clip.whyUnreadable() or _describe(self.logic.tracking.job.video) if clip else "")
+
+    def _choose(self) -> None:
+        node = self._nodes[self._clips.property("currentIndex")]
+        if node is None or node in importing.stackNodes():
+            self.logic.close()
+            self._stack = node
+        else:
+            self.logic.open(node)
+
+    def _convert(self) -> None:
+        self.logic.importVolume(self._stack, self._axis.property("currentIndex"))
+
+    def _import(self, path: Path, frames: slice) -> None:
+        self.feedback.attempt(lambda: self.logic.importVideo(path, frames))
+
+    def _locateVideo(self) -> None:
+        if path := controls.askFile("The video, or one image of its folder"):
+            self.logic.locateVideo(path)
+
+
+def _describe(info: VideoInfo) -> str:
+    rate = f", {info.fps:.3g} a second" if info.fps else ""
+    scale = "{:.3g} × {:.3g} mm a pixel".format(*info.spacing_mm) if info.spacing_mm else "Not calibrated"
+    return f"{info.frames:,} frames of {info.width}×{info.height}{rate}. {scale}."

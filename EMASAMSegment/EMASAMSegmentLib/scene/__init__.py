@@ -1,0 +1,1 @@
+"""MRML in and out: frames, marks, segments, tables and plots. No Qt."""

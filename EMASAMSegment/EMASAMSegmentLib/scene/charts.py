@@ -1,0 +1,86 @@
+"""Tables and plots. Each has a role under its owner, so that doing the work again replaces it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import slicer
+import vtk
+
+from EMASAMSegmentLib.scene.segments import toRgb
+from EMASAMSegmentLib.scene.sequences import addNode, removeNodes
+from EMASAMSegmentLib.scene.views import setLayout
+
+FRAME = "Frame"
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    table: Any
+    column: str
+    color: str
+    isPoints: bool = False
+
+
+def table(owner: Any, role: str, name: str, columns: Mapping[str, Sequence[Any]]) -> Any:
+    """A column is text, whole numbers, or numbers with None for those that are undefined."""
+    content = vtk.vtkTable()
+    for title, values in columns.items():
+        kinds = {type(value) for value in values}
+        array = (
+            vtk.vtkStringArray()
+            if str in kinds
+            else vtk.vtkIntArray()
+            if kinds == {int}
+            else vtk.vtkDoubleArray()
+        )
+        array.SetName(title)
+        for value in values:
+            array.InsertNextValue(
+                math.nan if value is None else round(value, 4) if type(value) is float else value
+            )
+        content.AddColumn(array)
+    node = _node(owner, role, "vtkMRMLTableNode", name)
+    node.SetAndObserveTable(content)
+    node.SetUseColumnTitleAsColumnHeader(True)
+    node.SetLocked(True)
+    return node
+
+
+def chart(owner: Any, role: str, name: str, yTitle: str, series: Sequence[Series]) -> Any:
+    """Over frames."""
+    node = _node(owner, role, "vtkMRMLPlotChartNode", name)
+    old = [node.GetNthPlotSeriesNode(index) for index in range(node.GetNumberOfPlotSeriesNodes())]
+    node.RemoveAllPlotSeriesNodeIDs()
+    removeNodes(old)
+    node.SetXAxisTitle(FRAME)
+    node.SetYAxisTitle(yTitle)
+    for one in series:
+        plot = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLPlotSeriesNode", one.name)
+        plot.SetPlotType(plot.PlotTypeScatter)
+        plot.SetAndObserveTableNodeID(one.table.GetID())
+        plot.SetXColumnName(FRAME)
+        plot.SetYColumnName(one.column)
+        plot.SetColor(toRgb(one.color))
+        plot.SetLineStyle(plot.LineStyleNone if one.isPoints else plot.LineStyleSolid)
+        plot.SetMarkerStyle(plot.MarkerStyleCircle if one.isPoints else plot.MarkerStyleNone)
+        node.AddAndObservePlotSeriesNodeID(plot.GetID())
+    return node
+
+
+def show(tableNode: Any, chartNode: Any) -> None:
+    setLayout("SlicerLayoutFourUpPlotTableView")
+    application = slicer.app.applicationLogic()
+    application.GetSelectionNode().SetActiveTableID(tableNode.GetID())
+    application.GetSelectionNode().SetActivePlotChartID(chartNode.GetID())
+    application.PropagateTableSelection()
+    application.PropagatePlotChartSelection()
+
+
+def _node(owner: Any, role: str, className: str, name: str) -> Any:
+    role = f"EMASAMSegment.{role}"
+    if owner.GetNodeReference(role) is None:
+        owner.SetNodeReferenceID(role, addNode(className, name).GetID())
+    return owner.GetNodeReference(role)

@@ -1,0 +1,94 @@
+"""A clip too long for a sequence: one volume node, whose frames are decoded from the file on demand."""
+
+import json
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import vtk
+
+from emasam.errors import EmasamError
+from emasam.io.pixels import to_rgb
+from emasam.io.video import Frame, VideoInfo
+from EMASAMSegmentLib.scene.clips import Clip
+from EMASAMSegmentLib.scene.grid import Grid, fill
+from EMASAMSegmentLib.scene.sources import Excerpt, openMatching, signature
+
+_LINK = "EMASAMSegment.Link"
+_FRAME = "EMASAMSegment.Frame"
+_RECENT_FRAMES = 8  # the view trails the frames sent to the worker, and must not make the decoder seek back
+
+
+def isLinked(node: Any) -> bool:
+    return bool(node.GetAttribute(_LINK))
+
+
+def link(volume: Any, path: Path, excerpt: Excerpt) -> None:
+    frames = excerpt.frames
+    record = {
+        "path": str(path.absolute()),
+        "frames": [frames.start, frames.stop, frames.step],
+        "info": excerpt.info.to_json(),
+        "signature": signature(excerpt),
+    }
+    volume.SetAttribute(_LINK, json.dumps(record))
+
+
+class LinkedClip(Clip):
+    def __init__(self, volume: Any, opened: Excerpt | None = None) -> None:
+        super().__init__(volume, volume)
+        self._link = json.loads(volume.GetAttribute(_LINK))
+        self.info = VideoInfo.from_json(self._link["info"])
+        self._recent = lru_cache(_RECENT_FRAMES)(lambda index: self._file().read(index))
+        self.original = opened
+        if opened is None:
+            with suppress(EmasamError):  # the results stay open, and `whyUnreadable` says what to do
+                self.locate(Path(self._link["path"]))
+
+    @property
+    def frame(self) -> int:
+        return int(self.volume.GetAttribute(_FRAME) or 0)
+
+    @cached_property
+    def _index(self) -> tuple[str, str, list[str]]:
+        return self._file().index()
+
+    @property
+    def indexUnit(self) -> str:
+        return self._index[1]
+
+    @property
+    def indexValues(self) -> list[str]:
+        return self._index[2]
+
+    def seek(self, frame: int) -> None:
+        frame = min(max(frame, 0), len(self) - 1)
+        if frame != self.frame:
+            self.volume.SetAndObserveImageData(fill(vtk.vtkImageData(), to_rgb(self.read(frame))[None]))
+            self.volume.SetAttribute(_FRAME, str(frame))
+            self.stepped.emit()
+
+    def grid(self, frame: int) -> Grid:
+        return Grid.of(self.volume)
+
+    def read(self, index: int) -> Frame:
+        return self._recent(index)
+
+    def seconds(self, index: int) -> float | None:
+        return self.original.seconds(index) if self.original else super().seconds(index)
+
+    def locate(self, path: Path) -> None:
+        self.original = openMatching(path, range(*self._link["frames"]), self.info, self._link["signature"])
+        self._link["path"] = str(path.absolute())
+        self.volume.SetAttribute(_LINK, json.dumps(self._link))
+
+    def whyUnreadable(self) -> str | None:
+        if self.original is None:
+            return f"The video is no longer at {self._link['path']}. Use Locate video to point to it."
+        return None
+
+    def _file(self) -> Excerpt:
+        if self.original is None:
+            raise EmasamError(self.whyUnreadable())
+        return self.original

@@ -1,0 +1,214 @@
+"""A result shown as segments, and the user's edits to them.
+
+The result is the one store. An ordinary clip mirrors all of it in a segmentation sequence, which opens
+without this extension. A long clip mirrors only the frame on show, in a segmentation node.
+"""
+
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import slicer
+from slicer.util import VTKObservationMixin
+
+from emasam.io.result import Result
+from emasam.masks import Mask
+from EMASAMSegmentLib.scene import sequences
+from EMASAMSegmentLib.scene.clips import Clip, SequenceClip
+from EMASAMSegmentLib.scene.segments import (
+    STATE_TAG,
+    UNTRACKED,
+    ensureSegment,
+    readSegment,
+    tag,
+    toHex,
+    writeSegment,
+)
+from EMASAMSegmentLib.signals import Signal
+
+_SEGMENT_PREFIX = "EMASAMSegment_"
+_CHECKSUM = "EMASAMSegment.Checksum"  # of the mask as last written: tells an edit made while the module slept
+_FRAME = "EMASAMSegment.Frame"
+
+
+def segmentId(label: int) -> str:
+    return f"{_SEGMENT_PREFIX}{label}"
+
+
+@dataclass(frozen=True)
+class Edit:
+    """What a lesion's segment looks like on one frame, after the user was at it."""
+
+    label: int
+    frame: int
+    mask: Mask | None
+    """None if only the name or colour changed."""
+    name: str
+    color: str
+
+
+class Mirror(VTKObservationMixin, ABC):
+    def __init__(self, clip: Clip, result: Result, output: Any, node: Any) -> None:
+        super().__init__()
+        self.output = output
+        """The node that holds the segments: a sequence, or `node` itself."""
+        self.node = node
+        """The segmentation node that views and Segment Editor see."""
+        self.touched = Signal()
+        self._clip, self.result = clip, result
+        self._touchedFrames: set[int] = set()
+        self._isWriting = False
+        node.CreateDefaultDisplayNodes()
+        for event in ("SourceRepresentationModified", "SegmentModified", "SegmentRemoved"):
+            self.addObserver(node, getattr(slicer.vtkSegmentation, event), self._onTouched)
+        self.addObserver(clip.volume, clip.volume.TransformModifiedEvent, self._followTransform)
+        self._followTransform()
+
+    @property
+    @abstractmethod
+    def frames(self) -> range:
+        """The frames that are in the scene."""
+
+    @property
+    @abstractmethod
+    def frameOnShow(self) -> int: ...
+
+    @abstractmethod
+    def _segmentation(self, frame: int) -> Any: ...
+
+    def follow(self) -> None:
+        """Keep up with the clip, which has moved to another frame."""
+
+    def write(self, frames: Iterable[int] | None = None, afresh: bool = False) -> None:
+        """Bring `frames`, or all, into line with the result."""
+        self._isWriting = True
+        try:
+            for frame in self.frames if frames is None else filter(self.frames.__contains__, frames):
+                self._write(frame, afresh)
+        finally:
+            self._isWriting = False
+        self.output.StorableModified()
+
+    def takeEdits(self) -> list[Edit]:
+        """What the user changed since the last call."""
+        frames, self._touchedFrames = sorted(self._touchedFrames), set()
+        return [edit for frame in frames for edit in self._edits(frame, isWatched=True)]
+
+    def earlierEdits(self) -> list[Edit]:
+        """What the user changed while nothing was watching, as after reopening a scene."""
+        return [edit for frame in self.frames for edit in self._edits(frame, isWatched=False)]
+
+    def _write(self, frame: int, afresh: bool) -> None:
+        segmentation, grid = self._segmentation(frame), self._clip.grid(frame)
+        lesions = {segmentId(label): label for label in self.result.job.lesions}
+        for existing in segmentation.GetSegmentIDs():
+            if existing.startswith(_SEGMENT_PREFIX) and existing not in lesions:
+                segmentation.RemoveSegment(existing)
+        segmentation.SetConversionParameter("Reference image geometry", grid.geometry())
+        for identifier, label in lesions.items():
+            outline = self.result.outline(frame, label)
+            mask = outline.mask if outline else Mask()
+            lesion = self.result.job.lesions[label]
+            segment = ensureSegment(segmentation, identifier, lesion.name, lesion.color)
+            if afresh or tag(segment, _CHECKSUM) != _checksum(mask):
+                writeSegment(segmentation, identifier, mask, grid)
+                segment.SetTag(_CHECKSUM, _checksum(mask))
+            segment.SetTag(STATE_TAG, str(outline.state) if outline else UNTRACKED)
+
+    def _edits(self, frame: int, isWatched: bool) -> Iterator[Edit]:
+        segmentation = self._segmentation(frame)
+        for label, lesion in self.result.job.lesions.items():
+            segment = segmentation.GetSegment(segmentId(label))
+            if segment is None and not isWatched:
+                continue
+            mask = readSegment(segmentation, segmentId(label), self._clip.grid(frame))
+            # A scene saved during a run can hold segments that are newer than its result. Those are no edits.
+            isPainted = isWatched or tag(segment, _CHECKSUM) != _checksum(mask)
+            if isPainted:
+                outline = self.result.outline(frame, label)
+                isPainted = mask != (outline.mask if outline else Mask())
+            look = (lesion.name, lesion.color.lower())
+            newLook = (segment.GetName(), toHex(segment.GetColor())) if segment and isWatched else look
+            if isPainted and segment:
+                segment.RemoveTag(_CHECKSUM)
+            if isPainted or newLook != look:
+                yield Edit(label, frame, mask if isPainted else None, *newLook)
+
+    def _onTouched(self, *_: object) -> None:
+        if not self._isWriting:
+            self._touchedFrames.add(self.frameOnShow)
+            self.touched.emit()
+
+    def _followTransform(self, *_: object) -> None:
+        if self.node.GetTransformNodeID() != self._clip.volume.GetTransformNodeID():
+            self.node.SetAndObserveTransformNodeID(self._clip.volume.GetTransformNodeID())
+
+
+class SequenceMirror(Mirror):
+    """Every frame has an item from the start: none repeats its neighbour, and each can be painted on."""
+
+    def __init__(self, clip: SequenceClip, result: Result, sequence: Any) -> None:
+        self._values = clip.indexValues
+        blank = slicer.vtkMRMLSegmentationNode()
+        blank.SetName(sequence.GetName())
+        with slicer.util.NodeModify(sequence):
+            for value in self._values:
+                if sequence.GetDataNodeAtValue(value) is None:
+                    sequence.SetDataNodeAtValue(blank, value)
+        node = sequences.showInBrowser(sequence, clip.browser)
+        clip.browser.SetMissingItemMode(sequence, clip.browser.MissingItemSetToDefault)
+        # The proxy then shares its segments with the item on show, so edits survive scrubbing.
+        clip.browser.SetSaveChanges(sequence, True)
+        slicer.modules.sequences.logic().UpdateProxyNodesFromSequences(clip.browser)
+        super().__init__(clip, result, sequence, node)
+
+    @property
+    def frames(self) -> range:
+        return range(len(self._values))
+
+    @property
+    def frameOnShow(self) -> int:
+        return self._clip.frame
+
+    def _segmentation(self, frame: int) -> Any:
+        return self.output.GetDataNodeAtValue(self._values[frame]).GetSegmentation()
+
+
+class FrameMirror(Mirror):
+    def __init__(self, clip: Clip, result: Result, node: Any) -> None:
+        super().__init__(clip, result, node, node)
+
+    @property
+    def frames(self) -> range:
+        return range(self.frameOnShow, self.frameOnShow + 1)
+
+    @property
+    def frameOnShow(self) -> int:
+        return int(self.node.GetAttribute(_FRAME) or self._clip.frame)
+
+    def follow(self) -> None:
+        self.node.SetAttribute(_FRAME, str(self._clip.frame))
+        self.write(afresh=True)  # the same mask may lie elsewhere in space on this frame
+
+    def _segmentation(self, frame: int) -> Any:
+        return self.node.GetSegmentation()
+
+
+def mirror(clip: Clip, result: Result, output: Any, name: str) -> Mirror:
+    """Show `result` in `output`, or if that is None in a new node called `name`."""
+    isNew = output is None
+    made: Mirror
+    if isinstance(clip, SequenceClip) and len(clip) <= sequences.MAX_ITEMS:
+        made = SequenceMirror(clip, result, output or sequences.newSequenceLike(clip.node, name))
+    else:
+        made = FrameMirror(clip, result, output or sequences.addNode("vtkMRMLSegmentationNode", name))
+    if isNew:
+        made.node.GetDisplayNode().SetOpacity2DFill(0.15)
+        made.node.GetDisplayNode().SetSliceIntersectionThickness(2)
+    return made
+
+
+def _checksum(mask: Mask) -> str:
+    return f"{zlib.crc32(repr(mask.box).encode() + mask.pixels.tobytes()):08x}"

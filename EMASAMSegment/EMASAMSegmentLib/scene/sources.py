@@ -1,0 +1,77 @@
+"""The files that clips come from."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from emasam.errors import EmasamError
+from emasam.io.pixels import brightest_channel, spread
+from emasam.io.readers import open_video
+from emasam.io.video import Frame, Video, VideoInfo
+
+_SIGNATURE_TOLERANCE = 3  # grey levels: decoders round differently from one computer to the next
+
+
+class Excerpt(Video):
+    """Some of a video's frames, numbered from 0."""
+
+    def __init__(self, whole: Video, frames: range | None = None) -> None:
+        self.whole = whole
+        self.frames = range(len(whole)) if frames is None else frames
+        if not self.frames or self.frames.step < 1 or self.frames[0] < 0 or self.frames[-1] >= len(whole):
+            raise EmasamError(
+                f"The frames must lie from 0 to {len(whole) - 1}, with the first before the last."
+            )
+        fps = whole.info.fps and whole.info.fps / self.frames.step
+        self.info = replace(whole.info, frames=len(self.frames), fps=fps)
+
+    @property
+    def isWhole(self) -> bool:
+        return len(self) == len(self.whole)
+
+    def read(self, index: int) -> Frame:
+        return self.whole.read(self.frames[index])
+
+    def seconds(self, index: int) -> float | None:
+        first, this = (self.whole.seconds(self.frames[frame]) for frame in (0, index))
+        return None if first is None or this is None else this - first
+
+    def close(self) -> None:
+        self.whole.close()
+
+    def index(self) -> tuple[str, str, list[str]]:
+        """The name, unit and values of a sequence's index. They count from the start of the whole video."""
+        times = [self.whole.seconds(frame) for frame in self.frames]
+        # Slicer takes values within 0.001 of each other for the same item.
+        if times[0] is None or np.diff(np.array(times, float)).min(initial=1) <= 0.002:
+            return "frame", "", [str(frame) for frame in self.frames]
+        return "time", "s", [f"{time:.4f}" for time in times]
+
+
+def signature(video: Video) -> list[int]:
+    """The brightness of 8×8 patches of three frames: enough to know a clip, too little to show it."""
+    return [
+        round(patch.mean())
+        for frame in spread(len(video), 3)
+        for band in np.array_split(brightest_channel(video.read(frame)), 8)
+        for patch in np.array_split(band, 8, axis=1)
+    ]
+
+
+def openMatching(path: Path, frames: range | None, info: VideoInfo, expected: list[int]) -> Excerpt:
+    video = open_video(path)
+    if len(video) == 1 < info.frames:  # one file of a folder stands for the folder
+        video.close()
+        video = open_video(path.parent)
+    if len(video) >= (frames[-1] + 1 if frames else 1):
+        excerpt = Excerpt(video, frames)
+        isSameSize = (len(excerpt), video.info.width, video.info.height) == (
+            info.frames,
+            info.width,
+            info.height,
+        )
+        if isSameSize and np.allclose(signature(excerpt), expected, rtol=0, atol=_SIGNATURE_TOLERANCE):
+            return excerpt
+    video.close()
+    raise EmasamError(f"{path} is not the video that this clip came from.")

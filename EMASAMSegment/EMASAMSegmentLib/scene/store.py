@@ -1,0 +1,59 @@
+"""A result inside the scene: a text node that is saved with it, and refers to its clip and its segments."""
+
+import base64
+import binascii
+from typing import Any, Self
+
+from emasam.errors import EmasamError
+from emasam.io.result import Result
+from EMASAMSegmentLib.scene.sequences import addNode, nodesOfClass
+
+_TITLE = "EMASAMSegment.Title"
+_CLIP = "EMASAMSegment.Clip"
+_OUTPUT = "EMASAMSegment.Output"
+
+
+class Store:
+    def __init__(self, node: Any) -> None:
+        self.node = node
+
+    @classmethod
+    def create(cls, clipNode: Any, title: str) -> Self:
+        node = addNode("vtkMRMLTextNode", f"{clipNode.GetName()} {title} (EMASAMSegment data)")
+        node.SetForceCreateStorageNode(node.CreateStorageNodeAlways)
+        node.SetAttribute(_TITLE, title)
+        node.SetNodeReferenceID(_CLIP, clipNode.GetID())
+        return cls(node)
+
+    @classmethod
+    def allFor(cls, clipNode: Any) -> list[Self]:
+        return [
+            cls(node) for node in nodesOfClass("vtkMRMLTextNode") if node.GetNodeReference(_CLIP) is clipNode
+        ]
+
+    @property
+    def title(self) -> str:
+        return self.node.GetAttribute(_TITLE)
+
+    @property
+    def output(self) -> Any:
+        return self.node.GetNodeReference(_OUTPUT)
+
+    @output.setter
+    def output(self, node: Any) -> None:
+        self.node.SetNodeReferenceID(_OUTPUT, node.GetID())
+
+    def detach(self) -> None:
+        """Leave the nodes in the scene, as belonging to no clip."""
+        self.node.SetNodeReferenceID(_CLIP, None)
+
+    def write(self, result: Result) -> None:
+        self.node.SetText(base64.b64encode(result.to_bytes()).decode())
+
+    def read(self) -> Result:
+        try:
+            return Result.from_bytes(base64.b64decode(self.node.GetText()))
+        except (binascii.Error, EmasamError) as error:
+            raise EmasamError(
+                f"{self.node.GetName()} is damaged, or was not saved with the scene."
+            ) from error

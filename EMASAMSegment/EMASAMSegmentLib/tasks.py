@@ -1,0 +1,160 @@
+"""Conversations with the worker. Each goes on in the background, driven by the worker's replies."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import slicer
+
+from emasam import protocol
+from emasam.errors import EmasamError
+from emasam.io.video import Frame
+from emasam.job import Answer, Engine, Visit
+from emasam.protocol import Message
+from emasam.settings import Settings
+from emasam.tracking.plan import plan
+from EMASAMSegmentLib.signals import Signal
+from EMASAMSegmentLib.tracking import Tracking
+from EMASAMSegmentLib.worker import Worker
+
+_FRAMES_AHEAD = 3  # enough that the worker never waits for Slicer, and few enough that Stop is prompt
+_SAVE_SECONDS = 5
+
+
+class Task:
+    """Loads the model. Subclasses go on from there."""
+
+    def __init__(self, worker: Worker, settings: Settings) -> None:
+        self.finished = Signal()
+        self.isActive = True
+        self.isComplete = False
+        self.error: str | None = None
+        self.engine: Engine | None = None
+        self._worker, self._settings = worker, settings
+
+    def start(self) -> None:
+        self._step(self._ask, protocol.load(self._settings), self._onLoaded)
+
+    def cancel(self) -> None:
+        self._end()
+
+    def wait(self) -> None:
+        """Return when the task has ended, or raise its error. Slicer stays responsive meanwhile."""
+        while self.isActive:
+            self._worker.waitForOutput(10)
+            slicer.app.processEvents()
+        if self.error:
+            raise EmasamError(self.error)
+
+    def _onLoaded(self, engine: Engine) -> None:
+        self.engine = engine
+        self._begin(engine)
+
+    def _begin(self, engine: Engine) -> None:
+        self._end(isComplete=True)
+
+    def _release(self) -> None:
+        """Runs once, however the task ends."""
+
+    def _ask(self, message: Message, onReply: Callable[[Any], None] = lambda _: None) -> None:
+        self._worker.ask(message, lambda reply: self._step(onReply, reply), self._end)
+
+    def _step(self, action: Callable[..., None], *values: object) -> None:
+        if not self.isActive:
+            return
+        try:
+            action(*values)
+        except EmasamError as error:
+            self._end(str(error))
+        except Exception as error:
+            self._end(f"Tracking failed: {error!r}")
+            raise
+
+    def _end(self, error: str | None = None, isComplete: bool = False) -> None:
+        if self.isActive:
+            self.isActive, self.isComplete, self.error = False, isComplete, error
+            self._release()
+            self.finished.emit(self)
+
+
+class Run(Task):
+    """Brings `frames` of a tracking up to date. Any change to the marks or settings ends it."""
+
+    def __init__(self, worker: Worker, tracking: Tracking, frames: range | None) -> None:
+        super().__init__(worker, tracking.job.settings)
+        self.tracking = tracking
+        self.advanced = Signal()
+        """With the frame that was just outlined."""
+        self.done = self.total = 0
+        self._frames = frames
+        self._unsent: deque[Visit] = deque()
+        self._times: deque[float] = deque(maxlen=30)
+        self._savedAt = time.monotonic()
+        tracking.outdated.connect(self.cancel)
+
+    @property
+    def framesPerSecond(self) -> float | None:
+        seconds = self._times[-1] - self._times[0] if self._times else 0
+        return (len(self._times) - 1) / seconds if seconds else None
+
+    @property
+    def secondsLeft(self) -> float | None:
+        rate = self.framesPerSecond
+        return (self.total - self.done) / rate if rate else None
+
+    def _begin(self, engine: Engine) -> None:
+        todo = self.tracking.result.begin(engine, self._frames)
+        self._unsent, self.total = deque(todo.visits), len(todo.visits)
+        self._ask(protocol.start(self.tracking.job, todo.checkpoints))
+        self._sendVisits()
+
+    def _sendVisits(self) -> None:
+        if self.done == self.total:
+            self._end(isComplete=True)
+        while self.isActive and self._unsent and self.total - len(self._unsent) - self.done < _FRAMES_AHEAD:
+            visit = self._unsent.popleft()
+            self._ask(protocol.visit(visit, self.tracking.clip.read(visit.frame)), self._onAnswer)
+
+    def _onAnswer(self, answer: Answer) -> None:
+        self.tracking.adoptEdits()
+        if not self.isActive:  # the user has just painted, perhaps on this very frame
+            return
+        self.tracking.add(answer)
+        self.done += 1
+        self._times.append(time.monotonic())
+        if self._times[-1] - self._savedAt > _SAVE_SECONDS:
+            self._savedAt = self._times[-1]
+            self.tracking.save()
+        if answer.outlines:
+            self.advanced.emit(answer.outlines[0].frame)
+        self._sendVisits()
+
+    def _release(self) -> None:
+        self.tracking.outdated.disconnect(self.cancel)
+        if self.engine:
+            self.tracking.result.end()
+            self.tracking.save()
+
+
+class HeatMap(Task):
+    """Where the model looks for one lesion on one frame, knowing that lesion's marks."""
+
+    def __init__(self, worker: Worker, tracking: Tracking, frame: int, label: int) -> None:
+        super().__init__(worker, tracking.job.settings)
+        self.image: Frame | None = None
+        self.frame, self._label, self._tracking = frame, label, tracking
+
+    def _begin(self, engine: Engine) -> None:
+        clip, lesion = self._tracking.clip, self._tracking.job.lesions[self._label]
+        job = replace(self._tracking.job, lesions={self._label: lesion})
+        self._ask(protocol.start(job))
+        for visit in plan(job).visits:
+            if lesion.prompt_on(visit.frame):
+                self._ask(protocol.visit(visit, clip.read(visit.frame)))
+        self._ask(protocol.heat_map(self.frame, self._label, clip.read(self.frame)), self._onImage)
+
+    def _onImage(self, image: Frame) -> None:
+        self.image = image
+        self._end(isComplete=True)

@@ -1,0 +1,99 @@
+# ruff: noqa: E402 (nothing of Slicer's or the module's can be imported before `start`)
+import sys
+
+import pytest
+
+from support import slicer_app
+
+slicer_app.start()
+
+import qt
+import slicer
+
+from emasam.model import catalog
+from emasam.settings import Settings
+from emasam.simulation import SimulatedClip
+from EMASAMSegmentLib import installer
+from support.slicer_app import scenes, stand_ins
+from support.slicer_app.slice_view import SliceView
+from support.slicer_app.user import User, openModule
+
+
+@pytest.fixture(autouse=True)
+def _noSilentExceptions(monkeypatch):
+    """Qt and VTK print what a slot or an observer raises, and go on."""
+    raised = []
+    monkeypatch.setattr(sys, "excepthook", lambda kind, error, traceback: raised.append(error))
+    yield
+    if raised:
+        raise raised[0]
+
+
+@pytest.fixture(scope="session")
+def _module():
+    """One panel, view and worker for all tests: starting the worker takes longer than most of them."""
+    catalog.download(catalog.RELEASES["tiny"])
+    user = User(openModule(), SliceView())
+    yield user
+    user.widget.cleanup()
+
+
+@pytest.fixture
+def user(_module, _noSilentExceptions):
+    _module.logic.setSettings(**Settings(size=256, device="cpu").to_json())
+    _module.widget.enter()
+    for title in ("Set-up", "Measure", "Compare", "Export"):
+        _module.expand(title, False)
+    for title in ("Mark", "Track"):
+        _module.expand(title)
+    yield _module
+    slicer.mrmlScene.Clear()
+    _module.type("Worker command", "")
+    _module.widget.panel._feedback.say("")
+    stand_ins.dialogs.reset()
+    qt.QSettings().clear()
+    installer.lookAgain()
+
+
+@pytest.fixture
+def logic(user):
+    return user.logic
+
+
+@pytest.fixture(scope="session")
+def video():
+    return SimulatedClip(frames=10, width=320, height=240, ablation=False)
+
+
+@pytest.fixture
+def sequence(logic, video):
+    """The simulated clip as Slicer loads one, open in the module."""
+    node = scenes.addClip(scenes.picturesOf(video))
+    logic.open(node)
+    return node
+
+
+@pytest.fixture
+def tracked(logic, video, sequence):
+    logic.marks.setBox(0, video.prompt.box)
+    logic.track()
+    return logic
+
+
+@pytest.fixture
+def drawn(logic, video, sequence):
+    """Outlined on every frame without the model, for tests of what follows tracking."""
+    for frame in range(len(video)):
+        logic.marks.setMask(frame, video.truth(frame))
+    return logic
+
+
+@pytest.fixture
+def answers(monkeypatch):
+    """What the user picks in the next file or colour dialogs."""
+    from EMASAMSegmentLib.panel import controls
+
+    queue = []
+    for name in ("askFile", "askNewFile", "askFolder", "askColor"):
+        monkeypatch.setattr(controls, name, lambda *_: queue.pop(0))
+    return queue

@@ -1,0 +1,215 @@
+"""Tracking: its direction, stopping and resuming, corrections, and what goes wrong on the way."""
+
+import numpy as np
+import psutil
+import pytest
+import slicer
+
+from emasam.errors import EmasamError
+from emasam.simulation import SimulatedClip
+from support.clips import rectangle
+from support.slicer_app import scenes
+from support.slicer_app.user import waitUntil
+
+
+def trackedFrames(logic, label=1):
+    return [frame for frame, _, _ in logic.result.timeline(label)]
+
+
+def recordOrder(run):
+    order = []
+    run.advanced.connect(order.append)
+    run.wait()
+    return order
+
+
+def startAndDo(logic, action, after=3):
+    """Do something to a run once `after` frames are in."""
+    run = logic.track(wait=False)
+    waitUntil(lambda: run.done >= after)
+    action()
+    waitUntil(lambda: not run.isActive)
+    return run
+
+
+@pytest.fixture
+def boxed(logic, video, sequence):
+    logic.marks.setBox(0, video.prompt.box)
+    return logic
+
+
+def test_a_mark_mid_clip_is_tracked_outward_both_ways_and_the_view_returns(logic, video, sequence):
+    logic.clip.seek(4)
+    logic.marks.setBox(4, video.truth(4).box)
+    shown = []
+    logic.clip.stepped.connect(lambda: shown.append(logic.clip.frame))
+    assert recordOrder(logic.track(wait=False)) == [4, 5, 6, 7, 8, 9, 3, 2, 1, 0]
+    assert len(shown) > 2
+    assert logic.clip.frame == 4
+    assert all(scenes.dice(scenes.shownMask(logic, frame), video.truth(frame)) > 0.8 for frame in (0, 9))
+
+
+def test_forward_backward_and_a_range_track_only_their_frames(user, video, sequence):
+    logic = user.logic
+    user.set("Frame", 5)
+    logic.marks.setBox(5, video.truth(5).box)
+    user.set("Track first", 3)
+    user.set("Track last", 6)
+    for button, expected in (
+        ("Track range", range(3, 7)),
+        ("Forward ▶", range(3, 10)),
+        ("◀ Backward", range(10)),
+    ):
+        user.press(button)
+        user.finish()
+        assert trackedFrames(logic) == list(expected)
+
+
+def test_a_correction_stays_and_only_the_frames_after_it_are_redone(logic):
+    video = SimulatedClip(frames=19, width=320, height=240, ablation=False)
+    logic.open(scenes.addClip(scenes.picturesOf(video)))
+    logic.marks.setBox(0, video.prompt.box)
+    logic.track()
+    before = list(logic.result.outlines())
+    logic.clip.seek(15)
+    vessel = rectangle(255, 105, 295, 150)
+    scenes.paint(logic, vessel)
+
+    assert recordOrder(logic.track(wait=False)) == [15, 16, 17, 18]
+    assert scenes.shownMask(logic, 15) == vessel
+    assert list(logic.result.outlines())[:15] == before[:15]
+    assert scenes.dice(scenes.shownMask(logic, 17), vessel) > 0.5
+
+
+def test_backward_from_a_correction_runs_toward_the_first_mark(tracked, video):
+    tracked.clip.seek(4)
+    tracked.marks.setMask(4, video.truth(4))
+    assert recordOrder(tracked.trackFromHere(-1, wait=False)) == [4, 3, 2, 1]
+
+
+def test_a_second_overlapping_lesion_changes_nothing_of_the_first(tracked, video):
+    first = [scenes.shownMask(tracked, frame) for frame in range(10)]
+    tracked.marks.addLesion()
+    tracked.marks.setBox(0, np.add(video.prompt.box, (-2, -2, 2, 2)).tolist())
+    tracked.track()
+    assert [scenes.shownMask(tracked, frame) for frame in range(10)] == first
+    assert scenes.dice(scenes.shownMask(tracked, 9, label=2), first[9]) > 0.7
+
+
+def test_scrubbing_adds_no_item_and_repeats_no_mask(boxed):
+    boxed.track(range(4))
+    shown = [scenes.shownMask(boxed, frame) for frame in (*range(10), *range(9, -1, -1))]
+    assert boxed.tracking.mirror.output.GetNumberOfDataNodes() == 10
+    assert [bool(mask) for mask in shown[:10]] == [True] * 4 + [False] * 6
+    assert shown[:10] == shown[:9:-1]
+    assert len(boxed.result.job.lesions[1].prompts) == 1
+
+
+def test_stop_keeps_what_is_done_and_going_on_gives_the_same_as_one_run(user, boxed):
+    startAndDo(boxed, lambda: user.press("Track"))
+    assert 3 <= len(trackedFrames(boxed)) < 10
+    boxed.track()
+    resumed = list(boxed.result.outlines())
+
+    box = boxed.marks.lesion.origin.box
+    boxed.marks.removeLesion()
+    boxed.marks.setBox(0, box)
+    assert boxed.track().total == 10
+    assert list(boxed.result.outlines()) == resumed
+
+
+def test_painting_during_a_run_stops_it_and_is_not_overwritten(boxed):
+    painted = rectangle(10, 10, 30, 30)
+
+    def paintAhead():
+        boxed.clip.seek(boxed.runner.run.done)
+        scenes.paint(boxed, painted)
+
+    run = startAndDo(boxed, paintAhead)
+    assert not run.isComplete
+    assert scenes.shownMask(boxed, run.done) == painted
+
+
+def test_a_new_setting_outdates_the_outlines_and_is_recorded_with_them(user, tracked):
+    user.set("gamma", 5.0)
+    assert user.read("Status") == "Lesion 1: 10 out of date."
+    tracked.track()
+    (run,) = tracked.result.runs()
+    assert (run.settings.gamma, run.engine.model, run.engine.size) == (5.0, "tiny", 256)
+    user.press("Reset settings")
+    assert user.find("gamma").property("value") == tracked.settings.gamma == 2.0
+
+
+def test_another_clip_gets_its_own_output_even_mid_run(user, boxed, video, sequence):
+    first = boxed.tracking
+    scenes.addClip(scenes.picturesOf(video), "Other")
+    startAndDo(boxed, lambda: user.choose("Clip", "Other"))
+    user.finish()
+    assert trackedFrames(boxed) == []
+    assert not any(scenes.shownMask(boxed, frame) for frame in range(10))
+    assert not first.mirror.node.GetDisplayVisibility()
+
+    user.choose("Clip", "Clip")
+    assert len(trackedFrames(boxed)) >= 3
+
+
+@pytest.mark.parametrize("part", ["node", "volume", "browser"])
+def test_deleting_the_input_mid_run_gives_a_message_and_keeps_finished_frames(
+    user, boxed, video, sequence, part
+):
+    output = boxed.tracking.mirror.output
+    startAndDo(boxed, lambda: slicer.mrmlScene.RemoveNode(getattr(boxed.clip, part)))
+    assert "was deleted. Tracking stopped." in user.read("Message")
+    kept = output.GetNthDataNode(2).GetSegmentation().GetNthSegment(0).GetRepresentation("Binary labelmap")
+    assert kept.GetScalarRange() == (0, 1)
+
+    boxed.open(scenes.addClip(scenes.picturesOf(video), "Other") if part == "node" else sequence)
+    boxed.marks.setBox(0, video.prompt.box)
+    assert boxed.track(range(5)).isComplete
+    assert scenes.shownMask(boxed, 4)
+
+
+def test_closing_the_scene_mid_run_gives_a_message_and_the_next_run_works(user, boxed, video):
+    startAndDo(boxed, slicer.mrmlScene.Clear)
+    assert user.read("Message") == "The scene was closed. Tracking stopped."
+    assert user.choices("Clip") == ["Choose a clip…"]
+
+    boxed.open(scenes.addClip(scenes.picturesOf(video)))
+    boxed.marks.setBox(0, video.prompt.box)
+    assert boxed.track(range(2)).done == 2
+
+
+def test_killing_the_worker_mid_run_gives_a_message_and_the_next_run_finishes(user, boxed):
+    startAndDo(boxed, lambda: psutil.Process(boxed.runner.worker.processId).kill())
+    assert user.read("Message").startswith("The worker stopped unexpectedly.")
+    assert 3 <= len(trackedFrames(boxed)) < 10
+    boxed.track()
+    assert len(trackedFrames(boxed)) == 10
+
+
+def test_a_gpu_that_fails_gives_a_message_and_the_run_goes_on_on_the_cpu(user, boxed):
+    boxed.setSettings(device="cuda")
+    boxed.track(range(2))
+    if boxed.result.runs()[0].engine.device == "cuda":
+        pytest.skip("this machine's GPU works")
+    assert "so the CPU is used" in user.read("Message")
+    assert trackedFrames(boxed) == [0, 1]
+
+
+def test_the_console_gets_errors_raised(logic, video):
+    with pytest.raises(EmasamError, match="Choose a clip first"):
+        logic.track()
+    logic.open(scenes.addClip(scenes.picturesOf(video)))
+    with pytest.raises(EmasamError, match="Mark the lesion first"):
+        logic.track()
+    logic.marks.setBox(0, video.prompt.box)
+    with pytest.raises(EmasamError, match="from 0 to 9"):
+        logic.track(range(5, 11))
+
+
+def test_two_logics_share_one_clips_work(tracked, sequence):
+    second = type(tracked)()
+    second.open(tracked.clip.volume)
+    second.marks.setNotVisible(3)
+    second.close()
+    assert tracked.marks.lesion.prompt_on(3).is_absence

@@ -1,0 +1,189 @@
+"""What only the Slicer application has. Names and signatures are those of Slicer 5.10 and 5.12."""
+
+import os
+import sys
+import unittest
+from pathlib import Path
+from types import ModuleType
+
+import qt
+import slicer
+
+from support.slicer_app.binding import emit
+
+
+class Dialogs:
+    """Answers what Slicer would ask the user, and remembers the questions."""
+
+    def __init__(self):
+        self.reset()
+
+    def reset(self):
+        self.agree = True
+        self.questions = []
+        self.selectedModules = []
+
+    def confirmOkCancelDisplay(self, text, windowTitle=None, parent=None):
+        self.questions.append(text)
+        return self.agree
+
+    def selectModule(self, module):
+        self.selectedModules.append(module)
+
+
+dialogs = Dialogs()
+
+
+class ExtensionsManagerModel:
+    __slots__ = ("requested",)
+
+    def __init__(self):
+        self.requested = []
+
+    def installExtensionFromServer(self, extensionName, restart=True, update=False, /):
+        self.requested.append(extensionName)
+        return True
+
+
+class Application:
+    __slots__ = ("_extensions", "_logic", "_startupSlots", "temporaryPath")
+
+    def __init__(self, logic, temporaryPath):
+        self._logic = logic
+        self._extensions = ExtensionsManagerModel()
+        self._startupSlots = []
+        self.temporaryPath = temporaryPath
+
+    def applicationLogic(self):
+        return self._logic
+
+    def extensionsManagerModel(self):
+        return self._extensions
+
+    def processEvents(self):
+        qt.QCoreApplication.processEvents()
+
+    def connect(self, signal, slot):
+        assert signal == "startupCompleted()"
+        self._startupSlots.append(slot)
+
+
+def completeStartup():
+    while slicer.app._startupSlots:
+        slicer.app._startupSlots.pop()()
+
+
+class ctkCollapsibleButton(qt.QGroupBox):
+    """`collapsed` is a property with no setter that Python can call, as in CTK."""
+
+    def setText(self, text):
+        self.setTitle(text)
+
+    def setProperty(self, name, value):
+        assert name == "collapsed"
+        for child in self.children():
+            if child.isWidgetType():
+                child.setVisible(not value)
+        self.setFlat(value)
+        self.setMaximumHeight(22 if value else 10_000)
+        qt.QGroupBox.setProperty(self, name, value)
+        emit(self.toggled, not value)
+
+
+class ModuleDescription:
+    """The `parent` of a ScriptedLoadableModule."""
+
+    __slots__ = (
+        "acknowledgementText",
+        "categories",
+        "contributors",
+        "dependencies",
+        "helpText",
+        "path",
+        "title",
+    )
+
+
+class ScriptedLoadableModule:
+    def __init__(self, parent):
+        self.parent = parent
+
+    def resourcePath(self, filename):
+        return str(Path(self.parent.path).parent / "Resources" / filename)
+
+
+class ScriptedLoadableModuleWidget:
+    def __init__(self, parent=None):
+        self.parent = parent
+        self.layout = parent.layout()
+
+    def setup(self):
+        pass
+
+    def cleanup(self):
+        pass
+
+
+class ScriptedLoadableModuleLogic:
+    def __init__(self, parent=None):
+        self.moduleName = type(self).__name__.removesuffix("Logic")
+
+    def getParameterNode(self):
+        node = slicer.mrmlScene.GetSingletonNode(self.moduleName, "vtkMRMLScriptedModuleNode")
+        if node is None:
+            node = slicer.vtkMRMLScriptedModuleNode()
+            node.SetSingletonTag(self.moduleName)
+            node = slicer.mrmlScene.AddNode(node)
+        return node
+
+
+class ScriptedLoadableModuleTest(unittest.TestCase):
+    def delayDisplay(self, message, requestedDelay=None, msec=None):
+        slicer.app.processEvents()
+
+    def runTest(self):
+        for name in dir(self):
+            if "test" in name and callable(getattr(self, name)):
+                self.setUp()
+                getattr(self, name)()
+                self.tearDown()
+
+
+class SampleDataLogic:
+    sources = {}  # noqa: RUF012
+
+    @staticmethod
+    def registerCustomSampleDataSource(
+        category="Custom", sampleName=None, uris=None, customDownloader=None, thumbnailFileName=None
+    ):
+        assert uris is not None, "Slicer takes the length of uris"
+        assert Path(thumbnailFileName).is_file()
+        SampleDataLogic.sources[category, sampleName] = customDownloader
+
+
+def module(name, *members):
+    made = ModuleType(name)
+    vars(made).update({member.__name__: member for member in members})
+    return made
+
+
+def install(applicationLogic, temporaryPath):
+    slicer.app = Application(applicationLogic, temporaryPath)
+    window = qt.QWidget()
+    slicer.util.mainWindow = lambda: window
+    slicer.util.startupEnvironment = lambda: dict(os.environ)
+    slicer.util.confirmOkCancelDisplay = dialogs.confirmOkCancelDisplay
+    slicer.util.showStatusMessage = lambda message, duration=0: None
+    slicer.util.selectModule = dialogs.selectModule
+    for made in (
+        module("ctk", ctkCollapsibleButton),
+        module("SampleData", SampleDataLogic),
+        module(
+            "slicer.ScriptedLoadableModule",
+            ScriptedLoadableModule,
+            ScriptedLoadableModuleWidget,
+            ScriptedLoadableModuleLogic,
+            ScriptedLoadableModuleTest,
+        ),
+    ):
+        sys.modules[made.__name__] = made
