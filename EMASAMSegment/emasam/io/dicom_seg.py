@@ -13,11 +13,12 @@ from typing import IO, Any
 
 import numpy as np
 from PIL import ImageColor
-from pydicom import Dataset, uid
+from pydicom import Dataset, config, uid
 from pydicom.tag import Tag
 
 from emasam import __version__
 from emasam.errors import EmasamError
+from emasam.io.files import one_line
 from emasam.io.result import Result
 from emasam.io.video import Video, VideoInfo
 from emasam.listener import Listener
@@ -58,8 +59,8 @@ def write_dicom_seg(result: Result, video: Video, path: Path, listener: Listener
     size = -(-len(planes) * info.width * info.height // 16) * 2
     if size > _MAX_PIXEL_BYTES:
         raise EmasamError("This result is too long for a DICOM segmentation, whose pixels must fit in 4 GB.")
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # they may quote the patient's name
+    # Warnings about the header, and pydicom's log of invalid values, may quote the patient's name.
+    with warnings.catch_warnings(action="ignore"), config.disable_value_validation():
         segmentation = _of_one_frame(result, sources[0])
         _refer_to(segmentation, sources, planes, is_cine=len(sources) < info.frames)
         del segmentation.PixelData
@@ -187,4 +188,4 @@ def _item(**elements: Any) -> Dataset:
 
 def _label(name: str) -> str:
     """DICOM allows a short line with no backslash."""
-    return " ".join(name.replace("\\", "/").split()).encode()[:_MAX_LABEL_BYTES].decode(errors="ignore")
+    return one_line(name).replace("\\", "/").encode()[:_MAX_LABEL_BYTES].decode(errors="ignore")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from emasam.errors import EmasamError
 from emasam.io.export_folder import MANIFEST, ExportFolder
-from emasam.io.frame_tables import write_frames
+from emasam.io.frame_tables import tracked_frames, write_frames
 from emasam.io.result import Result
 from emasam.io.video import Video
 from emasam.listener import LOG, Listener
@@ -72,7 +72,7 @@ def export(
     """
     folder = Path(folder)
     names = check_export(video, folder, formats)
-    if names and not any(map(result.timeline, result.job.lesions)):
+    if names and not tracked_frames(result):
         raise EmasamError("Nothing has been tracked yet, so there is nothing to export.")
     staged = {name: folder / _STAGING / name for name in names}
     shutil.rmtree(folder / _STAGING, ignore_errors=True)  # left by a killed run

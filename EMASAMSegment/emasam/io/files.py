@@ -37,6 +37,11 @@ def numbers_in_names(files: list[Path]) -> list[int] | None:
     return None
 
 
+def one_line(text: str) -> str:
+    """For headers, where a line break or another control character would end the field."""
+    return re.sub(r"[\x00-\x1f\x7f]+", " ", text).strip()
+
+
 def _natural(name: str) -> tuple[list[int | str], str]:
     parts = re.split(r"(\d+)", name.casefold())
     return [int(part) if place % 2 else part for place, part in enumerate(parts)], name
@@ -48,11 +53,13 @@ def reading(path: Path, what: str = "it") -> Iterator[None]:
     try:
         yield
     except EmasamError as error:
-        if str(error).startswith(str(path)):
+        if str(error).startswith((f"{path}:", f"{path} ", f"{path}{os.sep}")):
             raise
         raise EmasamError(f"{path}: {error}") from error
     except (FileNotFoundError, PermissionError) as error:
         raise EmasamError(f"{error.filename or path}: {error.strerror}.") from error
+    except ImportError as error:
+        raise EmasamError(f"{path}: reading it needs the Python package {error.name}.") from error
     except Exception as error:
         cause = " ".join(str(getattr(error, "strerror", None) or error).split()).rstrip(".")
         raise EmasamError(f"{path}: {what} is damaged or cut short, and cannot be read ({cause}).") from error

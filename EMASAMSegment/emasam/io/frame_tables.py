@@ -12,6 +12,10 @@ from emasam.outlines import Outline
 _SHARED_COLUMNS = ("frame", "seconds", "label", "name", "state")
 
 
+def tracked_frames(result: Result) -> list[int]:
+    return sorted({frame for label in result.job.lesions for frame, _, _ in result.timeline(label)})
+
+
 def write_frames(result: Result, video: Video, path: Path) -> None:
     spacing = result.job.video.spacing_mm
     columns = (*_SHARED_COLUMNS, "confidence", "prompted", "area_px", "x0", "y0", "x1", "y1", "area_mm2")

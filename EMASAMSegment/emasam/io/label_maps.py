@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from PIL import Image, ImageColor
 from PIL.PngImagePlugin import PngInfo
 
+from emasam.io.frame_tables import tracked_frames
 from emasam.io.nrrd_writer import placement, write_gzip, write_nrrd
-from emasam.io.overlay import tracked_frames
 from emasam.io.references import NUMBERED_BY_INDEX
 from emasam.io.result import Result
 from emasam.io.video import Video

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -30,7 +30,7 @@ class Movie(FileVideo):
         self._file = file
         self._converter = VideoReformatter()
         self._buffer: dict[int, av.VideoFrame] = {}
-        self._last_read = self._next = 0
+        self._last_read = self._next = self._keep_from = 0
         with ExitStack() as on_failure:
             on_failure.enter_context(file)
             check_length(file)
@@ -85,6 +85,7 @@ class Movie(FileVideo):
             keep_from = index - self._capacity + 1 if going_back else index
             if not self._index.order_is_known:  # the group before only primes the decoder
                 keep_from = max(keep_from, self._index.keyframes[self._index.keyframe_before(index)].frame)
+            self._keep_from = keep_from
             self._buffer.clear()
             if not self._start_for(index).frame <= self._next <= index:
                 self._restart(index)
@@ -133,21 +134,22 @@ class Movie(FileVideo):
 
     def _decoded(self, start: Keyframe) -> Iterator[av.VideoFrame]:
         """Each picture's `pts` is the place of the packet that it came from."""
-        for place, packet in self._packets(start):
+        first, packets = self._seek(start)
+        decoder = self._stream.codec_context
+        may_skip = self._index.order_is_known and decoder.name == "h264"
+        for place, packet in islice(enumerate(packets, first), start.packet - first, None):
+            # On the way to a frame, only the pictures that others are built from matter.
+            is_passed = may_skip and self._index.frame_of[place] < self._keep_from
+            decoder.skip_frame = "NONREF" if is_passed else "DEFAULT"
             packet.pts = packet.dts = place
-            yield from self._stream.codec_context.decode(packet)
-        yield from self._stream.codec_context.decode(None)
-
-    def _packets(self, start: Keyframe) -> Iterator[tuple[int, av.Packet]]:
-        place, packets = self._seek(start)
-        for packet in packets:
-            if place >= start.packet:
-                yield place, packet
-            place += 1
+            yield from decoder.decode(packet)
+        yield from decoder.decode(None)
 
     def _seek(self, start: Keyframe) -> tuple[int, Iterator[av.Packet]]:
         """Packets from `start` or earlier, and the place of the first. Seeks are checked, not trusted."""
-        for keyframe in self._index.keyframes[1 : self._index.keyframe_before(start.frame) + 1][:-3:-1]:
+        last = self._index.keyframe_before(start.frame)
+        # Some containers land after the time asked for, so the keyframe before is tried too.
+        for keyframe in reversed(self._index.keyframes[max(1, last - 1) : last + 1]):
             try:
                 self._container.seek(keyframe.timestamp, stream=self._stream)
             except av.FFmpegError:

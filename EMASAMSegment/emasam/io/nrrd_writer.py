@@ -7,6 +7,7 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 
+from emasam.io.files import one_line
 from emasam.io.video import Video, VideoInfo
 
 Matrix = NDArray[np.float64]
@@ -44,7 +45,7 @@ def write_nrrd(
         "space origin: ": vectors[3],
         **fields,
     }
-    lines = (key + " ".join(value.replace("\\", "\\\\").splitlines()) for key, value in header.items())
+    lines = (key + one_line(value).replace("\\", "\\\\") for key, value in header.items())
     file.write("\n".join(["NRRD0004", *lines, "", ""]).encode())
     write_gzip(file, pieces)
 

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont
+from scipy.ndimage import binary_erosion
 
 from emasam.io.files import replacing
+from emasam.io.frame_tables import tracked_frames
 from emasam.io.pixels import to_rgb
 from emasam.io.result import Result
 from emasam.io.scan_area import find_shown_area
@@ -56,10 +58,6 @@ def write_overlay(
         container.mux(stream.encode())
 
 
-def tracked_frames(result: Result) -> list[int]:
-    return sorted({frame for label in result.job.lesions for frame, _, _ in result.timeline(label)})
-
-
 def _annotated(result: Result, frame: Frame, index: int, area: Mask | None, caption: str) -> Frame:
     edges, notes = [], [(caption, "white")] if caption else []
     for label, lesion in result.job.lesions.items():
@@ -81,8 +79,6 @@ def _annotated(result: Result, frame: Frame, index: int, area: Mask | None, capt
 
 
 def _drawn(frame: Frame, edges: list[tuple[Mask, str, bool]], area: Mask | None) -> Frame:
-    from scipy.ndimage import binary_erosion
-
     x0, y0, x1, y1 = area.box if area else (0, 0, frame.shape[1], frame.shape[0])
     shown = frame[y0:y1, x0:x1]
     if area:

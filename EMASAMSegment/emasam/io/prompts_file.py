@@ -90,11 +90,16 @@ def write_prompts(path: Path | str, lesions: Lesions) -> None:
 
 def _parse(data: bytes) -> Any:
     try:
-        return json.loads(data, object_pairs_hook=_without_repeats)
+        return json.loads(data, object_pairs_hook=_without_repeats, parse_float=_number)
     except json.JSONDecodeError as error:
         raise EmasamError(f"line {error.lineno}, column {error.colno} is not JSON: {error.msg}.") from None
     except UnicodeDecodeError:
         raise EmasamError("it is not Unicode text. Save it as UTF-8.") from None
+
+
+def _number(text: str) -> float:
+    """Programs that know only one kind of number write frame 3 as 3.0."""
+    return int(number) if (number := float(text)).is_integer() else number
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> Record:

@@ -8,7 +8,7 @@ import numpy as np
 
 from emasam.errors import EmasamError
 from emasam.io.file_video import FileVideo, Spacing
-from emasam.io.files import IMAGE_SUFFIXES, VOLUME_SUFFIXES, has_suffix, image_files, reading, visible_files
+from emasam.io.files import IMAGE_SUFFIXES, VOLUME_SUFFIXES, has_suffix, reading, visible_files
 from emasam.listener import LOG, Listener
 
 MIN_SIDE = 16
@@ -24,9 +24,8 @@ def open_video(
     low, high = _SPACING_LIMITS_MM
     if given is not None and not (len(given) in (1, 2) and all(low <= side <= high for side in given)):
         raise EmasamError(f"spacing must be from {low:g} to {high:g} mm for each pixel, not {spacing_mm}.")
-    with reading(path), warnings.catch_warnings():
-        # Libraries warn about headers that bend a standard, and may quote a patient's name as they do.
-        warnings.simplefilter("ignore")
+    # Libraries warn about headers that bend a standard, and may quote a patient's name as they do.
+    with reading(path), warnings.catch_warnings(action="ignore"):
         video = _open_folder(path, listener) if path.is_dir() else _open_file(path, listener)
         if min(video.info.width, video.info.height) < MIN_SIDE:
             video.close()
@@ -44,8 +43,12 @@ def open_video(
 def _open_folder(folder: Path, listener: Listener) -> FileVideo:
     if (folder / "frames").is_dir():
         folder = folder / "frames"
-    others = [file for file in visible_files(folder) if not has_suffix(file, IMAGE_SUFFIXES)]
-    images, dicoms = image_files(folder), [file for file in others if _is_dicom(file)]
+    images, dicoms = [], []
+    for file in visible_files(folder):
+        if has_suffix(file, IMAGE_SUFFIXES):
+            images.append(file)
+        elif _is_dicom(file):
+            dicoms.append(file)
     if len(images) > len(dicoms):
         from emasam.io.images import ImageFolder
 

@@ -8,8 +8,8 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import numpy as np
 from PIL import ImageColor
 
+from emasam.io.frame_tables import tracked_frames
 from emasam.io.nrrd_writer import Matrix, placement, write_nrrd
-from emasam.io.overlay import tracked_frames
 from emasam.io.result import Result
 from emasam.io.video import Video
 from emasam.io.volume_headers import RAS_TO_LPS

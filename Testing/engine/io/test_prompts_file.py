@@ -66,7 +66,7 @@ def test_a_file_from_a_windows_editor_reads_like_a_clean_one(read, encoding):
 
 
 def test_a_labelled_clips_prompt_is_one_lesion(read):
-    assert read({"frame": 3, "box": [1, 2, 8, 9]})[1].prompts == (Prompt(3, (1, 2, 8, 9)),)
+    assert read({"frame": 3.0, "box": [1, 2, 8, 9]})[1].prompts == (Prompt(3, (1, 2, 8, 9)),)
 
 
 @pytest.mark.parametrize("name", ["drawn/3.png", "drawn\\3.png"])

@@ -101,3 +101,10 @@ def test_info_describes_a_clip_without_the_libraries_of_other_formats(tmp_path):
     assert "Frames:  3\nSize:    64 x 48" in done.stdout
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert not imported & {"av", "pydicom", "nibabel", "scipy", "torch"}
+
+
+def test_the_modules_that_slicer_needs_at_once_import_nothing_that_it_lacks():
+    modules = ["exports", "overlay", "pixels", "prompts_file", "readers", "references", "scan_area", "tables"]
+    code = f"import sys, {', '.join(f'emasam.io.{name}' for name in modules)}; print(*sys.modules)"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert not set(done.stdout.split()) & {"av", "highdicom", "nibabel", "nrrd", "rich", "skimage", "torch"}
