@@ -5,10 +5,9 @@ from typing import Any
 import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleWidget
 
-from EMASAMSegmentLib import sample
+from EMASAMSegmentLib import sample, self_test
 from EMASAMSegmentLib.logic import EMASAMSegmentLogic
 from EMASAMSegmentLib.panel.panel import Panel
-from EMASAMSegmentLib.self_test import WorkflowTest
 
 
 class EMASAMSegment(ScriptedLoadableModule):
@@ -56,5 +55,5 @@ class EMASAMSegmentWidget(ScriptedLoadableModuleWidget):
         self.panel.close()
 
 
-class EMASAMSegmentTest(WorkflowTest):
+class EMASAMSegmentTest(self_test.WorkflowTest):
     pass

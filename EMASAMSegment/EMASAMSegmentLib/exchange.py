@@ -16,6 +16,7 @@ from emasam.io.scan_area import find_shown_area
 from emasam.io.video import Video
 from emasam.job import Answer
 from emasam.listener import Listener
+from emasam.tracking.plan import Route
 from EMASAMSegmentLib.scene.sources import Excerpt
 from EMASAMSegmentLib.timeline import Status
 from EMASAMSegmentLib.tracking import Tracking
@@ -42,7 +43,8 @@ def export(
     if holdsResult(folder) and not overwrite:
         raise EmasamError(f"{folder} already holds a result. Choose another folder, or overwrite it.")
     formats, original = list(formats), tracking.clip.original
-    video: Video = original.whole if original and original.isWhole else tracking.clip
+    # The file knows more than the scene: its DICOM header, and where a volume lies.
+    video: Video = original.whole if original and original.isWholeFile else tracking.clip
     if "dicom-seg" in formats and video is tracking.clip:
         raise EmasamError(
             "A DICOM segmentation refers to the whole DICOM clip. Import all its frames, or use Locate video."
@@ -50,7 +52,12 @@ def export(
     tracking.result.record("frame_numbers", list(getattr(video, "frame_numbers", None) or ()) or None)
     exports.export(tracking.result, video, folder, formats, listener)
     tracking.result.save(folder / FILE_NAME)
-    write_prompts(folder / PROMPTS_FILE, tracking.job.lesions)
+    saveMarks(tracking.result, folder / PROMPTS_FILE)
+
+
+def saveMarks(result: Result, path: Path) -> None:
+    """Without the lesions that have no marks, which `emasam track` would refuse."""
+    write_prompts(path, {label: lesion for label, lesion in result.job.lesions.items() if lesion.prompts})
 
 
 def exportForTraining(tracking: Tracking, folder: Path, listener: Listener) -> int:
@@ -104,10 +111,16 @@ def resultOfExcerpt(tracking: Tracking, excerpt: Excerpt) -> Result:
     result = Result.create(
         replace(job, video=replace(excerpt.info, spacing_mm=job.video.spacing_mm), lesions=lesions)
     )
-    for run in tracking.result.runs()[-1:]:
-        result.begin(run.engine)
-    for label in lesions:
-        outlines = filter(None, (tracking.result.outline(frame, label) for frame in frames))
-        result.add(Answer(tuple(replace(outline, frame=frames.index(outline.frame)) for outline in outlines)))
+    if tracking.engine:
+        result.begin(tracking.engine, range(0))
+    for label, lesion in lesions.items():
+        before, after = Route(job, label), Route(result.job, label)
+        keepsAllMarks = frames.step == 1 and len(lesion.prompts) == len(job.lesions[label].prompts)
+        for frame, original in enumerate(frames):
+            if outline := tracking.result.outline(original, label):
+                # An outline whose marks were left behind is still shown, but as out of date.
+                isCurrent = (keepsAllMarks or outline.prompted) and outline.source == before.source(original)
+                source = after.source(frame) if isCurrent else None
+                result.add(Answer((replace(outline, frame=frame, source=source or ""),)))
     result.end()
     return result

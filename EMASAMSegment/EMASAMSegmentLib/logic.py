@@ -8,7 +8,7 @@ from typing import Any
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from emasam.errors import EmasamError
-from emasam.io.prompts_file import read_prompts, write_prompts
+from emasam.io.prompts_file import read_prompts
 from emasam.io.result import Result
 from emasam.prompts import Box, Point
 from emasam.settings import Settings
@@ -16,10 +16,9 @@ from EMASAMSegmentLib import comparing, exchange, installer, measuring, preferen
 from EMASAMSegmentLib.marks import Marks
 from EMASAMSegmentLib.reporter import Reporter
 from EMASAMSegmentLib.runner import Runner
-from EMASAMSegmentLib.scene import importing, views
+from EMASAMSegmentLib.scene import importing, sequences, views
 from EMASAMSegmentLib.scene.clips import Clip
 from EMASAMSegmentLib.scene.mirrors import segmentId
-from EMASAMSegmentLib.scene.sequences import MAX_ITEMS
 from EMASAMSegmentLib.scene.sources import Excerpt
 from EMASAMSegmentLib.signals import Signal
 from EMASAMSegmentLib.tasks import HeatMap, Run
@@ -54,7 +53,7 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
 
     def importVideo(self, path: Path | str, frames: slice = slice(None)) -> Clip:
         """Anything that `emasam track` reads."""
-        self.runner.stop()
+        self.runner.interrupt()
         return self.open(importing.importFile(Path(path), frames, self.reporter))
 
     def importVolume(self, volume: Any, timeAxis: int = 2) -> Clip:
@@ -62,7 +61,7 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
         return self.open(importing.stackToSequence(volume, timeAxis))
 
     def loadSample(self, **size: int) -> Clip:
-        self.runner.stop()
+        self.runner.interrupt()
         return self._switchTo(sample.load(self.settings, self.reporter, **size))
 
     def reopen(self) -> None:
@@ -73,7 +72,7 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
     def close(self) -> None:
         """The results stay in the scene."""
         if workspace := self.workspace:
-            self.runner.stop()
+            self.runner.interrupt()
             self._settings, self.workspace = self.settings, None
             workspace.changed.disconnect(self.changed.emit)
             workspace.closed.disconnect(self._onClosed)
@@ -86,10 +85,8 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
 
     def toSequences(self, frames: range) -> Clip:
         """Copy `frames` and their outlines to ordinary sequences, and open those."""
-        if len(frames) > MAX_ITEMS:
-            raise EmasamError(
-                f"Choose at most {MAX_ITEMS} frames: Slicer is too slow to save longer sequences."
-            )
+        if len(frames) > sequences.MAX_ITEMS:
+            raise EmasamError(f"Choose at most {sequences.MAX_ITEMS} frames: Slicer saves more too slowly.")
         excerpt, name = Excerpt(self.clip, frames), f"{self.clip.name} {frames.start}-{frames.stop - 1}"
         result = exchange.resultOfExcerpt(self._settled(), excerpt)
         clip = self.open(importing.toSequence(excerpt, name, self.reporter))
@@ -228,7 +225,7 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
         self._open.adoptResult(Result.load(path))
 
     def saveMarks(self, path: Path | str) -> None:
-        write_prompts(path, self.result.job.lesions)
+        exchange.saveMarks(self.result, Path(path))
 
     def loadMarks(self, path: Path | str) -> None:
         self.marks.replaceAll(read_prompts(path, self.clip.info))
@@ -241,7 +238,7 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
 
     def _settled(self) -> Tracking:
         """The tracking, once nothing is changing it."""
-        self.runner.stop()
+        self.runner.interrupt()
         self.tracking.adoptEdits()
         return self.tracking
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from emasam.errors import EmasamError
+from emasam.job import Engine, Job
 from emasam.masks import Mask
 from emasam.outlines import Outline, State
 from emasam.prompts import Box, Lesion, Lesions, Point, Prompt, default_color
@@ -19,6 +20,7 @@ Place = tuple[int, int]
 """A lesion's label, and a frame."""
 
 _BORROWED = "borrowed outlines"  # places where a prompt's mask is the model's outline, and not the user's
+_SCAN_AREA = "scan area"
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class _Before:
     lesions: Lesions
     outlines: dict[Place, Outline | None]
     borrowed: set[Place]
+    engine: Engine | None
 
 
 class Marks:
@@ -153,7 +156,7 @@ class Marks:
         if self._history:
             before = self._history.pop()
             self._tracking.result.record(_BORROWED, sorted(before.borrowed))
-            self._tracking.update(replace(self._tracking.job, lesions=before.lesions), before.outlines)
+            self._tracking.update(self._jobWith(before.lesions), before.outlines, before.engine)
 
     def forget(self) -> None:
         """Nothing before now can be undone."""
@@ -162,6 +165,17 @@ class Marks:
     @property
     def _borrowed(self) -> set[Place]:
         return {(label, frame) for label, frame in self._tracking.result.recorded(_BORROWED) or ()}
+
+    def _jobWith(self, lesions: Lesions) -> Job:
+        """Refuses marks outside the clip. One outside the scan area sets that aside while it stays."""
+        job, result = replace(self._tracking.job, lesions=lesions), self._tracking.result
+        if job.scan_area:
+            result.record(_SCAN_AREA, job.scan_area.to_json())
+        if (found := result.recorded(_SCAN_AREA)) is None:
+            return job
+        area = job.scan_area or Mask.from_json(found)
+        holdsAll = all(prompt.lies_in(area) for lesion in lesions.values() for prompt in lesion.prompts)
+        return replace(job, scan_area=area if holdsAll else None)
 
     def _restyle(self, label: int, name: str, color: str) -> None:
         self._tracking.adoptEdits()
@@ -182,9 +196,9 @@ class Marks:
         if lesions == self.lesions and not places:
             return
         result = self._tracking.result
-        job = replace(self._tracking.job, lesions=lesions)  # refuses marks outside the clip
+        job = self._jobWith(lesions)
         before = {(label, frame): result.outline(frame, label) for label, frame in places}
-        self._history.append(_Before(self.lesions, before, self._borrowed))
+        self._history.append(_Before(self.lesions, before, self._borrowed, self._tracking.engine))
         result.record(_BORROWED, sorted(self._borrowed.difference(places).union(borrowed)))
         outlines: dict[Place, Outline | None] = {}
         for label, frame in places:

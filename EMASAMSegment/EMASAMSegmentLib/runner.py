@@ -69,6 +69,11 @@ class Runner:
             self.task.cancel()
             self.worker.abandon()
 
+    def interrupt(self) -> None:
+        """End the work on a clip, but let the model go on downloading or loading."""
+        if isinstance(self.task, Run | HeatMap):
+            self.task.cancel()
+
     def shutDown(self) -> None:
         """End the worker, which frees its memory. The next task starts another."""
         self.stop()

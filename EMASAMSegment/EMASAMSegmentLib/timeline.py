@@ -39,7 +39,7 @@ class Timeline:
             self.status[frames] = [_STATUS[state] for state in states]
             expected = {frame: stretch.source for stretch in route.stretches for frame in stretch.frames}
             expected |= {frame: route.source(frame) or "" for frame in route.prompts}
-            sources = result._sources()[label]
+            sources = result.sources()[label]
             self.status[[frame for frame in frames if sources[frame] != expected.get(frame)]] = (
                 Status.OUTDATED
             )

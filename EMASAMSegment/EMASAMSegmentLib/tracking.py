@@ -8,7 +8,7 @@ import qt
 
 from emasam.io.references import Reference
 from emasam.io.result import Result
-from emasam.job import Answer, Job
+from emasam.job import Answer, Engine, Job
 from emasam.masks import Mask
 from emasam.outlines import Outline
 from EMASAMSegmentLib.marks import Marks, Place
@@ -44,6 +44,12 @@ class Tracking:
         return self.result.job
 
     @property
+    def engine(self) -> Engine | None:
+        """What last tracked with the present settings."""
+        runs = [run for run in self.result.runs() if run.settings == self.job.settings]
+        return runs[-1].engine if runs else None
+
+    @property
     def nodes(self) -> list[Any]:
         return [self.store.node, self.mirror.output, self.mirror.node]
 
@@ -66,17 +72,21 @@ class Tracking:
         frames = [frame for frame, _, _ in self.result.timeline(label)]
         return Reference(frames, lambda frame: self.mask(frame, label))
 
-    def update(self, job: Job, outlines: Mapping[Place, Outline | None] | None = None) -> None:
-        """Change the job and, along with it, set or remove `outlines`."""
+    def update(
+        self, job: Job, outlines: Mapping[Place, Outline | None] | None = None, engine: Engine | None = None
+    ) -> None:
+        """Change the job and, along with it, set or remove `outlines`. `engine` made them, or the user."""
         old, outlines = self.job, outlines or {}
-        if _essence(job) != _essence(old):
+        if outlines or _essence(job) != _essence(old):
             self.outdated.emit()
         self.result.job = job
-        for (label, frame), outline in outlines.items():
-            if outline:
-                self.result.add(Answer((outline,)))
-            else:
-                self.result.remove(label, [frame])
+        for label, frame in outlines:
+            self.result.remove(label, [frame])
+        if kept := tuple(filter(None, outlines.values())):
+            if engine:
+                self.result.begin(engine, range(0))
+            self.result.add(Answer(kept))
+            self.result.end()
         self._timelines.clear()
         self.mirror.write(None if _looks(job) != _looks(old) else {frame for _, frame in outlines})
         self.save()

@@ -13,10 +13,14 @@ import slicer
 from emasam.model import catalog
 from emasam.settings import Settings
 from emasam.simulation import SimulatedClip
-from EMASAMSegmentLib import installer
 from support.slicer_app import scenes, stand_ins
 from support.slicer_app.slice_view import SliceView
 from support.slicer_app.user import User, openModule
+
+
+def pytest_configure(config):
+    # Its successor is missing from the Qt 5 in Slicer.
+    config.addinivalue_line("filterwarnings", r"ignore:Function. 'QMouseEvent.pos:DeprecationWarning")
 
 
 @pytest.fixture(autouse=True)
@@ -52,7 +56,6 @@ def user(_module, _noSilentExceptions):
     _module.widget.panel._feedback.say("")
     stand_ins.dialogs.reset()
     qt.QSettings().clear()
-    installer.lookAgain()
 
 
 @pytest.fixture

@@ -109,6 +109,16 @@ def test_removing_the_last_click_drops_a_borrowed_outline_but_not_a_painted_one(
     assert scenes.shownMask(tracked, 8) == painted
 
 
+def test_a_mark_outside_the_scan_area_sets_it_aside_until_the_mark_goes(logic, video):
+    logic.open(scenes.addClip(np.pad(picture, 60) for picture in scenes.picturesOf(video)))
+    area = logic.result.job.scan_area
+    assert area
+    logic.marks.addClick(0, (5, 5))
+    assert logic.result.job.scan_area is None
+    logic.marks.clear(0)
+    assert logic.result.job.scan_area == area
+
+
 def test_not_visible_empties_the_frame_and_clearing_it_tracks_it_again(user, tracked):
     user.set("Frame", 5)
     user.press("Not visible")

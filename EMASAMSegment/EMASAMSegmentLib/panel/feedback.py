@@ -41,7 +41,9 @@ class Feedback:
         """Run what the user asked for, and show what they can put right if it fails."""
         if clears and self.banner.property("text"):
             self.say("")
-        self._startedAt = time.monotonic()
+        # A dialog lets timers run, and their actions must leave its progress alone.
+        isOutermost = self._startedAt is None
+        self._startedAt = self._startedAt or time.monotonic()
         try:
             action()
         except (EmasamError, OSError) as error:
@@ -49,11 +51,14 @@ class Feedback:
         except ModuleNotFoundError as error:
             self.complain(f"This needs the package {error.name}. Press Install under Set-up.")
         finally:
-            self._startedAt = None
-            if self._dialog is not None:
-                self._dialog.close()
-                self._dialog.deleteLater()
-                self._dialog = None
+            if isOutermost:
+                self._endProgress()
+
+    def _endProgress(self) -> None:
+        dialog, self._dialog, self._startedAt = self._dialog, None, None
+        if dialog is not None:
+            dialog.close()
+            dialog.deleteLater()
 
     def _onProgress(self, done: int, total: int) -> None:
         if self._startedAt is None or time.monotonic() - self._startedAt < _PATIENCE_SECONDS:

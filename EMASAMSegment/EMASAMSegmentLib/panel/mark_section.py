@@ -111,6 +111,7 @@ class MarkSection(Section):
         if self.logic.workspace:
             self.logic.marks.rename(self._lesions.lineEdit().property("text"))
             self._lesions.setEditText(self.logic.marks.lesion.name)
+            self._lesions.clearFocus()  # or the next shortcut would be typed into the name
 
     def _addLesion(self) -> None:
         self.logic.marks.addLesion()

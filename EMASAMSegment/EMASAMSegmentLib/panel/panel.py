@@ -72,6 +72,8 @@ class Panel(VTKObservationMixin):
             shortcut.setEnabled(True)
         self._feedback.attempt(self._logic.reopen, clears=False)
         self._placing.start()
+        for section in self._sections:
+            section.enter()
         self.refresh()
 
     def exit(self) -> None:

@@ -48,6 +48,9 @@ class Section:
     def switch(self) -> None:
         """Another clip is open, or none."""
 
+    def enter(self) -> None:
+        """The user has come to this module."""
+
     def exit(self) -> None:
         """The user has gone to another module."""
 

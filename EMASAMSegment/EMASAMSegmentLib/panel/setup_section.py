@@ -44,10 +44,18 @@ class SetupSection(Section):
         test = self.button("Test", "Start the worker and load the model.", self._test, self._canRun)
         self.form.addRow("Worker:", controls.row(self._command, test, stretch=0))
         self._downloaded: list[catalog.Release] = []
+        self._isDownloading = False
+        logic.reporter.downloading.connect(self._onDownload)
         self._survey()
         self.setCollapsed(not self._missing and logic.whyNoModel() is None)
 
+    def enter(self) -> None:
+        self._survey()  # the PyTorch extension's own panel may have installed something
+
     def refresh(self) -> None:
+        if self._isDownloading and not self.logic.runner.isBusy:
+            self._isDownloading = False
+            self._survey()
         super().refresh()
         chosen = self.logic.settings.model
         self._unpick.setVisible(chosen is not None)
@@ -64,6 +72,9 @@ class SetupSection(Section):
         installer.lookAgain()
         self._missing, self._downloaded = installer.missing(), installer.downloadedReleases()
         self._packages.setText(installer.describe(self._missing) if self._missing else "All installed.")
+
+    def _onDownload(self, *_: int) -> None:
+        self._isDownloading = True
 
     def _isMissing(self) -> str | None:
         return None if self._missing else "Everything is installed."

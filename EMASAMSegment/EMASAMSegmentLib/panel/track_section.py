@@ -75,6 +75,7 @@ class TrackSection(Section):
         self._progress.setObjectName("Progress")
         self._status = controls.label()
         self._status.setObjectName("Status")
+        self._status.setMinimumHeight(self._progress.property("sizeHint").height())
         self.form.addRow(self._progress)
         self.form.addRow(self._status)
         self._download: tuple[int, int] | None = None
@@ -94,7 +95,10 @@ class TrackSection(Section):
         isLoading = bool(runner.isBusy and runner.task and runner.task.engine is None)
         self._download = self._download if isLoading else None
         self._track.setText("Stop" if self._canStop() else "Track")
-        self._progress.setVisible(self._canStop())
+        # One takes the other's place, so that nothing below them moves.
+        hasProgress = self._download is not None or (runner.isTracking and not isLoading)
+        self._progress.setVisible(hasProgress)
+        self._status.setVisible(not hasProgress)
         if self._download:
             self._showProgress(*self._download, "Downloading: %v of %m MB")
         elif runner.isTracking and runner.run:

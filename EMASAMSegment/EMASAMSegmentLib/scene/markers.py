@@ -73,6 +73,8 @@ class Markers(VTKObservationMixin):
         self._grid, self._isDrawing = self._clip.grid(self._clip.frame), True
         try:
             self._showBox(box)
+            if (drawn := self._nodes.get(Tool.BOX)) and not drawn.GetNumberOfDefinedControlPoints():
+                self._align(drawn)
             for tool, points in ((Tool.INCLUDE, include), (Tool.EXCLUDE, exclude)):
                 if points or tool in self._nodes:
                     self._showClicks(self._node(tool), points)
@@ -124,6 +126,7 @@ class Markers(VTKObservationMixin):
         display.SetFillVisibility(False)
         display.SetGlyphScale(2)
         if tool is Tool.BOX:
+            self._align(node)
             display.SetGlyphScale(0.1)
             display.SetTranslationHandleVisibility(False)  # it would cover a small lesion
             display.SetInteractionHandleScale(1.5)
@@ -161,15 +164,19 @@ class Markers(VTKObservationMixin):
             return
         self._box = self._box or self._newNode(Tool.BOX)
         x0, y0, x1, y1 = box
-        frame = self._grid.pixelToRas.copy()
-        spacing = np.linalg.norm(frame[:3, :3], axis=0)
-        frame[:3, :2] /= spacing[:2]
-        frame[:3, 2] = np.cross(frame[:3, 0], frame[:3, 1])
-        # A box's edges run between pixels, whose centres are the whole numbers.
-        frame[:3, 3] = self._grid.toRas(((x0 + x1 - 1) / 2, (y0 + y1 - 1) / 2))
+        width, height = self._grid.spacing
         with slicer.util.NodeModify(self._box):
-            self._box.GetObjectToNodeMatrix().DeepCopy(frame.ravel())
-            self._box.SetSize(*(spacing * (x1 - x0, y1 - y0, 1)))
+            # A box's edges run between pixels, whose centres are the whole numbers.
+            self._align(self._box, ((x0 + x1 - 1) / 2, (y0 + y1 - 1) / 2))
+            self._box.SetSize((x1 - x0) * width, (y1 - y0) * height, min(width, height))
+
+    def _align(self, roi: Any, centre: Point = (0, 0)) -> None:
+        """Turn a ROI's sides along the frame's, however that is tilted."""
+        pose = self._grid.pixelToRas.copy()
+        pose[:3, :2] /= self._grid.spacing
+        pose[:3, 2] = np.cross(pose[:3, 0], pose[:3, 1])
+        pose[:3, 3] = self._grid.toRas(centre)
+        roi.GetObjectToNodeMatrix().DeepCopy(pose.ravel())
 
     def _readBox(self, roi: Any) -> Box:
         toRas = slicer.util.arrayFromVTKMatrix(roi.GetObjectToNodeMatrix())

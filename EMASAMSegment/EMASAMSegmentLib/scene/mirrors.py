@@ -93,12 +93,16 @@ class Mirror(VTKObservationMixin, ABC):
 
     def takeEdits(self) -> list[Edit]:
         """What the user changed since the last call."""
-        frames, self._touchedFrames = sorted(self._touchedFrames), set()
-        return [edit for frame in frames for edit in self._edits(frame, isWatched=True)]
+        return self._take(sorted(self._touchedFrames), isWatched=True)
 
     def earlierEdits(self) -> list[Edit]:
         """What the user changed while nothing was watching, as after reopening a scene."""
-        return [edit for frame in self.frames for edit in self._edits(frame, isWatched=False)]
+        return self._take(self.frames, isWatched=False)
+
+    def _take(self, frames: Iterable[int], isWatched: bool) -> list[Edit]:
+        edits = [edit for frame in frames for edit in self._edits(frame, isWatched)]
+        self._touchedFrames.clear()
+        return edits
 
     def _write(self, frame: int, afresh: bool) -> None:
         segmentation, grid = self._segmentation(frame), self._clip.grid(frame)
@@ -132,7 +136,7 @@ class Mirror(VTKObservationMixin, ABC):
             look = (lesion.name, lesion.color.lower())
             newLook = (segment.GetName(), toHex(segment.GetColor())) if segment and isWatched else look
             if isPainted and segment:
-                segment.RemoveTag(_CHECKSUM)
+                segment.SetTag(_CHECKSUM, _checksum(mask))
             if isPainted or newLook != look:
                 yield Edit(label, frame, mask if isPainted else None, *newLook)
 

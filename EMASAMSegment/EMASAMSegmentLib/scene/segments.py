@@ -18,15 +18,12 @@ _NO_TRANSFORM = np.eye(4)
 
 def writeSegment(segmentation: Any, segmentId: str, mask: Mask, grid: Grid) -> None:
     # Loading a scene packs segments into shared layers. In one of its own, a segment can overlap the others.
-    if segmentation.IsSharedBinaryLabelmap(segmentId):
-        segmentation.SeparateSegmentLabelmap(segmentId)
+    segmentation.SeparateSegmentLabelmap(segmentId)
     segment = segmentation.GetSegment(segmentId)
     segment.SetLabelValue(1)
-    if (labelmap := segment.GetRepresentation(LABELMAP)) is None:
-        segment.AddRepresentation(LABELMAP, grid.labelmap(mask))
-    else:
-        labelmap.ShallowCopy(grid.labelmap(mask))
-        labelmap.Modified()
+    segment.AddRepresentation(LABELMAP, grid.labelmap(mask))
+    segmentation.InvalidateNonSourceRepresentations()
+    segmentation.InvokeEvent(segmentation.RepresentationModified, segmentId)  # views redraw on this one
 
 
 def ensureSegment(segmentation: Any, segmentId: str, name: str, color: str) -> Any:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from emasam.errors import EmasamError
+from emasam.io.file_video import FileVideo
 from emasam.io.pixels import brightest_channel, spread
 from emasam.io.readers import open_video
 from emasam.io.video import Frame, Video, VideoInfo
@@ -27,8 +28,9 @@ class Excerpt(Video):
         self.info = replace(whole.info, frames=len(self.frames), fps=fps)
 
     @property
-    def isWhole(self) -> bool:
-        return len(self) == len(self.whole)
+    def isWholeFile(self) -> bool:
+        """And the file is still there."""
+        return isinstance(self.whole, FileVideo) and len(self) == len(self.whole) and self.whole.path.exists()
 
     def read(self, index: int) -> Frame:
         return self.whole.read(self.frames[index])

@@ -61,7 +61,6 @@ def addPassingNode(className: str, name: str) -> Any:
     node = getattr(slicer, className)()
     node.SetName(name)
     node.SetSaveWithScene(False)
-    node.SetHideFromEditors(True)
     slicer.mrmlScene.AddNode(node).CreateDefaultDisplayNodes()
     node.GetDisplayNode().SetSaveWithScene(False)
     return node

@@ -103,6 +103,10 @@ def centre(mask):
     return (x0 + x1) // 2, (y0 + y1) // 2
 
 
+def column(table, title):
+    return slicer.util.arrayFromTableColumn(table, title).tolist()
+
+
 def dice(one, other):
     both = np.count_nonzero(one.within(other.box) & other.pixels)
     return 2 * both / (one.area + other.area)

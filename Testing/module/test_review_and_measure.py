@@ -1,0 +1,125 @@
+"""The timeline, the heat map and sizes."""
+
+import math
+
+import numpy as np
+import pytest
+import slicer
+
+from emasam.job import Answer
+from emasam.masks import Mask
+from emasam.outlines import Outline, State
+from emasam.tracking.plan import Route
+from EMASAMSegmentLib.panel.timeline_bar import COLORS
+from EMASAMSegmentLib.timeline import Status
+from support.clips import rectangle
+from support.slicer_app import scenes
+from support.slicer_app.user import waitUntil
+
+STATES = {2: State.UNCERTAIN, 3: State.HIDDEN, 7: State.HIDDEN}
+
+
+@pytest.fixture
+def doubtful(logic, video, sequence):
+    logic.marks.setMask(0, video.truth(0))
+    route = Route(logic.result.job, 1)
+    for frame in range(1, 9):
+        state = STATES.get(frame, State.VISIBLE)
+        mask = Mask() if state is State.HIDDEN else video.truth(frame)
+        logic.tracking.add(Answer((Outline(1, frame, mask, 0.25, state, source=route.source(frame)),)))
+    return logic
+
+
+def test_the_timeline_shows_each_state_and_jumps_to_a_click(user, doubtful):
+    picture = user.find("Timeline").grab().toImage()
+    shown = [
+        picture.pixelColor(int(picture.width() * (f + 0.8) / 10), picture.height() - 2).name()
+        for f in (1, 2, 3, 9)
+    ]
+    assert shown[:3] == [COLORS[status] for status in (Status.VISIBLE, Status.UNCERTAIN, Status.HIDDEN)]
+    assert shown[3] not in COLORS.values()
+    user.clickOn("Timeline", 0.25)
+    assert (doubtful.clip.frame, user.read("State").strip()) == (2, "Uncertain, confidence 0.25")
+
+
+def test_doubtful_stretches_are_visited_in_turn(user, doubtful):
+    visited = []
+    for button in ("Doubtful ▶", "Doubtful ▶", "◀ Doubtful"):
+        user.press(button)
+        visited.append(doubtful.clip.frame)
+    assert visited == [2, 7, 2]
+    assert "no doubtful stretch" in user.whyDisabled("◀ Doubtful")
+
+
+def test_play_steps_through_the_clip_until_paused(user, sequence):
+    user.press("Play")
+    waitUntil(lambda: user.logic.clip.frame >= 2)
+    user.press("Play")
+    assert user.read("Play") == "Play"
+
+
+def test_the_heat_map_peaks_on_the_lesion_and_leaves_with_its_frame(user, tracked, video):
+    view = user.view.logic.GetSliceCompositeNode()
+    user.set("Frame", 5)
+    user.press("Heat map")
+    waitUntil(view.GetForegroundVolumeID)
+    heat = slicer.util.arrayFromVolume(slicer.mrmlScene.GetNodeByID(view.GetForegroundVolumeID()))[0]
+    inside = video.truth(5).to_array(*heat.shape)
+    assert heat[inside].mean() > 2 * heat[~inside].mean()
+
+    tracked.clip.seek(6)
+    assert view.GetForegroundVolumeID() is None
+
+
+def test_a_disc_with_unequal_spacing_measures_its_own_area(logic):
+    rows, columns = np.mgrid[:200, :400]
+    disc = np.hypot((columns - 200) * 0.1, (rows - 100) * 0.25) <= 10
+    logic.open(scenes.addClip([disc.astype(np.uint8)] * 2, ijkToRas=np.diag([-0.1, -0.25, 7, 1])))
+    logic.marks.setMask(0, Mask.from_array(disc))
+    logic.marks.setNotVisible(1)
+    table = logic.measure()
+    sizes = {
+        title: scenes.column(table, title)
+        for title in ("Area (mm²)", "Longest diameter (mm)", "Height over width")
+    }
+    assert [values[0] for values in sizes.values()] == pytest.approx([math.pi * 100, 20, 1], rel=0.02)
+    assert all(math.isnan(values[1]) for values in sizes.values())
+
+
+def test_the_plot_has_a_line_for_each_lesion_and_measuring_again_adds_no_nodes(user, drawn):
+    drawn.marks.addLesion("Cyst")
+    drawn.marks.setMask(3, rectangle(0, 0, 10, 20))
+    user.expand("Measure")
+    user.choose("Quantity", "Height over width")
+    user.press("Table and plot")
+    nodes = slicer.mrmlScene.GetNumberOfNodes()
+    user.press("Table and plot")
+    chart = slicer.mrmlScene.GetNodeByID(
+        slicer.app.applicationLogic().GetSelectionNode().GetActivePlotChartID()
+    )
+    cyst = chart.GetNthPlotSeriesNode(1)
+    assert (chart.GetNumberOfPlotSeriesNodes(), cyst.GetName()) == (2, "Cyst")
+    assert scenes.column(cyst.GetTableNode(), cyst.GetYColumnName()) == [2]
+    assert slicer.mrmlScene.GetNumberOfNodes() == nodes
+
+
+def test_largest_goes_to_the_largest_section(user, drawn):
+    drawn.marks.setMask(6, rectangle(0, 0, 100, 100))
+    user.expand("Measure")
+    user.press("Largest")
+    assert drawn.clip.frame == 6
+
+
+def test_an_uncalibrated_clip_is_in_pixels_until_a_ruler_calibrates_it(user, video):
+    user.logic.open(scenes.addClip(scenes.picturesOf(video), ijkToRas=np.diag([-1, -1, 1, 1])))
+    user.logic.marks.setMask(0, rectangle(10, 10, 50, 30))
+    user.expand("Measure")
+    assert user.read("Size").startswith("800.0 px²")
+    assert "Draw the ruler" in user.whyDisabled("Calibrate")
+
+    user.press("Ruler")
+    user.click((50, 100), (250, 100))
+    user.set("Ruler length", 20.0)
+    user.press("Calibrate")
+    assert user.read("Size").startswith("8.0 mm²")
+    assert user.read("Status") == "Lesion 1: 1 visible, 9 not tracked."
