@@ -42,6 +42,7 @@ def export(
     """What `emasam track --out` leaves, and the marks."""
     if holdsResult(folder) and not overwrite:
         raise EmasamError(f"{folder} already holds a result. Choose another folder, or overwrite it.")
+    tracking.clip.finishDecoding()
     formats, original = list(formats), tracking.clip.original
     # The file knows more than the scene: its DICOM header, and where a volume lies.
     video: Video = original.whole if original and original.isWholeFile else tracking.clip

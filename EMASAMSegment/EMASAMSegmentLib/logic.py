@@ -72,7 +72,7 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
     def close(self) -> None:
         """The results stay in the scene."""
         if workspace := self.workspace:
-            self.runner.interrupt()
+            self.runner.release()
             self._settings, self.workspace = self.settings, None
             workspace.changed.disconnect(self.changed.emit)
             workspace.closed.disconnect(self._onClosed)
@@ -126,7 +126,7 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
 
     def useWeights(self, path: Path | None) -> None:
         """For this clip and, on this computer, for new ones. None goes back to the released model."""
-        preferences.setWeightsFile(path and str(path.absolute()))
+        preferences.setWeightsFile(str(path.absolute()) if path else None)
         self.setSettings(model=preferences.weightsFile())
 
     def setWorkerCommand(self, command: str) -> None:

@@ -46,10 +46,9 @@ class Runner:
         return self._start(Run(self.worker, tracking, range(frame, frame + 1)), wait)
 
     def track(self, tracking: Tracking, frames: range | None, wait: bool) -> Run:
-        clip, startFrame = tracking.clip, tracking.clip.frame
         self.run = run = Run(self.worker, tracking, frames)
         run.advanced.connect(lambda frame: self._follow(tracking, frame))
-        run.finished.connect(lambda _: run.isComplete and self.follows and clip.seek(startFrame))
+        run.finished.connect(self._goBack)
         return self._start(run, wait)
 
     def heatMap(self, workspace: Workspace, wait: bool) -> HeatMap:
@@ -74,6 +73,11 @@ class Runner:
         if isinstance(self.task, Run | HeatMap):
             self.task.cancel()
 
+    def release(self) -> None:
+        """Let go of the clip, whose frames would otherwise stay in memory after its scene has closed."""
+        self.interrupt()
+        self.task, self.run = self.task if self.isBusy else None, None
+
     def shutDown(self) -> None:
         """End the worker, which frees its memory. The next task starts another."""
         self.stop()
@@ -97,6 +101,10 @@ class Runner:
         if task.error and not isAwaited:
             self.failed.emit(task.error)
         self.changed.emit()
+
+    def _goBack(self, run: Run) -> None:
+        if run.isComplete and self.follows:
+            run.tracking.clip.seek(run.startFrame)
 
     def _follow(self, tracking: Tracking, frame: int) -> None:
         if self.follows and time.monotonic() - self._followedAt > _FOLLOW_SECONDS:

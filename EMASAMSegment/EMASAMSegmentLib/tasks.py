@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import qt
 import slicer
 
 from emasam import protocol
@@ -87,6 +88,8 @@ class Run(Task):
         self.tracking = tracking
         self.advanced = Signal()
         """With the frame that was just outlined."""
+        self.startFrame = tracking.clip.frame
+        """Where the view goes back to."""
         self.done = self.total = 0
         self._frames = frames
         self._unsent: deque[Visit] = deque()
@@ -111,11 +114,18 @@ class Run(Task):
         self._sendVisits()
 
     def _sendVisits(self) -> None:
-        if self.done == self.total:
+        if self.done == self.total and self._isReady(self.startFrame):
             self._end(isComplete=True)
         while self.isActive and self._unsent and self.total - len(self._unsent) - self.done < _FRAMES_AHEAD:
+            if not self._isReady(self._unsent[0].frame):
+                return
             visit = self._unsent.popleft()
             self._ask(protocol.visit(visit, self.tracking.clip.read(visit.frame)), self._onAnswer)
+
+    def _isReady(self, frame: int) -> bool:
+        if not (isReady := self.tracking.clip.isReady(frame)):
+            qt.QTimer.singleShot(0, lambda: self._step(self._sendVisits))
+        return isReady
 
     def _onAnswer(self, answer: Answer) -> None:
         self.tracking.adoptEdits()

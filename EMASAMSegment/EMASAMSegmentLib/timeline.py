@@ -27,22 +27,36 @@ _STATUS = {State.VISIBLE: Status.VISIBLE, State.UNCERTAIN: Status.UNCERTAIN, Sta
 
 
 class Timeline:
+    """Read from the result once and then told of each change, since ten minutes of it are slow to read."""
+
     def __init__(self, result: Result, label: int) -> None:
         count = result.job.video.frames
         self.confidence = np.zeros(count, np.float32)
-        self.status = np.full(count, Status.UNTRACKED, np.uint8)
-        route = Route(result.job, label)
-        self.marked = sorted(route.prompts)
+        self._states = np.full(count, Status.UNTRACKED, np.uint8)
+        self._sources = np.full(count, "", object)
         if rows := result.timeline(label):
             frames, confidence, states = map(list, zip(*rows, strict=True))
-            self.confidence[frames] = confidence
-            self.status[frames] = [_STATUS[state] for state in states]
-            expected = {frame: stretch.source for stretch in route.stretches for frame in stretch.frames}
-            expected |= {frame: route.source(frame) or "" for frame in route.prompts}
             sources = result.sources()[label]
-            self.status[[frame for frame in frames if sources[frame] != expected.get(frame)]] = (
-                Status.OUTDATED
-            )
+            self.confidence[frames] = confidence
+            self._states[frames] = [_STATUS[state] for state in states]
+            self._sources[frames] = [sources[frame] for frame in frames]
+        self.reroute(Route(result.job, label))
+
+    def reroute(self, route: Route) -> None:
+        """Judge the outlines by new marks or settings."""
+        expected = np.full(len(self._sources), None, object)
+        for stretch in route.stretches:
+            low, high = sorted((stretch.frames[0], stretch.frames[-1]))
+            expected[low : high + 1] = stretch.source
+        self.marked = sorted(route.prompts)
+        expected[self.marked] = [route.source(frame) or "" for frame in self.marked]
+        isOutdated = (self._sources != expected) & (self._states != Status.UNTRACKED)
+        self.status = np.where(isOutdated, np.uint8(Status.OUTDATED), self._states)
+
+    def put(self, frame: int, outline: Outline | None) -> None:
+        self.confidence[frame] = outline.confidence if outline else 0
+        self._sources[frame] = outline.source if outline else ""
+        self.status[frame] = self._states[frame] = _STATUS[outline.state] if outline else Status.UNTRACKED
 
     @property
     def isEmpty(self) -> bool:
@@ -51,10 +65,6 @@ class Timeline:
     @property
     def isComplete(self) -> bool:
         return not self.count(Status.UNTRACKED, Status.OUTDATED)
-
-    def add(self, outline: Outline) -> None:
-        self.confidence[outline.frame] = outline.confidence
-        self.status[outline.frame] = _STATUS[outline.state]
 
     def count(self, *statuses: Status) -> int:
         return int(np.isin(self.status, statuses).sum())

@@ -11,6 +11,7 @@ from emasam.io.result import Result
 from emasam.job import Answer, Engine, Job
 from emasam.masks import Mask
 from emasam.outlines import Outline
+from emasam.tracking.plan import Route
 from EMASAMSegmentLib.marks import Marks, Place
 from EMASAMSegmentLib.scene.clips import Clip
 from EMASAMSegmentLib.scene.mirrors import mirror
@@ -30,10 +31,7 @@ class Tracking:
         self.mirror = mirror(clip, result, store.output, f"{clip.name} {store.title}")
         store.output = self.mirror.output
         # One stroke in Segment Editor sends several events, with half-made segments in between.
-        self._editTimer = qt.QTimer()
-        self._editTimer.setSingleShot(True)
-        self._editTimer.timeout.connect(self.adoptEdits)
-        self.mirror.touched.connect(lambda: self._editTimer.start(0))
+        self.mirror.touched.connect(lambda: qt.QTimer.singleShot(0, self.adoptEdits))
         clip.stepped.connect(self._onStepped)
         self.marks.adopt(self.mirror.earlierEdits())
         self.mirror.follow()
@@ -87,7 +85,12 @@ class Tracking:
                 self.result.begin(engine, range(0))
             self.result.add(Answer(kept))
             self.result.end()
-        self._timelines.clear()
+        self._timelines = {label: line for label, line in self._timelines.items() if label in job.lesions}
+        for (label, frame), outline in outlines.items():
+            if timeline := self._timelines.get(label):
+                timeline.put(frame, outline)
+        for label, timeline in self._timelines.items():
+            timeline.reroute(Route(job, label))
         self.mirror.write(None if _looks(job) != _looks(old) else {frame for _, frame in outlines})
         self.save()
         self.changed.emit()
@@ -112,7 +115,7 @@ class Tracking:
         self.result.add(answer)
         for outline in answer.outlines:
             if timeline := self._timelines.get(outline.label):
-                timeline.add(outline)
+                timeline.put(outline.frame, outline)
         self.mirror.write({outline.frame for outline in answer.outlines})
         self.changed.emit()
 
@@ -126,8 +129,7 @@ class Tracking:
 
     def close(self) -> None:
         self.outdated.emit()
-        self._editTimer.stop()
-        self.mirror.removeObservers()
+        self.mirror.close()
         self.clip.stepped.disconnect(self._onStepped)
 
     def _onStepped(self) -> None:

@@ -144,6 +144,13 @@ def test_import_takes_a_range_and_a_step_and_mixed_grey_and_colour(user, video, 
     assert "Not calibrated" in user.read("Clip facts")
 
 
+def test_an_imported_clip_that_starts_black_is_shown_in_its_own_greys(user, tmp_path):
+    for frame, level in enumerate((0, 100)):
+        Image.new("L", (64, 48), level).save(tmp_path / f"{frame}.png")
+    user.logic.importVideo(tmp_path).seek(1)
+    assert user.colorAt((30, 20)) == pytest.approx([100] * 3, abs=2)
+
+
 def test_a_bad_file_gives_a_message_and_leaves_no_node(user, tmp_path):
     (tmp_path / "empty.mp4").touch()
     nodes = slicer.mrmlScene.GetNumberOfNodes()

@@ -9,6 +9,7 @@ from PIL import Image
 
 from emasam.errors import EmasamError
 from emasam.evaluation.clips import open_clip
+from emasam.io.exports import FORMATS
 from emasam.io.prompts_file import read_prompts
 from emasam.io.result import Result
 from emasam.job import Answer, Job
@@ -139,6 +140,16 @@ def test_export_writes_every_frame_where_the_clip_lies(user, exact, video, answe
     labels = slicer.modules.volumes.logic().AddArchetypeVolume(str(tmp_path / "labels.nrrd"), "Labels", 1)
     assert labels.GetSpacing()[:2] == pytest.approx((0.2, 0.2))
     assert np.array_equal(slicer.util.arrayFromVolume(labels)[7] > 0, truth(video, 7))
+
+
+def test_every_format_but_dicom_is_written_from_a_sequence_beside_a_blank_lesion(exact, tmp_path):
+    exact.marks.addLesion()
+    formats = [name for name in FORMATS if name != "dicom-seg"]
+    exact.export(tmp_path, formats)
+    assert all((tmp_path / FORMATS[name].name).exists() for name in formats)
+    assert list(read_prompts(tmp_path / "prompts.json")) == [1]
+    with pytest.raises(EmasamError, match="DICOM"):
+        exact.export(tmp_path / "more", ["dicom-seg"])
 
 
 def test_export_asks_before_it_writes_an_unfinished_result_or_replaces_one(user, exact, answers, tmp_path):

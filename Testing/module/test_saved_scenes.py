@@ -1,5 +1,7 @@
 """Work goes on after the scene is saved and reopened."""
 
+import gc
+import weakref
 import zipfile
 
 import slicer
@@ -90,6 +92,17 @@ def test_a_scene_loaded_beside_itself_keeps_the_two_clips_apart(user, drawn, vid
     assert scenes.shownMask(drawn, 2) == video.truth(2)
     drawn.open(first)
     assert not scenes.shownMask(drawn, 2)
+
+
+def test_closing_the_scene_frees_the_clip(user, tracked):
+    user.expand("Compare")
+    user.press("Keep a copy")
+    user.press("Compare")
+    clip = weakref.ref(tracked.clip)
+    slicer.mrmlScene.Clear()
+    user.settle()
+    gc.collect()
+    assert clip() is None
 
 
 def test_a_damaged_result_gives_a_message_and_spares_the_segments(user, drawn, tmp_path):

@@ -65,13 +65,18 @@ class CompareSection(Section):
             "Save report…", "A page with plots, and its tables.", self._saveReport, self._hasScores
         )
         hide = self.button(
-            "Hide", "Take the scores and the reference's outline away.", self.switch, self._hasScores
+            "Hide", "Take the scores and the reference's outline away.", self._hide, self._hasScores
         )
         self.form.addRow(controls.row(worst, report, hide))
         self.setCollapsed(True)
 
     def switch(self) -> None:
-        self._scores, self._files = None, {}
+        self._files, self._partsOf = {}, None
+        self._part.clear()
+        self._hide()
+
+    def _hide(self) -> None:
+        self._scores = None
         if self.logic.workspace:
             self.logic.workspace.showReference(None)
 

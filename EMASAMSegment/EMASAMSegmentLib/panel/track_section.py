@@ -90,8 +90,8 @@ class TrackSection(Section):
         for name, box in self._numbers.items():
             controls.showValue(box, getattr(settings, name))
         for name, box in self._choices.items():
-            value = getattr(settings, name)
-            controls.showItems(box, [str(choice) for choice in type(value)], list(type(value)).index(value))
+            with controls.quietly(box):
+                box.setCurrentIndex(box.findText(str(getattr(settings, name))))
         isLoading = bool(runner.isBusy and runner.task and runner.task.engine is None)
         self._download = self._download if isLoading else None
         self._track.setText("Stop" if self._canStop() else "Track")

@@ -73,6 +73,13 @@ class Clip(Video, VTKObservationMixin):
     def locate(self, path: Path) -> None:
         """Say which file the clip came from. Another clip's file is refused."""
 
+    def isReady(self, frame: int) -> bool:
+        """Whether `read` would return at once. If not, it is being prepared: ask again soon."""
+        return True
+
+    def finishDecoding(self) -> None:
+        """Call this before using `original` directly."""
+
     def whyUnreadable(self) -> str | None:
         return None
 
@@ -82,6 +89,7 @@ class Clip(Video, VTKObservationMixin):
 
     def close(self) -> None:
         self.removeObservers()
+        self.finishDecoding()
         if self.original:
             self.original.close()
 

@@ -13,7 +13,7 @@ from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 from emasam.masks import Mask
 from emasam.prompts import Point
 
-Matrix = NDArray[np.float64]
+Matrix = NDArray[np.floating[Any]]
 Axes = tuple[int, int, int]
 """Which of i, j and k runs along the columns, along the rows, and through the plane."""
 

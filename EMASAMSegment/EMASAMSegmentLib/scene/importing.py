@@ -55,7 +55,7 @@ def importFile(path: Path, frames: slice, listener: Listener) -> Clip:
         name = path.name if path.is_dir() else path.name.partition(".")[0]
         size = 3 * len(excerpt) * video.info.width * video.info.height
         if len(excerpt) <= sequences.MAX_ITEMS and size <= _MAX_SEQUENCE_BYTES:
-            clip: Clip = SequenceClip(toSequence(excerpt, name, listener))
+            clip = toSequence(excerpt, name, listener)
             clip.original = excerpt
             return clip
         volume = _volume(to_rgb(excerpt.read(0)), _screenGeometry(video))
@@ -68,7 +68,7 @@ def importFile(path: Path, frames: slice, listener: Listener) -> Clip:
     return LinkedClip(volume, excerpt)
 
 
-def toSequence(excerpt: Excerpt, name: str, listener: Listener = LOG) -> Any:
+def toSequence(excerpt: Excerpt, name: str, listener: Listener = LOG) -> SequenceClip:
     pictures: deque[NDArray[Any]] = deque()
     for frame in range(len(excerpt)):
         pictures.append(excerpt.read(frame))
@@ -79,7 +79,11 @@ def toSequence(excerpt: Excerpt, name: str, listener: Listener = LOG) -> Any:
     sequence = _sequence(name, drained, _screenGeometry(excerpt.whole), *excerpt.index())
     if excerpt.info.spacing_mm is None:
         sequence.SetAttribute(UNCALIBRATED, "true")
-    return sequence
+    clip = SequenceClip(sequence)
+    # Slicer would fit the window to the first frame, and some clips start on a black one.
+    clip.volume.GetDisplayNode().SetAutoWindowLevel(False)
+    clip.volume.GetDisplayNode().SetWindowLevelMinMax(0, 255)
+    return clip
 
 
 def stackToSequence(volume: Any, timeAxis: int) -> Any:

@@ -1,6 +1,7 @@
 """A clip too long for a sequence: one volume node, whose frames are decoded from the file on demand."""
 
 import json
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -18,6 +19,7 @@ from EMASAMSegmentLib.scene.sources import Excerpt, openMatching, signature
 _LINK = "EMASAMSegment.Link"
 _FRAME = "EMASAMSegment.Frame"
 _RECENT_FRAMES = 8  # the view trails the frames sent to the worker, and must not make the decoder seek back
+_WAIT_SECONDS = 0.02
 
 
 def isLinked(node: Any) -> bool:
@@ -40,7 +42,9 @@ class LinkedClip(Clip):
         super().__init__(volume, volume)
         self._link = json.loads(volume.GetAttribute(_LINK))
         self.info = VideoInfo.from_json(self._link["info"])
-        self._recent = lru_cache(_RECENT_FRAMES)(lambda index: self._file().read(index))
+        # Going backward through a video decodes hundreds of frames at a time, which must not freeze Slicer.
+        self._decoder = ThreadPoolExecutor(1)
+        self._decoded = lru_cache(_RECENT_FRAMES)(self._decode)
         self.original = opened
         if opened is None:
             with suppress(EmasamError):  # the results stay open, and `whyUnreadable` says what to do
@@ -73,13 +77,21 @@ class LinkedClip(Clip):
         return Grid.of(self.volume)
 
     def read(self, index: int) -> Frame:
-        return self._recent(index)
+        return self._decoded(index).result()
+
+    def isReady(self, frame: int) -> bool:
+        # Waiting is also what lets the thread run: Slicer's idle event loop keeps Python's lock.
+        return bool(wait([self._decoded(frame)], _WAIT_SECONDS).done)
+
+    def finishDecoding(self) -> None:
+        self._decoder.submit(lambda: None).result()
 
     def seconds(self, index: int) -> float | None:
         return self.original.seconds(index) if self.original else super().seconds(index)
 
     def locate(self, path: Path) -> None:
         self.original = openMatching(path, range(*self._link["frames"]), self.info, self._link["signature"])
+        self._decoded.cache_clear()
         self._link["path"] = str(path.absolute())
         self.volume.SetAttribute(_LINK, json.dumps(self._link))
 
@@ -87,6 +99,9 @@ class LinkedClip(Clip):
         if self.original is None:
             return f"The video is no longer at {self._link['path']}. Use Locate video to point to it."
         return None
+
+    def _decode(self, index: int) -> Future[Frame]:
+        return self._decoder.submit(self._file().read, index)
 
     def _file(self) -> Excerpt:
         if self.original is None:

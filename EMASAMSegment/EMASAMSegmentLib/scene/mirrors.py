@@ -99,6 +99,10 @@ class Mirror(VTKObservationMixin, ABC):
         """What the user changed while nothing was watching, as after reopening a scene."""
         return self._take(self.frames, isWatched=False)
 
+    def close(self) -> None:
+        self.removeObservers()
+        self._touchedFrames.clear()
+
     def _take(self, frames: Iterable[int], isWatched: bool) -> list[Edit]:
         edits = [edit for frame in frames for edit in self._edits(frame, isWatched)]
         self._touchedFrames.clear()
