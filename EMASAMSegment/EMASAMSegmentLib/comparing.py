@@ -84,7 +84,7 @@ def sources(workspace: Workspace) -> dict[str, Source]:
     """What the scene offers as a reference, by name."""
     own = [node for run in (workspace.tracking, *workspace.others) for node in run.nodes]
     foreign = {node.GetName(): node for node in referenceSequences() if node not in own}
-    return {run.mirror.output.GetName(): run for run in workspace.others} | foreign
+    return {run.store.title: run for run in workspace.others} | foreign
 
 
 def parts(source: Source) -> list[str]:

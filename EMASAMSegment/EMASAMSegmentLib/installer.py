@@ -105,7 +105,7 @@ def describe(needed: list["Requirement"]) -> str:
 
 
 def install() -> None:
-    """Slicer's own packages stay at their versions."""
+    """`SLICERS_OWN` keep their versions."""
     needed = missing()
     try:
         if any(one.name in _TORCH for one in needed):

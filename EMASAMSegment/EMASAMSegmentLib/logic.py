@@ -67,7 +67,7 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
     def reopen(self) -> None:
         """Go back to the clip that was open when the scene was saved."""
         if self.workspace is None and (node := self.getParameterNode().GetNodeReference(_CLIP)):
-            self.open(node)
+            self._switchTo(Workspace.of(node, self.settings, self.reporter), keepsViews=True)
 
     def close(self) -> None:
         """The results stay in the scene."""
@@ -247,13 +247,14 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
         if reason := self.whyNotTrack():
             raise EmasamError(reason)
 
-    def _switchTo(self, workspace: Workspace) -> Clip:
+    def _switchTo(self, workspace: Workspace, keepsViews: bool = False) -> Clip:
         if workspace is not self.workspace:
             self.close()
             self.workspace = workspace
             workspace.changed.connect(self.changed.emit)
             workspace.closed.connect(self._onClosed)
-            workspace.show()
+            if not keepsViews:
+                workspace.show()
             self.getParameterNode().SetNodeReferenceID(_CLIP, workspace.clip.node.GetID())
             self.switched.emit()
         return workspace.clip

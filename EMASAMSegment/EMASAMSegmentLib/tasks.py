@@ -4,6 +4,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import qt
@@ -36,7 +37,14 @@ class Task:
         self._worker, self._settings = worker, settings
 
     def start(self) -> None:
-        self._step(self._ask, protocol.load(self._settings), self._onLoaded)
+        self._step(self._worker.load, self._settings, partial(self._step, self._onLoaded), self._end)
+
+    def then(self, slot: Callable[["Task"], object]) -> None:
+        """Call `slot` when the task has ended, which may be now."""
+        if self.isActive:
+            self.finished.connect(slot)
+        else:
+            slot(self)
 
     def cancel(self) -> None:
         self._end()
@@ -60,7 +68,7 @@ class Task:
         """Runs once, however the task ends."""
 
     def _ask(self, message: Message, onReply: Callable[[Any], None] = lambda _: None) -> None:
-        self._worker.ask(message, lambda reply: self._step(onReply, reply), self._end)
+        self._worker.ask(message, partial(self._step, onReply), self._end)
 
     def _step(self, action: Callable[..., None], *values: object) -> None:
         if not self.isActive:

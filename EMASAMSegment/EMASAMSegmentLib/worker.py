@@ -21,6 +21,7 @@ from emasam.errors import EmasamError
 from emasam.job import Engine
 from emasam.listener import Listener
 from emasam.protocol import Message, MessageReader
+from emasam.settings import Settings
 from EMASAMSegmentLib import preferences
 
 _STALL_SECONDS = 3
@@ -59,6 +60,8 @@ class Worker:
         self._reader = MessageReader()
         self._errorOutput = ""
         self._abandonedAt: float | None = None
+        self._settings: Settings | None = None
+        self._engine: Engine | None = None
         self._process = qt.QProcess()
         self._process.readyReadStandardOutput.connect(self._readReplies)
         self._process.readyReadStandardError.connect(self._readErrorOutput)
@@ -69,18 +72,34 @@ class Worker:
         """0 while there is no process."""
         return self._process.processId()
 
-    def ask(self, message: Message, onReply: Callable[[Any], None], onError: Callable[[str], None]) -> None:
-        """Call `onReply` with the decoded reply, or else `onError` with one line for the user."""
+    def load(
+        self, settings: Settings, onReply: Callable[[Engine], None], onError: Callable[[str], None]
+    ) -> None:
+        """Every task begins here. If the model is loaded already, the reply comes at once."""
         if self._abandonedAt is not None and time.monotonic() - self._abandonedAt > _STALL_SECONDS:
             self.close()
         self._abandonedAt = None
+        if self._settings == settings and self._engine:
+            onReply(self._engine)
+            return
+
+        def remember(engine: Engine) -> None:
+            if self._settings == settings:  # or else a later task has asked for another model
+                self._engine = engine
+            onReply(engine)
+
+        self._settings, self._engine = settings, None
+        self.ask(protocol.load(settings), remember, onError)
+
+    def ask(self, message: Message, onReply: Callable[[Any], None], onError: Callable[[str], None]) -> None:
+        """Call `onReply` with the decoded reply, or else `onError` with one line for the user."""
         if not self.processId:
             self._start()
             self._send(protocol.hello(), lambda _: None, self._fail)
         self._send(message, onReply, onError)
 
     def abandon(self) -> None:
-        """The user gave up. A download ends now; a worker that stays silent is replaced on the next `ask`."""
+        """The user gave up. A download ends now, and the next task replaces a worker that stays silent."""
         if any(request.kind in ("hello", "load") for request in self._requests):
             self.close()
         elif self._requests:
@@ -93,7 +112,7 @@ class Worker:
         """End the process. Whoever still waits for a reply is not called."""
         self._requests.clear()
         self._reader = MessageReader()
-        self._abandonedAt = None
+        self._abandonedAt = self._engine = None
         if self.processId:
             self._process.blockSignals(True)
             # PythonSlicer is only a launcher. The interpreter behind it exits when its input closes.

@@ -147,6 +147,14 @@ def test_every_disabled_control_says_why(user, sequence):
         user.logic.close()
 
 
+def test_the_panel_fits_a_narrow_dock_whatever_things_are_called(user, sequence):
+    user.logic.marks.rename("nodule" * 40)
+    user.logic.setSettings(model="/" + "weights" * 40)
+    for title in ("Set-up", "Measure", "Compare", "Export"):
+        user.expand(title)
+    assert user.widget.panel.widget.property("minimumSizeHint").width() < 460
+
+
 def test_the_sample_is_in_sample_data_with_its_reference(user, monkeypatch):
     description = stand_ins.ModuleDescription()
     description.path = EMASAMSegment.__file__
@@ -156,7 +164,7 @@ def test_the_sample_is_in_sample_data_with_its_reference(user, monkeypatch):
     stand_ins.SampleDataLogic.sources["EMASAMSegment", sample.NAME](None)
     assert description.categories == ["Segmentation"]
     assert user.find("Clip").property("currentText") == sample.NAME
-    assert user.choices("Reference") == [f"{sample.NAME} reference"]
+    assert user.choices("Reference") == [sample.REFERENCE]
 
 
 def test_reload_and_test_passes(user):

@@ -76,7 +76,7 @@ def test_dragging_a_click_or_a_corner_moves_the_mark(user, sequence):
 
 def test_deleting_a_click_in_the_view_removes_the_mark(user, sequence):
     user.logic.marks.setPoints(0, None, [(40, 40), (50, 50)])
-    slicer.util.getNode("Include").RemoveNthControlPoint(0)
+    user.view.pressDelete(user.inWorld((40, 40)))
     user.finish()
     assert user.logic.marks.lesion.prompt_on(0).include == ((50, 50),)
 

@@ -1,10 +1,13 @@
 """Tracking: its direction, stopping and resuming, corrections, and what goes wrong on the way."""
 
+import json
+
 import numpy as np
 import psutil
 import pytest
 import slicer
 
+from emasam import __version__
 from emasam.errors import EmasamError
 from emasam.simulation import SimulatedClip
 from support.clips import rectangle
@@ -136,6 +139,8 @@ def test_a_new_setting_outdates_the_outlines_and_is_recorded_with_them(user, tra
     tracked.track()
     (run,) = tracked.result.runs()
     assert (run.settings.gamma, run.engine.model, run.engine.size) == (5.0, "tiny", 256)
+    (recorded,) = json.loads(tracked.tracking.mirror.output.GetAttribute("EMASAMSegment.Runs"))
+    assert (recorded["settings"]["gamma"], recorded["engine"]["version"]) == (5.0, __version__)
     user.press("Reset settings")
     assert user.find("gamma").property("value") == tracked.settings.gamma == 2.0
 

@@ -123,10 +123,12 @@ class CompareSection(Section):
 
     def _keep(self) -> None:
         assert self.logic.workspace
-        self.feedback.say(f"Kept as {self.logic.workspace.keepCopy().mirror.output.GetName()}.")
+        self.feedback.say(
+            f"Kept in the list of references, as “{self.logic.workspace.keepCopy().store.title}”."
+        )
 
     def _runBaseline(self) -> None:
-        self.logic.runBaseline(wait=False).finished.connect(self._onBaseline)
+        self.logic.runBaseline(wait=False).then(self._onBaseline)
 
     def _onBaseline(self, task: Task) -> None:
         if task.isComplete:

@@ -16,6 +16,7 @@ def label(text: str = "") -> Any:
     made.setTextFormat(qt.Qt.PlainText)
     made.setWordWrap(True)
     made.setText(text)
+    made.setMinimumWidth(1)  # or a long path, which cannot wrap, would widen the panel
     return made
 
 
@@ -36,16 +37,14 @@ def row(*widgets: Any, stretch: int | None = None) -> Any:
 
 
 def caption(text: str) -> Any:
-    made = label(text)
-    made.setWordWrap(False)
-    return made
+    return qt.QLabel(text)
 
 
 def comboBox(items: Sequence[str] = ()) -> Any:
     """One whose long items do not widen the panel."""
     made = qt.QComboBox()
     made.setSizeAdjustPolicy(qt.QComboBox.AdjustToMinimumContentsLengthWithIcon)
-    made.setMinimumContentsLength(8)
+    made.setMinimumContentsLength(6)
     made.addItems(list(items))
     return made
 

@@ -86,7 +86,7 @@ class SetupSection(Section):
         return "Stop tracking first." if self.logic.runner.isTracking else installer.whyNoWorker()
 
     def _install(self) -> None:
-        question = "Download and install? Slicer's own packages stay as they are."
+        question = "Download and install? Slicer's NumPy, SciPy, VTK and the like keep their versions."
         if controls.confirm(f"{installer.describe(self._missing)} {question}"):
             try:
                 installer.install()
@@ -110,7 +110,8 @@ class SetupSection(Section):
 
     def _test(self) -> None:
         self.feedback.say("Starting the worker…")
-        self.logic.runner.loadModel(self.logic.settings, wait=False).finished.connect(self._onTested)
+        self.logic.runner.shutDown()
+        self.logic.runner.loadModel(self.logic.settings, wait=False).then(self._onTested)
 
     def _onTested(self, task: Task) -> None:
         self._survey()

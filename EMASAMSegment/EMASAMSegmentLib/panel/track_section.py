@@ -7,6 +7,7 @@ from typing import Any
 
 import qt
 
+from emasam.job import Engine
 from emasam.settings import Settings, describe
 from EMASAMSegmentLib.logic import EMASAMSegmentLogic
 from EMASAMSegmentLib.panel import controls
@@ -95,6 +96,8 @@ class TrackSection(Section):
         isLoading = bool(runner.isBusy and runner.task and runner.task.engine is None)
         self._download = self._download if isLoading else None
         self._track.setText("Stop" if self._canStop() else "Track")
+        if self.logic.workspace and not runner.isBusy:
+            controls.setTip(self._status, _provenance(self.logic.tracking.engine))
         # One takes the other's place, so that nothing below them moves.
         hasProgress = self._download is not None or (runner.isTracking and not isLoading)
         self._progress.setVisible(hasProgress)
@@ -166,6 +169,14 @@ class TrackSection(Section):
         self._progress.setMaximum(total)
         self._progress.setValue(done)
         self._progress.setFormat(text)
+
+
+def _provenance(engine: Engine | None) -> str:
+    if engine is None:
+        return "Nothing has been tracked with these settings."
+    return (
+        f"Tracked by emasam {engine.version} with {engine.model} at {engine.size} pixels, on {engine.device}."
+    )
 
 
 def _pace(run: Run) -> str:

@@ -2,6 +2,8 @@
 
 import base64
 import binascii
+import json
+from dataclasses import asdict
 from typing import Any, Self
 
 from emasam.errors import EmasamError
@@ -9,6 +11,7 @@ from emasam.io.result import Result
 from EMASAMSegmentLib.scene.sequences import addNode, nodesOfClass
 
 _TITLE = "EMASAMSegment.Title"
+_RUNS = "EMASAMSegment.Runs"
 _CLIP = "EMASAMSegment.Clip"
 _OUTPUT = "EMASAMSegment.Output"
 
@@ -49,6 +52,8 @@ class Store:
 
     def write(self, result: Result) -> None:
         self.node.SetText(base64.b64encode(result.to_bytes()).decode())
+        if self.output:  # for those who get the segments without this extension
+            self.output.SetAttribute(_RUNS, json.dumps([asdict(run) for run in result.runs()]))
 
     def read(self) -> Result:
         try:

@@ -29,6 +29,7 @@ def start():
     sys.modules["qt"] = qt = binding.qt
     home = tempfile.TemporaryDirectory(prefix="slicer-")
     qt.QCoreApplication.setOrganizationName("EMASAMSegment tests")
+    qt.QApplication.setFont(qt.QFont("DejaVu Sans", 9))  # the two bindings' defaults differ
     qt.QSettings.setDefaultFormat(qt.QSettings.IniFormat)
     qt.QSettings.setPath(qt.QSettings.IniFormat, qt.QSettings.UserScope, home.name)
 

@@ -76,7 +76,13 @@ class SliceView:
         self._send(start, "MouseMoveEvent", "LeftButtonPressEvent")
         self._send(end, "MouseMoveEvent", "LeftButtonReleaseEvent")
 
+    def pressDelete(self, ras):
+        self.render()
+        self.hover(ras)
+        self._interactor.SetKeyEventInformation(0, 0, "\x7f", 1, "Delete")
+        self._interactor.InvokeEvent("KeyPressEvent")
+
     def _send(self, ras, *events):
-        self._interactor.SetEventInformation(*self.position(ras))
+        self._interactor.SetEventInformation(*self.position(ras), 0, 0, "\0", 0, "")
         for event in events:
             self._interactor.InvokeEvent(event)

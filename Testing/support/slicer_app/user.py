@@ -11,7 +11,7 @@ from PIL import Image
 
 from support.slicer_app.binding import emit
 
-PANEL_WIDTH = 500
+PANEL_WIDTH = 460
 
 
 def descendants(widget):
@@ -170,4 +170,4 @@ class User:
         both = Image.new("RGB", (panel.width + view.width, max(panel.height, view.height)))
         both.paste(panel)
         both.paste(view, (panel.width, (both.height - view.height) // 2))
-        both.save(path)
+        both.quantize(128, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE).save(path, optimize=True)
