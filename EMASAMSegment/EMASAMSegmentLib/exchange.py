@@ -17,6 +17,9 @@ from emasam.io.video import Video
 from emasam.job import Answer
 from emasam.listener import Listener
 from emasam.tracking.plan import Route
+from EMASAMSegmentLib.scene import sequences
+from EMASAMSegmentLib.scene.clips import Clip
+from EMASAMSegmentLib.scene.importing import toSequence
 from EMASAMSegmentLib.scene.sources import Excerpt
 from EMASAMSegmentLib.timeline import Status
 from EMASAMSegmentLib.tracking import Tracking
@@ -97,7 +100,16 @@ def exportForTraining(tracking: Tracking, folder: Path, listener: Listener) -> i
     return len(masks)
 
 
-def resultOfExcerpt(tracking: Tracking, excerpt: Excerpt) -> Result:
+def copyOfRange(tracking: Tracking, frames: range, listener: Listener) -> tuple[Clip, Result]:
+    """An ordinary sequence of `frames`, and the result that goes with it."""
+    if len(frames) > sequences.MAX_ITEMS:
+        raise EmasamError(f"Choose at most {sequences.MAX_ITEMS} frames: Slicer saves more too slowly.")
+    excerpt = Excerpt(tracking.clip, frames)
+    name = f"{tracking.clip.name} {frames[0]}-{frames[-1]}"
+    return toSequence(excerpt, name, listener), _resultOfExcerpt(tracking, excerpt)
+
+
+def _resultOfExcerpt(tracking: Tracking, excerpt: Excerpt) -> Result:
     """The marks and outlines on the excerpt's frames, numbered as it numbers them."""
     frames, job = excerpt.frames, tracking.job
     lesions = {

@@ -16,12 +16,12 @@ from EMASAMSegmentLib import comparing, exchange, installer, measuring, preferen
 from EMASAMSegmentLib.marks import Marks
 from EMASAMSegmentLib.reporter import Reporter
 from EMASAMSegmentLib.runner import Runner
-from EMASAMSegmentLib.scene import importing, sequences, views
+from EMASAMSegmentLib.scene import importing, views
 from EMASAMSegmentLib.scene.clips import Clip
 from EMASAMSegmentLib.scene.mirrors import segmentId
-from EMASAMSegmentLib.scene.sources import Excerpt
 from EMASAMSegmentLib.signals import Signal
 from EMASAMSegmentLib.tasks import HeatMap, Run
+from EMASAMSegmentLib.timeline import Status
 from EMASAMSegmentLib.tracking import Tracking
 from EMASAMSegmentLib.workspace import Workspace
 
@@ -85,11 +85,8 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
 
     def toSequences(self, frames: range) -> Clip:
         """Copy `frames` and their outlines to ordinary sequences, and open those."""
-        if len(frames) > sequences.MAX_ITEMS:
-            raise EmasamError(f"Choose at most {sequences.MAX_ITEMS} frames: Slicer saves more too slowly.")
-        excerpt, name = Excerpt(self.clip, frames), f"{self.clip.name} {frames.start}-{frames.stop - 1}"
-        result = exchange.resultOfExcerpt(self._settled(), excerpt)
-        clip = self.open(importing.toSequence(excerpt, name, self.reporter))
+        copy, result = exchange.copyOfRange(self._settled(), frames, self.reporter)
+        clip = self.open(copy)
         self._open.adoptResult(result)
         return clip
 
@@ -202,11 +199,11 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
     # Results
 
     def measure(self, plotted: str = "area") -> Any:
-        return measuring.tabulate(self._settled(), plotted, self.reporter)
+        return measuring.tabulate(self._checkedForUse(), plotted, self.reporter)
 
     def compare(self, reference: comparing.Source, part: str | None = None) -> comparing.Scores:
         """`part` is the reference's segment name or label value, where it has several."""
-        self._settled()
+        self._checkedForUse()
         scores = comparing.score(self._open, reference, part, self.reporter)
         scores.show()
         self._open.showReference(scores.reference)
@@ -241,6 +238,12 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
         self.runner.interrupt()
         self.tracking.adoptEdits()
         return self.tracking
+
+    def _checkedForUse(self) -> Tracking:
+        tracking = self._settled()
+        if count := tracking.timeline(self.marks.label).count(Status.OUTDATED):
+            self.reporter.notice(f"{count} of these outlines are out of date. Track again to renew them.")
+        return tracking
 
     def _checkTrackable(self) -> None:
         self.tracking.adoptEdits()

@@ -85,31 +85,31 @@ class Marks:
         self.setPoints(frame, box, *((prompt.include, prompt.exclude) if prompt else ()))
 
     def addClick(self, frame: int, point: Point, include: bool = True) -> None:
-        prompt = self.lesion.prompt_on(frame) or Prompt.not_visible(frame)
-        clicks = (
-            [(*prompt.include, point), prompt.exclude]
-            if include
-            else [prompt.include, (*prompt.exclude, point)]
-        )
-        self.setPoints(frame, prompt.box, *clicks)
+        old = self.lesion.prompt_on(frame) or Prompt.not_visible(frame)
+        if include:
+            self.setPoints(frame, old.box, (*old.include, point), old.exclude)
+        else:
+            self.setPoints(frame, old.box, old.include, (*old.exclude, point))
 
     def setPoints(
         self, frame: int, box: Box | None, include: Sequence[Point] = (), exclude: Sequence[Point] = ()
     ) -> None:
-        """Replace the box and clicks on `frame`. Clicks correct the outline; a new box starts afresh."""
+        """Replace the box and clicks on `frame`.
+
+        They refine a painted outline. The model's own is only refined by clicks near it: a box, or a click
+        elsewhere, says that it was on the wrong thing.
+        """
         self._tracking.adoptEdits()
         place, old = (self.label, frame), self.lesion.prompt_on(frame)
-        isBorrowed = old is None or place in self._borrowed
-        start = old or self._tracking.result.outline(frame, self.label)
-        mask = start.mask if start and start.mask else None
         hasPoints = bool(box or include or exclude)
-        if isBorrowed and (not hasPoints or (box and not (old and old.box))):
-            mask = None
-        bothWays = bool(old and old.both_ways)
-        new = (
-            Prompt(frame, box, tuple(include), tuple(exclude), mask, bothWays) if hasPoints or mask else None
-        )
-        self._setPrompt(place, new, isBorrowed=bool(mask) and isBorrowed)
+        start = (old.mask if old else self._tracking.mask(frame, self.label)) or None
+        isBorrowed = old is None or place in self._borrowed
+        if start and isBorrowed and (box or not hasPoints or not all(_isNear(p, start) for p in include)):
+            start = None
+        new = None
+        if hasPoints or start:
+            new = Prompt(frame, box, tuple(include), tuple(exclude), start, bool(old and old.both_ways))
+        self._setPrompt(place, new, isBorrowed and start is not None)
 
     def setMask(self, frame: int, mask: Mask) -> None:
         """Take `mask` as the outline on `frame`, pixel for pixel."""
@@ -133,11 +133,7 @@ class Marks:
 
     def replaceAll(self, lesions: Lesions) -> None:
         self._tracking.adoptEdits()
-        lesions = lesions or {1: newLesion(1)}
-        # Kept for undo: all outlines of a lesion that goes, or starts again with no marks.
-        gone = [label for label in self.lesions if label not in lesions or not lesions[label].prompts]
-        result = self._tracking.result
-        self._commit(lesions, [(label, row[0]) for label in gone for row in result.timeline(label)])
+        self._commit(lesions or {1: newLesion(1)})
 
     def adopt(self, edits: Iterable[Edit]) -> None:
         """Turn what the user did in Segment Editor into marks, so that tracking never overwrites it."""
@@ -156,7 +152,8 @@ class Marks:
         if self._history:
             before = self._history.pop()
             self._tracking.result.record(_BORROWED, sorted(before.borrowed))
-            self._tracking.update(self._jobWith(before.lesions), before.outlines, before.engine)
+            outlines = dict.fromkeys(self._orphans(before.lesions)) | before.outlines
+            self._tracking.update(self._jobWith(before.lesions), outlines, before.engine)
 
     def forget(self) -> None:
         """Nothing before now can be undone."""
@@ -177,6 +174,15 @@ class Marks:
         holdsAll = all(prompt.lies_in(area) for lesion in lesions.values() for prompt in lesion.prompts)
         return replace(job, scan_area=area if holdsAll else None)
 
+    def _orphans(self, lesions: Lesions) -> list[Place]:
+        """The outlines that would lose their lesion or its last mark, and so could never be tracked again."""
+        return [
+            (label, frame)
+            for label, old in self.lesions.items()
+            if label not in lesions or (old.prompts and not lesions[label].prompts)
+            for frame, _, _ in self._tracking.result.timeline(label)
+        ]
+
     def _restyle(self, label: int, name: str, color: str) -> None:
         self._tracking.adoptEdits()
         if name.strip():
@@ -196,7 +202,7 @@ class Marks:
         if lesions == self.lesions and not places:
             return
         result = self._tracking.result
-        job = self._jobWith(lesions)
+        job, places = self._jobWith(lesions), [*places, *self._orphans(lesions)]
         before = {(label, frame): result.outline(frame, label) for label, frame in places}
         self._history.append(_Before(self.lesions, before, self._borrowed, self._tracking.engine))
         result.record(_BORROWED, sorted(self._borrowed.difference(places).union(borrowed)))
@@ -223,3 +229,9 @@ def _with(lesion: Lesion, frame: int, prompt: Prompt | None) -> Lesion:
     """`lesion` with `prompt` on `frame`. A changed prompt keeps its place in the order."""
     prompts = {old.frame: old for old in lesion.prompts} | {frame: prompt}
     return replace(lesion, prompts=tuple(filter(None, prompts.values())))
+
+
+def _isNear(point: Point, mask: Mask) -> bool:
+    """Within its box, grown by half its size on each side."""
+    x0, y0, x1, y1 = mask.box
+    return abs(point[0] - (x0 + x1) / 2) <= x1 - x0 and abs(point[1] - (y0 + y1) / 2) <= y1 - y0

@@ -112,6 +112,21 @@ def test_a_kept_copy_is_a_reference_and_both_outlines_and_the_spike_show(user, e
     assert brightest() < 240
 
 
+def test_the_reference_part_follows_the_selected_lesion(user, exact):
+    exact.marks.addLesion("Cyst")
+    user.expand("Compare")
+    user.press("Keep a copy")
+    for lesion in ("Lesion 1", "Cyst"):
+        user.choose("Lesion", lesion)
+        assert user.find("Reference part").property("currentText") == lesion
+
+
+def test_using_outlines_that_are_out_of_date_gives_a_notice(user, exact):
+    exact.marks.setNotVisible(7)
+    exact.measure()
+    assert user.read("Message").startswith("2 of these outlines are out of date.")
+
+
 def test_masks_on_disk_are_matched_to_an_excerpts_frames(logic, tmp_path):
     clip = simulated()
     folder = save(clip, tmp_path / "clip", first_number=1)

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 import slicer
 
+from emasam.job import Answer
 from emasam.masks import Mask
-from emasam.outlines import State
+from emasam.outlines import Outline, State
 from support.clips import rectangle
 from support.slicer_app import scenes
 from support.slicer_app.scenes import centre
@@ -99,11 +100,25 @@ def test_a_correcting_click_starts_from_the_outline_and_undo_brings_that_back(us
     assert tracked.track().total == 0
 
 
+def test_a_click_far_from_a_wrong_outline_starts_afresh(tracked, video):
+    tracked.tracking.add(Answer((Outline(1, 6, rectangle(260, 110, 300, 145), 1, State.VISIBLE),)))
+    tracked.place(6, None, [centre(video.truth(6))])
+    assert scenes.dice(scenes.shownMask(tracked, 6), video.truth(6)) > 0.8
+
+
+def test_clearing_the_last_mark_takes_its_outlines_along_until_undone(tracked):
+    before = list(tracked.result.outlines())
+    tracked.marks.clear(0)
+    assert not scenes.shownMask(tracked, 5)
+    tracked.marks.undo()
+    assert list(tracked.result.outlines()) == before
+
+
 def test_removing_the_last_click_drops_a_borrowed_outline_but_not_a_painted_one(tracked):
     painted = rectangle(100, 100, 130, 120)
     tracked.marks.setMask(8, painted)
     for frame in (6, 8):
-        tracked.marks.addClick(frame, (110, 110))
+        tracked.marks.addClick(frame, (110, 110), include=False)
         tracked.marks.setPoints(frame, None)
     assert tracked.marks.lesion.prompt_on(6) is None
     assert scenes.shownMask(tracked, 8) == painted

@@ -40,20 +40,20 @@ def test_a_box_in_the_slice_view_and_track_give_a_segmentation_sequence(user, vi
 
 def test_the_sample_from_import_to_export(user, answers, tmp_path):
     logic = user.logic
-    user.screenshot("0-empty")
+    user.screenshot("empty")
     logic.loadSample(frames=30)
     truth = logic.workspace.run(sample.REFERENCE).masks(1)
     user.drawBox(truth[0].box)
-    user.screenshot("1-box")
+    user.screenshot("box")
 
     user.press("Track")
     waitUntil(lambda: logic.runner.run.done >= 5)
     assert "frames a second" in user.find("Progress").property("format")
-    user.screenshot("2-tracking")
+    user.screenshot("tracking")
     user.finish()
     user.clickOn("Timeline", 0.55)
     assert logic.clip.frame == 16
-    user.screenshot("3-review")
+    user.screenshot("review")
 
     user.set("Frame", 27)
     user.press("Include")
@@ -61,13 +61,13 @@ def test_the_sample_from_import_to_export(user, answers, tmp_path):
     user.finish()
     user.press("Include")
     assert "2 out of date" in user.read("Status")
-    user.screenshot("4-correct")
+    user.screenshot("correct")
     user.press("Track")
     user.finish()
 
     user.press("Heat map")
     waitUntil(lambda: user.view.logic.GetSliceCompositeNode().GetForegroundVolumeID())
-    user.screenshot("5-heat-map")
+    user.screenshot("heat-map")
     user.press("Heat map")
 
     for title in ("Mark", "Track"):
@@ -82,7 +82,8 @@ def test_the_sample_from_import_to_export(user, answers, tmp_path):
     scores = user.find("Scores")
     assert [scores.horizontalHeaderItem(column).text() for column in (1, 2)] == ["Lesion 1", "plain SAM 2"]
     assert float(scores.item(0, 1).text()) > 0.7
-    user.screenshot("6-compare")
+    user.set("Frame", 26)
+    user.screenshot("compare")
 
     answers += [tmp_path / "report", tmp_path / "export"]
     user.press("Save report")
@@ -94,7 +95,7 @@ def test_the_sample_from_import_to_export(user, answers, tmp_path):
     user.expand("Track")
     assert user.find("Clip").property("currentText") == sample.NAME
     assert logic.track().total == 0
-    user.screenshot("7-reopened")
+    user.screenshot("reopened")
 
 
 @needs_data

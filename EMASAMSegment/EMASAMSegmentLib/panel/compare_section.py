@@ -10,6 +10,7 @@ from EMASAMSegmentLib.panel import controls
 from EMASAMSegmentLib.panel.feedback import Feedback
 from EMASAMSegmentLib.panel.section import Section
 from EMASAMSegmentLib.tasks import Task
+from EMASAMSegmentLib.tracking import Tracking
 
 
 class CompareSection(Section):
@@ -17,11 +18,11 @@ class CompareSection(Section):
         super().__init__("6. Compare", logic, feedback)
         self._sources: dict[str, comparing.Source] = {}
         self._files: dict[str, Path] = {}
-        self._partsOf: object = None
+        self._listedFor: tuple[comparing.Source, str] = None, ""
         self._scores: comparing.Scores | None = None
         tip = "A segmentation or labelmap sequence, another run, or masks on disk."
         self._reference = self.add(controls.comboBox(), "Reference", tip, self._hasSources)
-        self.on(self._reference.currentIndexChanged, lambda: None)
+        self.on(self._reference.currentIndexChanged, self._hide)
         self._part = self.add(
             controls.comboBox(), "Reference part", "The segment or label to compare with.", self._hasSources
         )
@@ -71,7 +72,7 @@ class CompareSection(Section):
         self.setCollapsed(True)
 
     def switch(self) -> None:
-        self._files, self._partsOf = {}, None
+        self._files, self._listedFor = {}, (None, "")
         self._part.clear()
         self._hide()
 
@@ -90,12 +91,12 @@ class CompareSection(Section):
         names = list(self._sources)
         controls.showItems(self._reference, names, names.index(name) if name in names else 0)
         source = self._source()
+        lesion = self.logic.marks.lesion.name if self.logic.workspace else ""
         # Listing a labelmap sequence's labels reads all of it, so that waits until the section is open.
-        if source is not self._partsOf and not self.box.property("collapsed"):
-            self._partsOf = source
+        if (source, lesion) != self._listedFor and not self.box.property("collapsed"):
+            self._listedFor = source, lesion
             parts = [] if source is None else comparing.parts(source)
-            own = self.logic.marks.lesion.name if parts else ""
-            controls.showItems(self._part, parts, parts.index(own) if own in parts else 0)
+            controls.showItems(self._part, parts, parts.index(lesion) if lesion in parts else 0)
             self._part.setEditable(isinstance(source, Path))
 
     def _source(self) -> comparing.Source:
@@ -132,11 +133,13 @@ class CompareSection(Section):
 
     def _onBaseline(self, task: Task) -> None:
         if task.isComplete:
+            if isinstance(self._source(), Tracking):  # the baseline may have gained a lesion
+                self._listedFor = None, ""
             self.refresh()
             self.feedback.attempt(self._compare)
 
     def _compare(self) -> None:
-        part = self._part.property("currentText") if self._source() is self._partsOf else ""
+        part = self._part.property("currentText") if self._source() is self._listedFor[0] else ""
         self._scores = self.logic.compare(self._source(), part or None)
         summary = self._scores.summary()
         self._table.setColumnCount(len(summary))

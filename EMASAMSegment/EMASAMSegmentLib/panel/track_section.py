@@ -17,7 +17,7 @@ from EMASAMSegmentLib.tasks import Run
 
 _STEPS = {"alpha0": 0.01, "gamma": 0.25, "threshold": 0.05}
 _CHOICES = ("method", "quality", "device")
-_DEFAULTS = asdict(Settings())
+_DEFAULTS = {name: getattr(Settings(), name) for name in (*_STEPS, *_CHOICES)}
 
 
 class TrackSection(Section):
@@ -117,7 +117,7 @@ class TrackSection(Section):
         box.setSingleStep(_STEPS[name])
         box.setKeyboardTracking(False)
         self.on(box.valueChanged, lambda: self.logic.setSettings(**{name: box.property("value")}))
-        return self._setting(box, name)
+        return self.add(box, name, describe(name).help, self.always)
 
     def _choice(self, name: str) -> Any:
         choices: type[StrEnum] = type(_DEFAULTS[name])
@@ -125,20 +125,14 @@ class TrackSection(Section):
         self.on(
             box.currentIndexChanged, lambda: self.logic.setSettings(**{name: box.property("currentText")})
         )
-        return self._setting(box, name)
-
-    def _setting(self, widget: Any, name: str) -> Any:
-        return self.add(widget, name, describe(name).help, self.always)
-
-    def _shownDefaults(self) -> dict[str, Any]:
-        return {name: _DEFAULTS[name] for name in (*_STEPS, *_CHOICES)}
+        return self.add(box, name, describe(name).help, self.always)
 
     def _isAltered(self) -> str | None:
-        isDefault = self._shownDefaults().items() <= asdict(self.logic.settings).items()
+        isDefault = _DEFAULTS.items() <= asdict(self.logic.settings).items()
         return "The settings are the defaults." if isDefault else None
 
     def _reset(self) -> None:
-        self.logic.setSettings(**self._shownDefaults())
+        self.logic.setSettings(**_DEFAULTS)
 
     def _whyNot(self) -> str | None:
         return self.needsClip() or self.logic.whyNoModel() or self.logic.whyNotTrack()
