@@ -114,6 +114,7 @@ def test_a_kept_copy_is_a_reference_and_both_outlines_and_the_spike_show(user, e
 
 def test_the_reference_part_follows_the_selected_lesion(user, exact):
     exact.marks.addLesion("Cyst")
+    exact.marks.setMask(2, rectangle(5, 5, 20, 20))
     user.expand("Compare")
     user.press("Keep a copy")
     for lesion in ("Lesion 1", "Cyst"):
