@@ -52,10 +52,8 @@ def track(
         job = make_job(clip, lesions, settings, soft)
         _check_trackable(job, frames)
         path = None if out is None else Path(out) / FILE_NAME
-        fingerprint = _fingerprint(clip)
-        earlier = (
-            _earlier_result(path, job, fingerprint) if path and path.exists() and not overwrite else None
-        )
+        identity = fingerprint(clip)
+        earlier = _earlier_result(path, job, identity) if path and path.exists() and not overwrite else None
         with ExitStack() as on_failure:
             if earlier:
                 on_failure.enter_context(earlier)
@@ -65,7 +63,7 @@ def track(
             from emasam.model.loading import load_model
 
             model = load_model(settings, listener, model)
-            result = earlier or on_failure.enter_context(_new_result(path, job, clip, fingerprint))
+            result = earlier or on_failure.enter_context(_new_result(path, job, clip, identity))
             _run(result, clip, model, frames, listener)
             on_failure.pop_all()
             return result
@@ -128,7 +126,7 @@ def _check_trackable(job: Job, frames: range | None) -> None:
             )
 
 
-def _fingerprint(video: Video) -> str:
+def fingerprint(video: Video) -> str:
     """Tells two clips of one size apart without storing a file name, which may be a patient's."""
     digest = hashlib.sha256()
     for frame in sorted({0, len(video) // 2, len(video) - 1}):
@@ -136,9 +134,9 @@ def _fingerprint(video: Video) -> str:
     return digest.hexdigest()
 
 
-def _earlier_result(path: Path, job: Job, fingerprint: str) -> Result:
+def _earlier_result(path: Path, job: Job, identity: str) -> Result:
     result = Result.open(path)
-    if result.job == job and result.recorded("fingerprint") == fingerprint:
+    if result.job == job and result.recorded("fingerprint") == identity:
         return result
     result.close()
     raise EmasamError(
@@ -147,9 +145,9 @@ def _earlier_result(path: Path, job: Job, fingerprint: str) -> Result:
     )
 
 
-def _new_result(path: Path | None, job: Job, video: Video, fingerprint: str) -> Result:
+def _new_result(path: Path | None, job: Job, video: Video, identity: str) -> Result:
     result = Result.create(job)
-    result.record("fingerprint", fingerprint)
+    result.record("fingerprint", identity)
     if numbers := getattr(video, "frame_numbers", None):  # `compare` matches masks to frames by these
         result.record("frame_numbers", list(numbers))
     if path is None:

@@ -93,6 +93,11 @@ class Result:
             return cls.load(folder)
 
     def to_bytes(self) -> bytes:
+        self.commit()
+        if hasattr(
+            self._database, "serialize"
+        ):  # a hundred times faster, and Slicer waits on this after each click
+            return self._database.serialize()
         with TemporaryDirectory() as folder:
             self.save(Path(folder, FILE_NAME))
             return Path(folder, FILE_NAME).read_bytes()
