@@ -2,7 +2,7 @@
 
 python benchmarks/slicer_module.py [--frames 18000]
 
-The outlines are synthetic. The model runs only for the last two figures, on a few frames of that recording.
+The outlines are synthetic. The model runs only for the last three figures, on a few frames of that recording.
 """
 
 import argparse
@@ -78,7 +78,9 @@ def measure_model(user: Any, clip: SimulatedClip) -> list[bool]:
     logic, frame = user.logic, len(clip) * 10
     step(user, frame)
     x0, y0, x1, y1 = clip.truth(0).box
-    previews = [milliseconds(partial(logic.place, frame, (x0 - n, y0, x1, y1))) for n in range(9)]
+    x, y = (x0 + x1) / 2, (y0 + y1) / 2
+    clicks = [milliseconds(partial(logic.place, frame, None, [(x + n, y)])) for n in range(9)]
+    boxes = [milliseconds(partial(logic.place, frame, (x0 - n, y0, x1, y1))) for n in range(9)]
     logic.marks.spread(frame, -1)
     frames = range(frame - TRACKED_FRAMES // 2, frame + TRACKED_FRAMES // 2)
     run, pauses = logic.track(frames, wait=False), []
@@ -86,7 +88,8 @@ def measure_model(user: Any, clip: SimulatedClip) -> list[bool]:
         pauses.append(milliseconds(slicer.app.processEvents))
         time.sleep(0.001)
     return [
-        report("a moved box's new outline, median", statistics.median(previews[1:]), "ms", 150),
+        report("the outline after a click, median", statistics.median(clicks[1:]), "ms", 150),
+        report("the outline after a box, median", statistics.median(boxes), "ms", 150),
         report("the main thread's longest pause while tracking", max(pauses), "ms", 100),
     ]
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from emasam.api import fingerprint
 from emasam.errors import EmasamError
 from emasam.io import exports
 from emasam.io.files import replacing
@@ -54,9 +55,15 @@ def export(
             "A DICOM segmentation refers to the whole DICOM clip. Import all its frames, or use Locate video."
         )
     tracking.result.record("frame_numbers", list(getattr(video, "frame_numbers", None) or ()) or None)
+    tracking.result.record("fingerprint", fingerprint(video))
     exports.export(tracking.result, video, folder, formats, listener)
     tracking.result.save(folder / FILE_NAME)
     saveMarks(tracking.result, folder / PROMPTS_FILE)
+
+
+def isMadeFrom(result: Result, clip: Clip) -> bool:
+    """False is no proof of another clip: Slicer may decode a file a little differently."""
+    return result.recorded("fingerprint") in (None, fingerprint(clip))
 
 
 def saveMarks(result: Result, path: Path) -> None:

@@ -10,6 +10,7 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 from emasam.errors import EmasamError
 from emasam.io.prompts_file import read_prompts
 from emasam.io.result import Result
+from emasam.model.catalog import RELEASES
 from emasam.prompts import Box, Point
 from emasam.settings import Settings
 from EMASAMSegmentLib import comparing, exchange, installer, measuring, preferences, sample
@@ -121,6 +122,11 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
             self.tracking.change(settings=self._settings)
         self.changed.emit()
 
+    @property
+    def weightsFile(self) -> str | None:
+        """None for a released model."""
+        return None if self.settings.model in RELEASES else self.settings.model
+
     def useWeights(self, path: Path | None) -> None:
         """For this clip and, on this computer, for new ones. None goes back to the released model."""
         preferences.setWeightsFile(str(path.absolute()) if path else None)
@@ -134,7 +140,7 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
 
     def whyNoModel(self) -> str | None:
         """The panel downloads nothing until the user has said so."""
-        hasWeights = preferences.workerCommand() or self.settings.model or installer.downloadedReleases()
+        hasWeights = preferences.workerCommand() or self.weightsFile or installer.downloadedReleases()
         return installer.whyNoWorker() or (None if hasWeights else "Download the weights under Set-up first.")
 
     def whyNotTrack(self) -> str | None:
@@ -219,7 +225,13 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
 
     def openResult(self, path: Path | str) -> None:
         """Go on from what `emasam track` or `export` wrote for this clip."""
-        self._open.adoptResult(Result.load(path))
+        result = Result.load(path)
+        isOwn = exchange.isMadeFrom(result, self.clip)
+        self._open.adoptResult(result)
+        if not isOwn:
+            self.reporter.notice(
+                "That result was made from other pixels. Check that it belongs to this clip."
+            )
 
     def saveMarks(self, path: Path | str) -> None:
         exchange.saveMarks(self.result, Path(path))

@@ -28,7 +28,7 @@ class WorkflowTest(ScriptedLoadableModuleTest):
 
     def _walk(self, logic: EMASAMSegmentLogic, folder: Path) -> None:
         self.delayDisplay("Tracking the simulated clip")
-        logic.setSettings(quality="fast")
+        logic.setSettings(model="tiny", size=256)
         logic.loadSample(frames=_FRAMES)
         assert logic.workspace
         reference = logic.workspace.run(sample.REFERENCE)

@@ -44,7 +44,7 @@ def _module():
 
 @pytest.fixture
 def user(_module, _noSilentExceptions):
-    _module.logic.setSettings(**Settings(size=256, device="cpu").to_json())
+    _module.logic.setSettings(**Settings(model="tiny", size=256, device="cpu").to_json())
     _module.widget.enter()
     for title in ("Set-up", "Measure", "Compare", "Export"):
         _module.expand(title, False)

@@ -88,7 +88,7 @@ def test_it_tracks_from_the_archive_and_slicers_process_never_imports_torch(inst
 import json, psutil
 user = User(openModule())
 logic = user.logic
-logic.setSettings(size=256, device="cpu")
+logic.setSettings(model="tiny", size=256, device="cpu")
 logic.loadSample(frames=4, width=320, height=240)
 reference = logic.workspace.run("reference")
 logic.marks.setBox(0, reference.mask(0, 1).box)

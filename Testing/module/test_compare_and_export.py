@@ -205,7 +205,7 @@ def test_a_command_line_result_opens_and_equals_what_the_module_tracks(user, ans
     logic.track()
     logic.saveMarks(tmp_path / "marks.json")
     own = [outline.mask for outline in logic.result.outlines()]
-    options = ["--prompts", tmp_path / "marks.json", "--size", "256", "--device", "cpu"]
+    options = ["--prompts", tmp_path / "marks.json", "--model", "tiny", "--size", "256", "--device", "cpu"]
     assert emasam("track", folder, "--out", tmp_path / "out", *options).returncode == 0
 
     logic.marks.setNotVisible(2)
@@ -215,6 +215,15 @@ def test_a_command_line_result_opens_and_equals_what_the_module_tracks(user, ans
     assert [scenes.shownMask(logic, frame) for frame in range(5)] == own
     assert logic.track().total == 0
     assert logic.workspace.run("earlier").job.lesions[1].prompt_on(2).is_absence
+
+
+def test_a_result_of_other_pixels_opens_with_a_notice(user, exact, video, tmp_path):
+    exact.export(tmp_path)
+    exact.openResult(tmp_path)
+    assert user.read("Message") == ""
+    exact.open(scenes.addClip(scenes.picturesOf(video)[::-1], "Reversed"))
+    exact.openResult(tmp_path)
+    assert "Check that it belongs to this clip" in user.read("Message")
 
 
 def test_another_clips_result_is_refused(exact, tmp_path):

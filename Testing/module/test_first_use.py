@@ -58,6 +58,7 @@ def test_the_installers_list_is_the_packages_own():
 
 
 def test_nothing_is_installed_without_consent(user, bareSlicer):
+    user.screenshot("set-up")
     dialogs.agree = False
     user.press("Install")
     (question,) = dialogs.questions

@@ -51,8 +51,11 @@ def test_the_sample_from_import_to_export(user, answers, tmp_path):
     assert "frames a second" in user.find("Progress").property("format")
     user.screenshot("tracking")
     user.finish()
+    user.press("Doubtful ▶")
+    assert 6 < logic.clip.frame <= 16
     user.clickOn("Timeline", 0.55)
     assert logic.clip.frame == 16
+    assert not scenes.shownMask(logic, 16)
     user.screenshot("review")
 
     user.set("Frame", 27)

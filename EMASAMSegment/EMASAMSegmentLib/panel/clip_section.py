@@ -86,5 +86,6 @@ class ClipSection(Section):
 
 def _describe(info: VideoInfo) -> str:
     rate = f", {info.fps:.3g} a second" if info.fps else ""
-    scale = "{:.3g} × {:.3g} mm a pixel".format(*info.spacing_mm) if info.spacing_mm else "Not calibrated"
+    sides = dict.fromkeys(f"{side:.3g}" for side in info.spacing_mm or ())
+    scale = f"{' × '.join(sides)} mm a pixel" if sides else "Not calibrated"
     return f"{info.frames:,} frames of {info.width}×{info.height}{rate}. {scale}."

@@ -57,7 +57,7 @@ class SetupSection(Section):
             self._isDownloading = False
             self._survey()
         super().refresh()
-        chosen = self.logic.settings.model
+        chosen = self.logic.weightsFile
         self._unpick.setVisible(chosen is not None)
         sizes = ", ".join(f"{release.name} ({release.megabytes} MB)" for release in self._downloaded)
         smallest = catalog.RELEASES["tiny"].megabytes

@@ -170,4 +170,6 @@ class User:
         both = Image.new("RGB", (panel.width + view.width, max(panel.height, view.height)))
         both.paste(panel)
         both.paste(view, (panel.width, (both.height - view.height) // 2))
-        both.quantize(128, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE).save(path, optimize=True)
+        both.quantize(128, Image.Quantize.MAXCOVERAGE, kmeans=2, dither=Image.Dither.NONE).save(
+            path, optimize=True
+        )
