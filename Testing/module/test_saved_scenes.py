@@ -32,6 +32,8 @@ def test_marks_settings_and_results_come_back_and_tracking_goes_on(user, video, 
     assert user.find("gamma").property("value") == 3
     assert [scenes.shownMask(logic, frame) for frame in range(6)] == [outline.mask for outline in outlines]
     assert (logic.result.job, list(logic.result.outlines()), logic.result.runs()) == (job, outlines, runs)
+    red, green, _ = user.colorAt(scenes.centre(outlines[5].mask))
+    assert green > red + 15
     logic.track()
     assert scenes.dice(scenes.shownMask(logic, 9), video.truth(9)) > 0.8
     assert len(slicer.util.getNodesByClass("vtkMRMLSegmentationNode")) == 1

@@ -49,6 +49,7 @@ class SliceView:
 
     def render(self):
         """What the user sees, as rows of RGB from the top."""
+        self.node.Modified()  # the managers put off a loaded scene's nodes until the view next changes
         connection = self.logic.GetImageDataConnection()
         self._mapper.SetInputConnection(connection)
         self._picture.SetVisibility(connection is not None)
