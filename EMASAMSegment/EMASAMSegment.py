@@ -44,6 +44,8 @@ class EMASAMSegmentWidget(ScriptedLoadableModuleWidget):
         self.logic = EMASAMSegmentLogic()
         self.panel = Panel(self.logic)
         self.layout.addWidget(self.panel.widget)
+        if self.parent.property("isEntered"):  # Reload makes a new widget, and does not enter it
+            self.enter()
 
     def enter(self) -> None:
         self.panel.enter()

@@ -5,6 +5,7 @@ import os
 import platform
 import subprocess
 import sys
+from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -110,7 +111,6 @@ def install() -> None:
     try:
         if any(one.name in _TORCH for one in needed):
             _installTorch()
-            lookAgain()
         if others := [str(one) for one in needed if one.name not in _TORCH]:
             _pipInstall(others)
     except subprocess.CalledProcessError as error:
@@ -127,7 +127,14 @@ def _installTorch() -> None:
         slicer.app.extensionsManagerModel().installExtensionFromServer("PyTorch")
         raise EmasamError("Install the PyTorch extension, restart Slicer, and press Install again.") from None
     torch, torchvision = (str(one.specifier) for name in _TORCH for one in requirements() if one.name == name)
-    PyTorchUtilsLogic().installTorch(torchVersionRequirement=torch, torchvisionVersionRequirement=torchvision)
+    # It ends by importing torch. That can fail beside Slicer's libraries, which the worker does not load.
+    with suppress(ImportError, OSError):
+        PyTorchUtilsLogic().installTorch(
+            torchVersionRequirement=torch, torchvisionVersionRequirement=torchvision
+        )
+    lookAgain()
+    if any(one.name in _TORCH for one in missing()):
+        raise EmasamError("PyTorch was not installed. Try again in the PyTorch Utils module.")
 
 
 def _pipInstall(packages: list[str]) -> None:
@@ -137,7 +144,9 @@ def _pipInstall(packages: list[str]) -> None:
     with TemporaryDirectory() as folder:
         constraints = Path(folder) / "constraints.txt"
         constraints.write_text("\n".join(pins), encoding="utf-8")
-        slicer.util.pip_install(["--no-build-isolation", "--constraint", str(constraints), *packages])
+        # Where the newest release has no wheel for this system, an older one does better than compiling.
+        options = ["--no-build-isolation", "--prefer-binary", "--constraint", str(constraints)]
+        slicer.util.pip_install([*options, *packages])
 
 
 def _isIntelMac() -> bool:

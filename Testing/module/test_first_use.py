@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 import pytest
+import qt
 import slicer
 from packaging.requirements import Requirement
 
@@ -16,7 +17,7 @@ from EMASAMSegmentLib import installer, preferences, sample
 from support.data import ROOT
 from support.slicer_app import stand_ins
 from support.slicer_app.stand_ins import dialogs
-from support.slicer_app.user import descendants
+from support.slicer_app.user import User, descendants
 
 SLICER_510 = {
     "numpy": "2.0.2",
@@ -38,7 +39,7 @@ def bareSlicer(user, monkeypatch):
             versions.update(torch="2.9.0+cpu", torchvision="0.24.0+cpu")
 
     def pip_install(requirements):
-        flag, _, constraints, *packages = requirements
+        flag, _, _, constraints, *packages = requirements
         calls.append((flag, Path(constraints).read_text().split(), packages, os.environ["SAM2_BUILD_CUDA"]))
         for package in map(Requirement, packages):
             versions[package.name] = next(iter(package.specifier)).version
@@ -76,6 +77,32 @@ def test_installing_takes_torch_from_its_extension_and_pins_slicers_packages(use
     assert not names & {*SLICER_510, "torch", "highdicom"}
     assert (flag, buildsCuda) == ("--no-build-isolation", "0")
     assert user.read("Packages") == "All installed."
+
+
+def test_installing_shows_that_it_is_busy_and_cannot_be_started_twice(user, bareSlicer, monkeypatch):
+    def install():
+        windows = descendants(slicer.util.mainWindow())
+        isBusy = any(one.inherits("QProgressDialog") and one.isVisible() for one in windows)
+        seen.append((isBusy, user.find("Install").isEnabled()))
+
+    seen = []
+    monkeypatch.setattr(installer, "install", install)
+    user.press("Install")
+    assert seen == [(True, False)]
+
+
+@pytest.mark.parametrize(("isInstalled", "message"), [(True, "Installed."), (False, "was not installed")])
+def test_torch_need_not_import_inside_slicer(user, bareSlicer, monkeypatch, isInstalled, message):
+    def installTorch(self, **limits):
+        if isInstalled:
+            original(self, **limits)
+        raise OSError("A dynamic link library initialization routine failed")
+
+    logicClass = sys.modules["PyTorchUtils"].PyTorchUtilsLogic
+    original = logicClass.installTorch
+    monkeypatch.setattr(logicClass, "installTorch", installTorch)
+    user.press("Install")
+    assert message in user.read("Message")
 
 
 def test_a_missing_pytorch_extension_is_offered(user, bareSlicer):
@@ -166,6 +193,20 @@ def test_the_sample_is_in_sample_data_with_its_reference(user, monkeypatch):
     assert description.categories == ["Segmentation"]
     assert user.find("Clip").property("currentText") == sample.NAME
     assert user.choices("Reference") == [sample.REFERENCE]
+
+
+def test_a_reloaded_panel_takes_marks_without_being_entered_again(user, sequence):
+    user.widget.exit()
+    parent = qt.QWidget()
+    qt.QVBoxLayout(parent)
+    parent.setProperty("isEntered", True)
+    reloaded = EMASAMSegment.EMASAMSegmentWidget(parent)
+    reloaded.setup()
+    try:
+        assert User(reloaded).key("N")
+        assert reloaded.logic.marks.lesion.prompt_on(0)
+    finally:
+        reloaded.cleanup()
 
 
 def test_reload_and_test_passes(user):

@@ -73,6 +73,17 @@ def quietly(widget: Any) -> Iterator[Any]:
         widget.blockSignals(wasBlocked)
 
 
+def progressDialog(text: str) -> Any:
+    """Modal and shown. Until it is given a maximum, it only says that Slicer is busy."""
+    made = qt.QProgressDialog(slicer.util.mainWindow())
+    made.setLabelText(text)
+    made.setWindowModality(qt.Qt.ApplicationModal)
+    made.setAutoReset(False)
+    made.setRange(0, 0)
+    made.show()
+    return made
+
+
 def showValue(widget: Any, value: float) -> None:
     """Leaves alone what the user is typing, unless the value has really changed."""
     if widget.property("value") != value:

@@ -54,6 +54,11 @@ class Feedback:
             if isOutermost:
                 self._endProgress()
 
+    def showBusy(self, text: str) -> None:
+        """Until the action in hand ends, for work that handles events and cannot be cancelled."""
+        self._dialog = controls.progressDialog(text)
+        self._dialog.setCancelButton(None)
+
     def _endProgress(self) -> None:
         dialog, self._dialog, self._startedAt = self._dialog, None, None
         if dialog is not None:
@@ -64,11 +69,7 @@ class Feedback:
         if self._startedAt is None or time.monotonic() - self._startedAt < _PATIENCE_SECONDS:
             return
         if self._dialog is None:
-            self._dialog = qt.QProgressDialog(slicer.util.mainWindow())
-            self._dialog.setLabelText("Working through the frames…")
-            self._dialog.setWindowModality(qt.Qt.ApplicationModal)
-            self._dialog.setAutoReset(False)
-            self._dialog.show()
+            self._dialog = controls.progressDialog("Working through the frames…")
         dialog = self._dialog
         dialog.setMaximum(total)
         dialog.setValue(done)  # a modal dialog handles events here

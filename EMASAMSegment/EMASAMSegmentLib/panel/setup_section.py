@@ -44,7 +44,7 @@ class SetupSection(Section):
         test = self.button("Test", "Start the worker and load the model.", self._test, self._canRun)
         self.form.addRow("Worker:", controls.row(self._command, test, stretch=0))
         self._downloaded: list[catalog.Release] = []
-        self._isDownloading = False
+        self._isDownloading = self._isInstalling = False
         logic.reporter.downloading.connect(self._onDownload)
         self._survey()
         self.setCollapsed(not self._missing and logic.whyNoModel() is None)
@@ -77,6 +77,8 @@ class SetupSection(Section):
         self._isDownloading = True
 
     def _isMissing(self) -> str | None:
+        if self._isInstalling:  # the dialog can be closed, and pip goes on
+            return "Installing has not finished."
         return None if self._missing else "Everything is installed."
 
     def _hasDownloads(self) -> str | None:
@@ -88,9 +90,12 @@ class SetupSection(Section):
     def _install(self) -> None:
         question = "Download and install? Slicer's NumPy, SciPy, VTK and the like keep their versions."
         if controls.confirm(f"{installer.describe(self._missing)} {question}"):
+            self._isInstalling = True
+            self.feedback.showBusy("Installing takes some minutes. The Python console shows how far it is.")
             try:
                 installer.install()
             finally:
+                self._isInstalling = False
                 self._survey()
             self.feedback.say("Installed. Restart Slicer to free the memory that installing used.")
 
