@@ -20,6 +20,7 @@ from EMASAMSegmentLib.runner import Runner
 from EMASAMSegmentLib.scene import importing, views
 from EMASAMSegmentLib.scene.clips import Clip
 from EMASAMSegmentLib.scene.mirrors import segmentId
+from EMASAMSegmentLib.scene.references import sectionOnShow
 from EMASAMSegmentLib.signals import Signal
 from EMASAMSegmentLib.tasks import HeatMap, Run
 from EMASAMSegmentLib.timeline import Status
@@ -182,6 +183,12 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
     def preparePainting(self) -> None:
         """Point Segment Editor at the selected lesion. What is painted there becomes a mark."""
         views.paintIn(self._settled().mirror.node, segmentId(self.marks.label), self.clip)
+
+    def useSegment(self, segmentation: Any, identifier: str) -> None:
+        """Take a segment of any segmentation node as the lesion's outline on the frame on show."""
+        if not (mask := sectionOnShow(segmentation, identifier, self.clip)):
+            raise EmasamError(f"That segment has nothing on frame {self.clip.frame}.")
+        self.marks.setMask(self.clip.frame, mask)
 
     def showHeatMap(self, wait: bool = True) -> None:
         self._checkTrackable()

@@ -86,3 +86,18 @@ def test_a_range_converts_to_ordinary_sequences(user, folder, video):
     assert np.array_equal(logic.clip.read(1), video.read(5))
     assert scenes.shownMask(logic, 1) == video.truth(5)
     assert user.read("Status") == "Lesion 1: 1 visible, 3 not tracked."
+
+
+def test_undo_in_segment_editor_brings_no_outline_from_another_frame(logic, folder):
+    logic.marks.setMask(0, rectangle(10, 10, 30, 30))
+    logic.preparePainting()
+    editor = slicer.vtkSlicerSegmentEditorLogic()
+    editor.SetMRMLScene(slicer.mrmlScene)
+    editor.SetSegmentEditorNode(slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLSegmentEditorNode"))
+    editor.SaveStateForUndo()
+    scenes.paint(logic, rectangle(10, 10, 40, 40))
+    assert editor.CanUndo()
+    logic.clip.seek(5)
+    editor.Undo()
+    assert logic.result.outline(5) is None
+    assert scenes.shownMask(logic, 0) == rectangle(10, 10, 40, 40)

@@ -221,3 +221,37 @@ def test_keys_and_markups_stay_out_of_other_modules(user, sequence):
     user.widget.exit()
     assert not user.key(".")
     assert markupsOnShow() == {}
+
+
+def test_paint_leaves_segment_editor_on_the_selected_lesion_with_the_clip_as_its_source(user, sequence):
+    user.press("Add lesion")
+    user.press("Paint")
+    editor = slicer.mrmlScene.GetSingletonNode("SegmentEditor", "vtkMRMLSegmentEditorNode")
+    assert editor.GetSelectedSegmentID() == "EMASAMSegment_2"
+    slicer.util.selectModule("SegmentEditor")
+    assert editor.GetSourceVolumeNode() is user.logic.clip.volume
+    assert dialogs.toolbarBrowser is user.logic.clip.browser
+
+
+@pytest.mark.parametrize("button", ["Ruler", "Paint"])
+def test_a_tool_brings_the_clip_back_after_another_image_was_loaded(user, sequence, button):
+    other = slicer.mrmlScene.AddNode(scenes.volumeOf(np.zeros((1, 50, 50), np.uint8)))
+    layers = user.view.logic.GetSliceCompositeNode()
+    layers.SetBackgroundVolumeID(other.GetID())
+    user.expand("Measure")
+    user.press(button)
+    assert layers.GetBackgroundVolumeID() == user.logic.clip.volume.GetID()
+
+
+def test_a_segment_of_another_segmentation_becomes_a_mark_where_it_is_seen(user, sequence):
+    assert not user.find("Use segment").isVisible()
+    arrays = {"Blank": np.zeros((240, 320)), "Nodule": rectangle(100, 80, 160, 140).to_array(240, 320)}
+    node = slicer.mrmlScene.AddNode(scenes.segmentationOf(arrays))
+    node.SetName("Mine")
+    node.SetAndObserveTransformNodeID(scenes.addTransform(scenes.rigid(0, (-2, 0, 0))).GetID())
+    user.set("Frame", 3)
+    user.press("Use segment")
+    assert "nothing on frame 3" in user.read("Message")
+    user.choose("Segment", "Nodule (Mine)")
+    user.press("Use segment")
+    assert user.logic.marks.lesion.prompt_on(3).mask == rectangle(110, 80, 170, 140)

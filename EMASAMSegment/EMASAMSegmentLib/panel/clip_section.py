@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+import slicer
+
 from emasam.io.video import VideoInfo
 from EMASAMSegmentLib.logic import EMASAMSegmentLogic
 from EMASAMSegmentLib.panel import controls
@@ -10,6 +12,7 @@ from EMASAMSegmentLib.panel.feedback import Feedback
 from EMASAMSegmentLib.panel.import_dialog import ImportDialog
 from EMASAMSegmentLib.panel.section import Section
 from EMASAMSegmentLib.scene import importing
+from EMASAMSegmentLib.scene.clips import SequenceClip
 
 
 class ClipSection(Section):
@@ -50,6 +53,9 @@ class ClipSection(Section):
 
     def switch(self) -> None:
         self._stack = None
+        if self.logic.workspace and isinstance(self.logic.clip, SequenceClip):
+            # Or the toolbar, which is the way to step in Segment Editor, would stay with an earlier clip.
+            slicer.modules.sequences.showSequenceBrowser(self.logic.clip.browser)
 
     def refresh(self) -> None:
         super().refresh()

@@ -1,6 +1,7 @@
 """Lesions, and the marks that say where they are."""
 
 from functools import partial
+from typing import Any
 
 import qt
 import slicer
@@ -12,6 +13,7 @@ from EMASAMSegmentLib.panel.feedback import Feedback
 from EMASAMSegmentLib.panel.placing import Placing
 from EMASAMSegmentLib.panel.section import Section
 from EMASAMSegmentLib.scene.markers import Tool
+from EMASAMSegmentLib.scene.mirrors import otherSegments
 
 _TOOLS = {
     Tool.BOX: ("Box", "Click two opposite corners around the lesion.", "B"),
@@ -51,6 +53,12 @@ class MarkSection(Section):
         )
         self.form.addRow(controls.row(*self._tools.values(), paint, absent))
 
+        self._segments: list[tuple[Any, str]] = []
+        self._segment = self.add(controls.comboBox(), "Segment", "A segment that is in the scene already.")
+        use = self.button("Use segment", "Take it as the outline on this frame.", self._useSegment)
+        self._segmentRow = controls.row(self._segment, use, stretch=0)
+        self.form.addRow(self._segmentRow)
+
         self._list = self.add(
             qt.QListWidget(), "Marks", "Click a line to go to its frame. Drag marks in the view."
         )
@@ -74,6 +82,7 @@ class MarkSection(Section):
         super().refresh()
         for tool, button in self._tools.items():
             button.setChecked(self._placing.tool is tool)
+        self._showSegments()
         marks = self.logic.marks if self.logic.workspace else None
         lesions = marks.lesions if marks else {}
         names = [lesion.name for lesion in lesions.values()]
@@ -90,6 +99,19 @@ class MarkSection(Section):
         self._list.setCurrentRow(
             frames.index(self.logic.clip.frame) if marks and self.logic.clip.frame in frames else -1
         )
+
+    def _showSegments(self) -> None:
+        self._segments = otherSegments()
+        names = [
+            f"{node.GetSegmentation().GetSegment(identifier).GetName()} ({node.GetName()})"
+            for node, identifier in self._segments
+        ]
+        chosen = self._segment.property("currentIndex")
+        controls.showItems(self._segment, names, chosen if 0 <= chosen < len(names) else 0)
+        self._segmentRow.setVisible(bool(names))
+
+    def _useSegment(self) -> None:
+        self.logic.useSegment(*self._segments[self._segment.property("currentIndex")])
 
     def _canPlace(self) -> str | None:
         return self.needsFrames() or self.logic.whyNoModel()
@@ -127,8 +149,8 @@ class MarkSection(Section):
             self.logic.marks.recolor(color)
 
     def _paint(self) -> None:
+        slicer.util.selectModule("SegmentEditor")  # first, since it starts by selecting the first segment
         self.logic.preparePainting()
-        slicer.util.selectModule("SegmentEditor")
 
     def _notVisible(self) -> None:
         self.logic.marks.setNotVisible(self.logic.clip.frame)

@@ -15,7 +15,7 @@ from emasam.prompts import Box, Point, Prompt
 from EMASAMSegmentLib.scene.clips import Clip
 from EMASAMSegmentLib.scene.segments import toRgb
 from EMASAMSegmentLib.scene.sequences import removeNodes
-from EMASAMSegmentLib.scene.views import addPassingNode
+from EMASAMSegmentLib.scene.views import addPassingNode, bringIntoView
 from EMASAMSegmentLib.signals import Signal
 
 Points = tuple[Box | None, tuple[Point, ...], tuple[Point, ...]]
@@ -63,6 +63,7 @@ class Markers(VTKObservationMixin):
         self._discard(Tool.BOX)
         self._discard(Tool.RULER)
         if tool:
+            bringIntoView(self._clip)
             selection.SetReferenceActivePlaceNodeClassName(tool.value[0])
             selection.SetActivePlaceNodeID(self._node(tool).GetID())
             interaction.SetPlaceModePersistence(tool in (Tool.INCLUDE, Tool.EXCLUDE))

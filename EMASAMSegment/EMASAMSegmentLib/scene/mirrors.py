@@ -37,6 +37,17 @@ def segmentId(label: int) -> str:
     return f"{_SEGMENT_PREFIX}{label}"
 
 
+def otherSegments() -> list[tuple[Any, str]]:
+    """The node and ID of each segment in the scene that is not a lesion."""
+    return [
+        (node, identifier)
+        for node in sequences.nodesOfClass("vtkMRMLSegmentationNode")
+        if node.GetSaveWithScene()
+        for identifier in node.GetSegmentation().GetSegmentIDs()
+        if not identifier.startswith(_SEGMENT_PREFIX)
+    ]
+
+
 @dataclass(frozen=True)
 class Edit:
     """What a lesion's segment looks like on one frame, after the user was at it."""
@@ -61,6 +72,8 @@ class Mirror(VTKObservationMixin, ABC):
         self._touchedFrames: set[int] = set()
         self._isWriting = False
         node.CreateDefaultDisplayNodes()
+        # Segment Editor takes this as its source volume, and without one disables its effects.
+        node.SetNodeReferenceID(node.GetReferenceImageGeometryReferenceRole(), clip.volume.GetID())
         for event in ("SourceRepresentationModified", "SegmentModified", "SegmentRemoved"):
             self.addObserver(node, getattr(slicer.vtkSegmentation, event), self._onTouched)
         self.addObserver(clip.volume, clip.volume.TransformModifiedEvent, self._followTransform)
@@ -197,6 +210,10 @@ class FrameMirror(Mirror):
         return int(self.node.GetAttribute(_FRAME) or self._clip.frame)
 
     def follow(self) -> None:
+        # A new object ends Segment Editor's history, whose Undo would bring the last frame's outline here.
+        segmentation = slicer.vtkSegmentation()
+        segmentation.DeepCopy(self.node.GetSegmentation())
+        self.node.SetAndObserveSegmentation(segmentation)
         self.node.SetAttribute(_FRAME, str(self._clip.frame))
         self.write(afresh=True)  # the same mask may lie elsewhere in space on this frame
 

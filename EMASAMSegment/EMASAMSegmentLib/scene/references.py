@@ -47,7 +47,7 @@ def sequenceReference(sequence: Any, part: str, clip: Clip) -> Reference:
 
     def read(frame: int) -> Mask:
         item, grid = items[frame], clip.grid(frame)
-        toGrid = toClip(sequences.proxyOf(sequence), values[frame], clip, frame)
+        toGrid = _toClip(sequences.proxyOf(sequence), values[frame], clip, frame)
         if not isSegmentation:
             return readLabel(item.GetImageData(), int(part), toGrid @ ijkToRas(item), grid)
         found = _segments(item).get(part)
@@ -56,7 +56,13 @@ def sequenceReference(sequence: Any, part: str, clip: Clip) -> Reference:
     return Reference([frame for frame, item in items.items() if item and isLabelled(item)], read)
 
 
-def toClip(node: Any, indexValue: str | None, clip: Clip, frame: int) -> Matrix:
+def sectionOnShow(node: Any, segmentId: str, clip: Clip) -> Mask:
+    """Where a segment, of any geometry, crosses the frame on show."""
+    toGrid = _toClip(node, None, clip, clip.frame)
+    return readSegment(node.GetSegmentation(), segmentId, clip.grid(clip.frame), toGrid)
+
+
+def _toClip(node: Any, indexValue: str | None, clip: Clip, frame: int) -> Matrix:
     """From the RAS of `node` to that of the clip's `frame`."""
     if node is None or node.GetTransformNodeID() == clip.volume.GetTransformNodeID():
         return np.eye(4)

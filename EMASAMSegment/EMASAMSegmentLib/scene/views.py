@@ -27,6 +27,14 @@ def showClip(clip: Clip) -> None:
         view.FitSliceToBackground()
 
 
+def bringIntoView(clip: Clip) -> None:
+    """Slicer shows whatever was loaded last, and marks made on that picture would land on this clip."""
+    view = _redView()
+    if view and view.GetSliceCompositeNode().GetBackgroundVolumeID() != clip.volume.GetID():
+        showClip(clip)
+    keepInPlane(clip)
+
+
 def keepInPlane(clip: Clip) -> None:
     """A tracked probe carries each frame somewhere else. Bring the red view along if it is left behind."""
     view = _redView()
@@ -46,6 +54,7 @@ def keepInPlane(clip: Clip) -> None:
 
 def paintIn(segmentation: Any, segmentId: str, clip: Clip) -> None:
     """Set Segment Editor up for one segment."""
+    bringIntoView(clip)
     scene = slicer.mrmlScene
     if (editor := scene.GetSingletonNode("SegmentEditor", "vtkMRMLSegmentEditorNode")) is None:
         editor = slicer.vtkMRMLSegmentEditorNode()

@@ -22,6 +22,7 @@ class Dialogs:
         self.agree = True
         self.questions = []
         self.selectedModules = []
+        self.toolbarBrowser = None
 
     def confirmOkCancelDisplay(self, text, windowTitle=None, parent=None):
         self.questions.append(text)
@@ -29,6 +30,15 @@ class Dialogs:
 
     def selectModule(self, module):
         self.selectedModules.append(module)
+        editor = slicer.mrmlScene.GetSingletonNode("SegmentEditor", "vtkMRMLSegmentEditorNode")
+        if module == "SegmentEditor" and editor and (node := editor.GetSegmentationNode()):
+            # What its widget does when it first meets a segmentation.
+            role = node.GetReferenceImageGeometryReferenceRole()
+            editor.SetAndObserveSourceVolumeNode(node.GetNodeReference(role))
+            editor.SetSelectedSegmentID(node.GetSegmentation().GetNthSegmentID(0))
+
+    def showSequenceBrowser(self, browserNode, /):
+        self.toolbarBrowser = browserNode
 
 
 dialogs = Dialogs()
@@ -175,6 +185,7 @@ def install(applicationLogic, temporaryPath):
     slicer.util.confirmOkCancelDisplay = dialogs.confirmOkCancelDisplay
     slicer.util.showStatusMessage = lambda message, duration=0: None
     slicer.util.selectModule = dialogs.selectModule
+    slicer.modules.sequences.showSequenceBrowser = dialogs.showSequenceBrowser
     for made in (
         module("ctk", ctkCollapsibleButton),
         module("SampleData", SampleDataLogic),
