@@ -126,3 +126,15 @@ def test_a_scene_holds_neither_the_workers_command_nor_an_imported_files_path(us
     assert b"gpu-host" not in text
     assert b"Roe" not in text
     assert b"MarkupsROI" not in text.replace(b"vtkMRMLMarkupsROINode", b"")
+
+
+def test_outlines_stay_on_their_pixels_when_the_frames_spacing_is_corrected(
+    user, drawn, video, sequence, tmp_path
+):
+    for frame in range(len(video)):
+        sequence.GetNthDataNode(frame).SetSpacing(0.3, 0.3, 1)
+    assert scenes.shownMask(drawn, 4) == video.truth(4)
+    scenes.load(scenes.saveAndClear(tmp_path / "scene.mrb"))
+    user.settle()
+    assert drawn.marks.lesion.prompt_on(7).mask == video.truth(7)
+    assert scenes.shownMask(drawn, 7) == video.truth(7)

@@ -1,6 +1,6 @@
 """Where a frame's pixels lie: between the engine's columns and rows, and a volume's IJK and RAS."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, Self
 
@@ -97,8 +97,19 @@ class Grid:
     def geometry(self) -> str:
         """As segmentations record the image that they belong to."""
         matrix = slicer.util.vtkMatrixFromArray(self.ijkToRas)
-        extent = [bound for size in self.dimensions for bound in (0, size - 1)]
-        return slicer.vtkSegmentationConverter.SerializeImageGeometry(matrix, extent)
+        return slicer.vtkSegmentationConverter.SerializeImageGeometry(matrix, self._extent)
+
+    def placedAs(self, geometry: str) -> Self:
+        """These pixels where `geometry` puts them, if it is that of an image of this size."""
+        if geometry == self.geometry():  # the text is rounded
+            return self
+        matrix, extent = vtk.vtkMatrix4x4(), [0] * 6
+        isRead = geometry and slicer.vtkSegmentationConverter.DeserializeImageGeometry(
+            geometry, matrix, extent
+        )
+        if isRead and extent == self._extent:
+            return replace(self, ijkToRas=slicer.util.arrayFromVTKMatrix(matrix))
+        return self
 
     def labelmap(self, mask: Mask) -> Any:
         """`mask` as a vtkOrientedImageData that covers no more than it must."""
@@ -119,6 +130,10 @@ class Grid:
             mask = Mask.from_array(stack[-z], x, y) if 0 <= -z < len(stack) else Mask()
             return self._clipped(mask)
         return self._resampled(inside.T, toPixel)
+
+    @property
+    def _extent(self) -> list[int]:
+        return [bound for size in self.dimensions for bound in (0, size - 1)]
 
     def _clipped(self, mask: Mask) -> Mask:
         x0, y0, x1, y1 = mask.box

@@ -31,6 +31,7 @@ from EMASAMSegmentLib.signals import Signal
 _SEGMENT_PREFIX = "EMASAMSegment_"
 _CHECKSUM = "EMASAMSegment.Checksum"  # of the mask as last written: tells an edit made while the module slept
 _FRAME = "EMASAMSegment.Frame"
+_GEOMETRY = "Reference image geometry"  # of the frame, when its segments were last written
 
 
 def segmentId(label: int) -> str:
@@ -91,15 +92,16 @@ class Mirror(VTKObservationMixin, ABC):
     @abstractmethod
     def _segmentation(self, frame: int) -> Any: ...
 
+    @abstractmethod
     def follow(self) -> None:
         """Keep up with the clip, which has moved to another frame."""
 
-    def write(self, frames: Iterable[int] | None = None, afresh: bool = False) -> None:
+    def write(self, frames: Iterable[int] | None = None) -> None:
         """Bring `frames`, or all, into line with the result."""
         self._isWriting = True
         try:
             for frame in self.frames if frames is None else filter(self.frames.__contains__, frames):
-                self._write(frame, afresh)
+                self._write(frame)
         finally:
             self._isWriting = False
         self.output.StorableModified()
@@ -121,30 +123,38 @@ class Mirror(VTKObservationMixin, ABC):
         self._touchedFrames.clear()
         return edits
 
-    def _write(self, frame: int, afresh: bool) -> None:
+    def _hasMoved(self, frame: int) -> bool:
+        """Whether the frame lies elsewhere than its segments, as after its spacing was corrected."""
+        written = self._segmentation(frame).GetConversionParameter(_GEOMETRY)
+        return written != self._clip.grid(frame).geometry()
+
+    def _write(self, frame: int) -> None:
         segmentation, grid = self._segmentation(frame), self._clip.grid(frame)
         lesions = {segmentId(label): label for label in self.result.job.lesions}
         for existing in segmentation.GetSegmentIDs():
             if existing.startswith(_SEGMENT_PREFIX) and existing not in lesions:
                 segmentation.RemoveSegment(existing)
-        segmentation.SetConversionParameter("Reference image geometry", grid.geometry())
+        hasMoved = self._hasMoved(frame)
+        segmentation.SetConversionParameter(_GEOMETRY, grid.geometry())
         for identifier, label in lesions.items():
             outline = self.result.outline(frame, label)
             mask = outline.mask if outline else Mask()
             lesion = self.result.job.lesions[label]
             segment = ensureSegment(segmentation, identifier, lesion.name, lesion.color)
-            if afresh or tag(segment, _CHECKSUM) != _checksum(mask):
+            if hasMoved or tag(segment, _CHECKSUM) != _checksum(mask):
                 writeSegment(segmentation, identifier, mask, grid)
                 segment.SetTag(_CHECKSUM, _checksum(mask))
             segment.SetTag(STATE_TAG, str(outline.state) if outline else UNTRACKED)
 
     def _edits(self, frame: int, isWatched: bool) -> Iterator[Edit]:
         segmentation = self._segmentation(frame)
+        # Read where they were written, or moving the frames would pass for painting on all of them.
+        grid = self._clip.grid(frame).placedAs(segmentation.GetConversionParameter(_GEOMETRY))
         for label, lesion in self.result.job.lesions.items():
             segment = segmentation.GetSegment(segmentId(label))
             if segment is None and not isWatched:
                 continue
-            mask = readSegment(segmentation, segmentId(label), self._clip.grid(frame))
+            mask = readSegment(segmentation, segmentId(label), grid)
             # A scene saved during a run can hold segments that are newer than its result. Those are no edits.
             isPainted = isWatched or tag(segment, _CHECKSUM) != _checksum(mask)
             if isPainted:
@@ -193,6 +203,10 @@ class SequenceMirror(Mirror):
     def frameOnShow(self) -> int:
         return self._clip.frame
 
+    def follow(self) -> None:
+        if self._hasMoved(self.frameOnShow):
+            self.write([self.frameOnShow])
+
     def _segmentation(self, frame: int) -> Any:
         return self.output.GetDataNodeAtValue(self._values[frame]).GetSegmentation()
 
@@ -215,7 +229,7 @@ class FrameMirror(Mirror):
         segmentation.DeepCopy(self.node.GetSegmentation())
         self.node.SetAndObserveSegmentation(segmentation)
         self.node.SetAttribute(_FRAME, str(self._clip.frame))
-        self.write(afresh=True)  # the same mask may lie elsewhere in space on this frame
+        self.write()
 
     def _segmentation(self, frame: int) -> Any:
         return self.node.GetSegmentation()
