@@ -1,4 +1,4 @@
-"""Labelled clips, as `evaluate` and `finetune` read them."""
+"""Labelled clips, as `evaluate` reads them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -67,7 +67,7 @@ class Graph:
             _move(whole, folder)
 
     def __call__(self, *inputs: Tensor) -> Any:
-        answers = self._request.infer([x.contiguous().numpy() for x in inputs], share_inputs=True)
+        answers = self._request.infer([x.detach().contiguous().numpy() for x in inputs], share_inputs=True)
         outputs = tuple(map(torch.from_numpy, answers.to_tuple()))
         return outputs if len(outputs) > 1 else outputs[0]
 

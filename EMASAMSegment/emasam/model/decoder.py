@@ -21,6 +21,9 @@ class Candidates(NamedTuple):
     presence: Tensor
     """(): SAM 2's occlusion logit, positive where it sees the object."""
 
+    def most_promising(self) -> int:
+        return 1 + int(self.quality[1:].argmax())
+
 
 class Decoder(nn.Module):
     position: Tensor
@@ -33,9 +36,10 @@ class Decoder(nn.Module):
     def forward(
         self, fine: Tensor, middle: Tensor, coarse: Tensor, sparse: Tensor, dense: Tensor
     ) -> Candidates:
+        """`sparse` is (points, 256). `dense` is (1, 256, rows, columns), or one vector for all cells."""
         fine, middle, coarse = (level.permute(0, 3, 1, 2) for level in (fine, middle, coarse))
         logits, quality, tokens, presence = self.decoder.predict_masks(
-            coarse, self.position, sparse, dense, repeat_image=False, high_res_features=[fine, middle]
+            coarse, self.position, sparse[None], dense, repeat_image=False, high_res_features=[fine, middle]
         )
         return Candidates(
             *(t.float() for t in (logits[0], quality[0], self.to_pointer(tokens[0]), presence[0, 0]))
@@ -52,7 +56,7 @@ class Propagator(nn.Module):
         super().__init__()
         self.attention, self.decoder = attention, decoder
         prompt_encoder = network.sam_prompt_encoder
-        self.register_buffer("sparse", torch.cat([prompt_encoder.not_a_point_embed.weight[None]] * 2, dim=1))
+        self.register_buffer("sparse", prompt_encoder.not_a_point_embed.weight.repeat(2, 1))
         self.register_buffer("dense", prompt_encoder.no_mask_embed.weight.view(1, -1, 1, 1))
 
     def forward(

@@ -14,7 +14,7 @@ from emasam.model.network import Model
 from emasam.model.weights import load_network
 from emasam.settings import Precision, Quality, Settings
 
-PRESETS = {Quality.FAST: ("tiny", 256), Quality.BALANCED: ("tiny", 448), Quality.BEST: ("small", 512)}
+PRESETS = {Quality.FAST: ("tiny", 256), Quality.BALANCED: ("small", 384), Quality.BEST: ("small", 512)}
 
 
 def load_model(settings: Settings, listener: Listener = LOG, loaded: Model | None = None) -> Model:

@@ -45,6 +45,7 @@ class Model:
                     layer.to(self._dtype)
         self._encode: Callable[..., Any] = self.encoder
         self._propagate: Callable[..., Any] = self.propagator
+        self._decode: Callable[..., Any] = self._decoder
         self._remember: Callable[..., Tensor] = self.memory_encoder
         self.age_codes: Tensor = network.maskmem_tpos_enc.flatten(1)
         """For a memory 1 to 6 frames old, then for a prompted one."""
@@ -80,10 +81,19 @@ class Model:
                 torch.zeros(len(cells)),
             )
 
+        def decoder_example() -> tuple[Tensor, ...]:
+            corners = (
+                self.size * torch.tensor([[[1 / 3] * 2, [2 / 3] * 2]]),
+                torch.tensor([[TOP_LEFT, BOTTOM_RIGHT]]),
+            )
+            sparse, dense = self._network.sam_prompt_encoder(corners, None, None)
+            return *encode(pixels), sparse[0], dense.contiguous()
+
         encode = graph(self.encoder, lambda: (pixels,))
         remember = graph(self.memory_encoder, memory_example)
+        decode = graph(self._decoder, decoder_example, growing=range(3, 4))
         self._propagate = graph(self.propagator, propagator_example, growing=range(3, 7))
-        self._encode, self._remember = encode, remember
+        self._encode, self._remember, self._decode = encode, remember, decode
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -132,7 +142,7 @@ class Model:
             sparse, dense = self._network.sam_prompt_encoder(
                 marks, None, None if hint is None else hint[None, None]
             )
-            return self._decoder(features.fine, features.middle, coarse, sparse, dense)
+            return Candidates(*self._decode(features.fine, features.middle, coarse, sparse[0], dense))
 
     def decode_mask(self, features: Features, mask: Tensor) -> Candidates:
         """What the decoder makes of a given (size, size) mask. SAM 2 asks this only for the pointer."""
@@ -140,7 +150,7 @@ class Model:
             dense = self._network.sam_prompt_encoder.mask_downscaling(
                 self._network.mask_downsample(mask[None, None])
             )
-            return self._decoder(*features, self.propagator.sparse, dense)
+            return Candidates(*self._decode(*features, self.propagator.sparse, dense))
 
     def pointer_codes(self, ages: Tensor) -> Tensor:
         """Position codes for pointers, where an age of 1 is the oldest that the bank keeps."""

@@ -6,7 +6,6 @@ from torch import Tensor
 from emasam.model.attention import Recall
 from emasam.model.encoder import Features
 from emasam.model.network import Model
-from emasam.tracking.follower import most_promising
 
 
 def grad_cam(model: Model, features: Features, recall: Recall) -> Tensor:
@@ -17,7 +16,7 @@ def grad_cam(model: Model, features: Features, recall: Recall) -> Tensor:
         candidates = propagator.decoder(
             features.fine, features.middle, activations, propagator.sparse, propagator.dense
         )
-        score = candidates.logits[most_promising(candidates)].relu().sum()
+        score = candidates.logits[candidates.most_promising()].relu().sum()
         (gradients,) = torch.autograd.grad(score, activations)
     # The method is derived for rectified activations. Signed ones would take its denominator through zero.
     return grad_cam_weighted(activations.detach()[0].relu(), gradients[0])

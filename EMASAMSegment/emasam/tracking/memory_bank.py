@@ -53,11 +53,11 @@ class Anchor(NamedTuple):
 class MemoryBank:
     """Times count steps in the direction of tracking, so a smaller time is always earlier."""
 
-    def __init__(self, model: Model, frame_count: int, capacity: int = RECENT_MEMORIES) -> None:
+    def __init__(self, model: Model, frame_count: int = RECENT_POINTERS + 1) -> None:
         self._model = model
         # SAM 2 scales pointers' ages by the clip's length where that is shorter than the bank.
         self._oldest_pointer = max(1, min(frame_count - 1, RECENT_POINTERS))
-        self.memories: deque[tuple[int, Memory]] = deque(maxlen=capacity)
+        self.memories: deque[tuple[int, Memory]] = deque(maxlen=RECENT_MEMORIES)
         self.pointers: deque[tuple[int, Tensor]] = deque(maxlen=RECENT_POINTERS)
 
     def add(self, time: int, memory: Memory, pointer: Tensor) -> None:

@@ -15,10 +15,12 @@ from emasam.outlines import Outline, State
 from emasam.prompts import Prompt
 from emasam.settings import Method
 from emasam.tracking.feature_cache import FeatureCache
-from emasam.tracking.follower import Finding, Follower, Marked, Sight
+from emasam.tracking.follower import Finding, Follower
+from emasam.tracking.guarded import GuardedFollower
 from emasam.tracking.heat_map import grad_cam
+from emasam.tracking.marking import Marked
 from emasam.tracking.plan import Route, Stretch
-from emasam.tracking.view import View
+from emasam.tracking.view import Sight, View
 
 CHECKPOINT_SECONDS = 2.0
 
@@ -36,8 +38,8 @@ class Tracker:
     ) -> None:
         guarded = job.settings.method is Method.GUARDED
         self._model, self._job, self._cache = model, job, cache
-        self._follower_type = follower or Follower
-        self._view = View(job.video, model.size, job.scan_area if guarded else None)
+        self._follower_type = follower or (GuardedFollower if guarded else Follower)
+        self._view = View.of(job.video, model.size, job.scan_area if guarded else None)
         self._routes = {label: Route(job, label) for label in job.lesions}
         self._checkpoints = {checkpoint.source: checkpoint for checkpoint in checkpoints}
         self._marks: dict[tuple[int, int], Marked] = {}
@@ -54,7 +56,7 @@ class Tracker:
                 else:
                     followed.append(self._follower(label, visit.frame))
                     finding = followed[-1].follow(sight)
-                outlines.append(self._outline(label, visit.frame, finding, prompt))
+                outlines.append(self._outline(label, visit.frame, finding))
         if time.monotonic() - self._last_checkpoint < CHECKPOINT_SECONDS:
             return Answer(tuple(outlines))
         self._last_checkpoint = time.monotonic()
@@ -79,11 +81,8 @@ class Tracker:
                 f"Frame {frame} is {width}×{height}, but the clip is {video.width}×{video.height}."
             )
         pixels = self._view.pixels(image)
-        return Sight(
-            frame,
-            pixels,
-            self._cache.encode(self._model, pixels) if self._cache else self._model.encode(pixels),
-        )
+        features = self._cache.encode(self._model, pixels) if self._cache else self._model.encode(pixels)
+        return Sight(frame, image, pixels, features)
 
     def _mark(self, label: int, prompt: Prompt, sight: Sight) -> Finding:
         guide = self._routes[label].guide(prompt)
@@ -91,7 +90,11 @@ class Tracker:
             self._model, self._view, sight, prompt, guide and self._marks[label, guide.frame]
         )
         self._marks[label, prompt.frame] = marked
-        return marked.finding
+        return (
+            Finding(marked.logits, 0.0, State.HIDDEN)
+            if prompt.is_absence
+            else Finding(marked.logits, 1.0, State.VISIBLE)
+        )
 
     def _follower(self, label: int, frame: int) -> Follower:
         follower = self._followers.get(label)
@@ -109,22 +112,20 @@ class Tracker:
         marks = {prompt.frame: self._marks[label, prompt.frame] for prompt in stretch.anchors}
         return self._follower_type(self._model, self._job, stretch, marks)
 
-    def _outline(self, label: int, frame: int, finding: Finding, prompt: Prompt | None) -> Outline:
-        soft = None
-        if prompt and prompt.mask is not None and not prompt.has_points:
-            mask = prompt.mask  # the user's own drawing, to the pixel
-        elif finding.state is State.HIDDEN:
-            mask, soft = Mask(), SoftMask() if self._job.soft else None
-        else:
-            mask = self._view.mask(finding.logits)
-            soft = self._view.soft_mask(finding.logits) if self._job.soft else None
-        state, confidence = (
-            (finding.state, finding.confidence)
-            if mask or finding.state is State.HIDDEN
-            else (State.HIDDEN, 0.0)
-        )
+    def _outline(self, label: int, frame: int, finding: Finding) -> Outline:
+        marked = self._marks.get((label, frame))
+        mask, soft = marked.mask if marked else None, None
+        if mask is None:
+            hidden = finding.state is State.HIDDEN
+            mask = Mask() if hidden else self._view.mask(finding.logits)
+            if self._job.soft:
+                soft = SoftMask() if hidden else self._view.soft_mask(finding.logits)
+            if not (hidden or mask):  # the network was sure of a lesion, and drew nothing inside the picture
+                finding = finding._replace(confidence=0.0, state=State.HIDDEN)
         source = self._routes[label].source(frame) or ""
-        return Outline(label, frame, mask, confidence, state, prompt is not None, source, soft)
+        return Outline(
+            label, frame, mask, finding.confidence, finding.state, marked is not None, source, soft
+        )
 
 
 def _checkpoint(follower: Follower, frame: int) -> Checkpoint:

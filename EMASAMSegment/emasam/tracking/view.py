@@ -1,25 +1,46 @@
 """Between the video's pixels and the network's square input."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
 from emasam.io.video import Frame, VideoInfo
 from emasam.masks import Mask, SoftMask
+from emasam.model.encoder import Features
 from emasam.prompts import Point
 
 
-class View:
-    """The part of each frame that the network sees: the box around `scan_area`, or else all of it."""
+class Sight(NamedTuple):
+    """A frame, and what the network sees of it."""
 
-    def __init__(self, video: VideoInfo, size: int, scan_area: Mask | None = None) -> None:
-        self.size = size
-        self.box = scan_area.box if scan_area else (0, 0, video.width, video.height)
-        self._inside = scan_area.pixels if scan_area else True
-        self._x, self._y, right, bottom = self.box
+    frame: int
+    image: Frame
+    pixels: Tensor
+    features: Features
+
+
+class View:
+    """The `box` of each frame that the network sees. Masks stay within `inside`, which has the box's shape."""
+
+    def __init__(
+        self, box: tuple[int, int, int, int], size: int, inside: NDArray[np.bool_] | bool = True
+    ) -> None:
+        self.box, self.size, self._inside = box, size, inside
+        self._x, self._y, right, bottom = box
         self._shape = bottom - self._y, right - self._x
+
+    @classmethod
+    def of(cls, video: VideoInfo, size: int, scan_area: Mask | None = None) -> "View":
+        return (
+            cls(scan_area.box, size, scan_area.pixels)
+            if scan_area
+            else cls((0, 0, video.width, video.height), size)
+        )
 
     def pixels(self, image: Frame) -> Tensor:
         """(size, size, 3), resampled as SAM 2's own loader does."""
@@ -42,6 +63,14 @@ class View:
 
     def mask(self, logits: Tensor) -> Mask:
         return Mask.from_array((self._enlarged(logits) > 0).cpu().numpy() & self._inside, self._x, self._y)
+
+    def within_picture(self, mask: Mask) -> Mask:
+        return Mask.from_array(mask.within(self.box) & self._inside, self._x, self._y)
+
+    def logits_in(self, box: tuple[int, int, int, int], logits: Tensor) -> Tensor:
+        """One logit for each pixel of `box`, which must lie in the view."""
+        x0, y0, x1, y1 = box
+        return self._enlarged(logits)[y0 - self._y : y1 - self._y, x0 - self._x : x1 - self._x]
 
     def soft_mask(self, logits: Tensor) -> SoftMask:
         return self.levels(self._enlarged(logits).sigmoid())

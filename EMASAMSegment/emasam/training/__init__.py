@@ -1,0 +1,1 @@
+"""Making training clips, and fitting to them."""
