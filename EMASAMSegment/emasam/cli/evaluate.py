@@ -42,6 +42,7 @@ def evaluate(
     size: options.SizeOption = DEFAULTS.size,
     device: options.DeviceOption = DEFAULTS.device,
     precision: options.PrecisionOption = DEFAULTS.precision,
+    scheduler: options.SchedulerOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print all figures as JSON.")] = False,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace a different report in DIR.")
@@ -65,6 +66,7 @@ def evaluate(
             heat_frames=heat_map or None,
             out=out,
             overwrite=overwrite,
+            scheduler=scheduler,
             listener=listener,
         )
     if as_json:

@@ -52,22 +52,14 @@ def track(
     spacing: Annotated[
         str | None, typer.Option(metavar="X[,Y]", help="A pixel's size in millimetres.")
     ] = None,
-    export: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="FORMAT,...", help="Also write png, nrrd, nifti, slicer, dicom-seg, csv or mp4."
-        ),
-    ] = None,
-    soft: Annotated[
-        bool, typer.Option("--soft", help="Keep each pixel's probability too, for compare.")
-    ] = False,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace a different result in DIR.")
-    ] = False,
+    export: options.ExportOption = None,
+    soft: options.SoftOption = False,
+    overwrite: options.OverwriteOption = False,
 ) -> None:
     """Outline the marked lesions on every frame.
 
-    Frames count from 0. X is the column and Y the row. Ends are exclusive. After a stop, the same command resumes.
+    Frames count from 0. X is the column and Y the row. Ends are exclusive.
+    After a stop, the same command resumes.
     """
     settings = Settings(method, alpha0, gamma, threshold, quality, model, size, device, precision)
     if prompts and (box or point or not_point or mask or not_visible):
@@ -86,7 +78,7 @@ def track(
             lesions = _marked(
                 clip.info, box or [], point or [], not_point or [], mask or [], not_visible or []
             )
-        formats = exports.check_export(clip, out, ",".join(export or []).split(","))
+        formats = exports.check_export(clip, out, options.formats(export))
         wanted = _frame_range(frames, len(clip))
         with api.track(
             clip, lesions, settings, out=out, frames=wanted, soft=soft, overwrite=overwrite, listener=listener

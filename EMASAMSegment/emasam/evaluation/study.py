@@ -3,19 +3,21 @@
 import json
 import zlib
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from emasam.api import make_job
+from emasam.cohort.runner import choose_workers, run_tasks
+from emasam.cohort.tasks import Station, Task, portable
 from emasam.errors import EmasamError
 from emasam.evaluation import report
 from emasam.evaluation.choices import Occlusion, PromptKind
 from emasam.evaluation.clips import Clip, find_clips, open_clip
-from emasam.evaluation.findings import Evaluation
+from emasam.evaluation.findings import ClipFindings, Evaluation
 from emasam.evaluation.occlusions import induce
 from emasam.evaluation.trial import Contender, frames_needed, run_trial
 from emasam.io.files import replacing
@@ -29,7 +31,7 @@ if TYPE_CHECKING:
 RECORD = "evaluation.json"
 _DEFAULTS = Settings()
 
-Opener = Callable[[], AbstractContextManager[Clip]]
+Opener = Callable[[Listener], AbstractContextManager[Clip]]
 
 
 def evaluate(
@@ -43,15 +45,21 @@ def evaluate(
     out: Path | str | None = None,
     overwrite: bool = False,
     model: "Model | None" = None,
+    scheduler: str | None = None,
     listener: Listener = LOG,
 ) -> Evaluation:
     """Track each clip with each of `methods`, which take the place of the settings' own, and score them.
 
     With `occlusions`, each clip is run once with each. A bad clip is left out and listed in `skipped`.
     With `out`, the report is written there. Another evaluation's report is an error, unless `overwrite`.
+    `scheduler` is the address of a Dask cluster. A `model` or open clips keep the work in this process.
     """
+    folder = Path(clips).absolute() if isinstance(clips, Path | str) else None
+    stays_here = folder is None or model is not None
+    if stays_here and scheduler is not None:
+        raise EmasamError("A cluster needs a folder of clips, and loads its own model.")
     contenders = _contenders(methods)
-    openers, kind = _openers(clips, listener), PromptKind(prompt)
+    openers, kind = _openers(clips), PromptKind(prompt)
     request = {
         "clips": list(openers),
         "methods": [contender.name for contender in contenders],
@@ -61,28 +69,27 @@ def evaluate(
     }
     if out is not None:
         _prepare(Path(out), request, overwrite)
-    study = _Study(listener)
+    cases, unusable = [], {}
     for name, opener in openers.items():
-        with study.skipping(name), opener() as clip:
-            study.plan(
-                clip, opener, make_job(clip.video, clip.prompt_by(kind), settings, soft=True), occlusions
-            )
-    study.take_stock(study.cases)
+        try:
+            with opener(listener) as clip:
+                job = make_job(clip.video, clip.prompt_by(kind), portable(settings), soft=True)
+                cases += _cases(clip, opener, job, occlusions)
+        except EmasamError as error:
+            unusable[name] = str(error)
+    _take_stock(cases, unusable, listener)
 
-    from emasam.model.loading import load_model
-
-    model, findings = load_model(settings, listener, model), []
-    for case in study.cases:
-        with study.skipping(case.name), case.opener() as clip:
-            shown = induce(clip, case.occlusion, case.job.scan_area) if case.occlusion else clip
-            findings.append(
-                run_trial(
-                    replace(shown, name=case.name), clip.name, case.job, contenders, model, heat_frames, study
-                )
-            )
-        study.frames_done += case.frames
-    study.take_stock(findings)
-    evaluation = Evaluation(findings, _setup(settings, model.engine, kind, occlusions), study.skipped)
+    files = (folder,) if folder else ()
+    tasks = {
+        case.name: Task(partial(case.run, contenders, heat_frames), files, case.frames) for case in cases
+    }
+    workers = None if stays_here else choose_workers(scheduler, settings.device, len(tasks), listener)
+    outcomes = run_tasks(tasks, workers, listener, model)
+    failed = {name: outcome.error for name, outcome in outcomes.items() if outcome.error is not None}
+    trials = [outcome.value for outcome in outcomes.values() if outcome.error is None]
+    _take_stock(trials, failed, listener)
+    findings, engines = zip(*trials, strict=True)
+    evaluation = Evaluation(list(findings), _setup(settings, engines, kind, occlusions), unusable | failed)
     if out is not None:
         with replacing(Path(out) / RECORD) as file:
             file.write_text(json.dumps(evaluation.to_json() | {"request": request}, indent=2))
@@ -100,49 +107,40 @@ class _Case:
     occlusion: Occlusion | None
     frames: int
 
+    def run(
+        self, contenders: Sequence[Contender], heat_frames: Collection[int] | None, station: Station
+    ) -> tuple[ClipFindings, Engine]:
+        model, listener = station.model(self.job.settings), station.listener
+        with self.opener(listener) as clip:
+            shown = induce(clip, self.occlusion, self.job.scan_area) if self.occlusion else clip
+            named = replace(shown, name=self.name)
+            return run_trial(
+                named, clip.name, self.job, contenders, model, heat_frames, listener
+            ), model.engine
 
-@dataclass
-class _Study(Listener):
-    """The cases to run, those left out, and one count of frames across them all."""
 
-    listener: Listener
-    cases: list[_Case] = field(default_factory=list)
-    skipped: dict[str, str] = field(default_factory=dict)
-    announced: int = 0
-    frames_done: int = 0
+def _cases(clip: Clip, opener: Opener, job: Job, occlusions: Sequence[Occlusion]) -> list[_Case]:
+    if not set(clip.reference) - {clip.prompt.frame}:
+        raise EmasamError(f"{clip.name} has no labelled frame to score, apart from the prompted one.")
+    if not occlusions:
+        return [_Case(clip.name, opener, job, None, len(frames_needed(clip)))]
+    cases, names = [], Counter[str]()
+    for occlusion in occlusions:
+        # Each clip gets a look of its own, whatever other clips are evaluated with it.
+        own = replace(occlusion, seed=occlusion.seed + zlib.crc32(clip.name.encode(errors="replace")))
+        shown = induce(clip, own, job.scan_area)
+        names[shown.name] += 1
+        name = shown.name + (f" ({names[shown.name]})" if names[shown.name] > 1 else "")
+        cases.append(_Case(name, opener, job, own, len(frames_needed(shown))))
+    return cases
 
-    def plan(self, clip: Clip, opener: Opener, job: Job, occlusions: Sequence[Occlusion]) -> None:
-        if not set(clip.reference) - {clip.prompt.frame}:
-            raise EmasamError(f"{clip.name} has no labelled frame to score, apart from the prompted one.")
-        if not occlusions:
-            self.cases.append(_Case(clip.name, opener, job, None, len(frames_needed(clip))))
-        cases, names = [], Counter[str]()
-        for occlusion in occlusions:
-            # Each clip gets a look of its own, whatever other clips are evaluated with it.
-            own = replace(occlusion, seed=occlusion.seed + zlib.crc32(clip.name.encode(errors="replace")))
-            shown = induce(clip, own, job.scan_area)
-            names[shown.name] += 1
-            name = shown.name + (f" ({names[shown.name]})" if names[shown.name] > 1 else "")
-            cases.append(_Case(name, opener, job, own, len(frames_needed(shown))))
-        self.cases += cases  # all of a clip's occlusions, or none
 
-    def progress(self, done: int, total: int) -> None:
-        self.listener.progress(self.frames_done + done, sum(case.frames for case in self.cases))
-
-    @contextmanager
-    def skipping(self, name: str) -> Iterator[None]:
-        try:
-            yield
-        except EmasamError as error:
-            self.skipped[name] = str(error)
-
-    def take_stock(self, good: Sequence[object]) -> None:
-        """Say which clips were left out since the last time, or fail if none is left."""
-        if not good:
-            raise EmasamError(f"No clip can be evaluated. {next(iter(self.skipped.values()), '')}".strip())
-        for name in list(self.skipped)[self.announced :]:
-            self.listener.notice(f"{name} is left out. {self.skipped[name]}")
-        self.announced = len(self.skipped)
+def _take_stock(good: Sequence[object], bad: dict[str, str], listener: Listener) -> None:
+    """Say which clips are left out, or fail if none is left."""
+    if not good:
+        raise EmasamError(f"No clip can be evaluated. {next(iter(bad.values()), '')}".strip())
+    for name, cause in bad.items():
+        listener.notice(f"{name} is left out. {cause}")
 
 
 def _contenders(methods: Sequence[Method | Contender]) -> list[Contender]:
@@ -154,19 +152,19 @@ def _contenders(methods: Sequence[Method | Contender]) -> list[Contender]:
     ]
 
 
-def _openers(clips: Path | str | Iterable[Clip], listener: Listener) -> dict[str, Opener]:
+def _openers(clips: Path | str | Iterable[Clip]) -> dict[str, Opener]:
     if isinstance(clips, Path | str):
         paths = {path.relative_to(clips).as_posix(): path for path in find_clips(clips)}
         if "." in paths:
             paths = {paths["."].resolve().name: paths["."]}
-        return {name: partial(open_clip, path, name, listener) for name, path in paths.items()}
+        return {name: partial(open_clip, path.absolute(), name) for name, path in paths.items()}
     given = list(clips)
     if len({clip.name for clip in given}) < len(given):
         raise EmasamError("Each clip needs a name of its own.")
     return {clip.name: partial(_left_open, clip) for clip in given}
 
 
-def _left_open(clip: Clip) -> AbstractContextManager[Clip]:
+def _left_open(clip: Clip, _: Listener) -> AbstractContextManager[Clip]:
     """The caller's clips are the caller's to close."""
     return nullcontext(clip)
 
@@ -183,10 +181,11 @@ def _prepare(out: Path, request: dict[str, Any], overwrite: bool) -> None:
 
 
 def _setup(
-    settings: Settings, engine: Engine, prompt: PromptKind, occlusions: Sequence[Occlusion]
+    settings: Settings, engines: Sequence[Engine], prompt: PromptKind, occlusions: Sequence[Occlusion]
 ) -> dict[str, str]:
+    models = (f"{e.model} at {e.size} pixels, {e.precision} on {e.device}" for e in engines)
     setup = {
-        "Model": f"{engine.model} at {engine.size} pixels, {engine.precision} on {engine.device}",
+        "Model": "; ".join(dict.fromkeys(models)),  # a cluster's workers may differ
         "Settings": f"alpha0 {settings.alpha0:g}, gamma {settings.gamma:g}, threshold {settings.threshold:g}",
         "Prompt": f"one {prompt} for each clip",
     }

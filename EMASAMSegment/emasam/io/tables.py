@@ -1,15 +1,73 @@
-"""The one CSV writer."""
+"""The one CSV reader and the one writer."""
 
 import csv
+import io
 import math
+import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from emasam.io.files import replacing
+from emasam.errors import EmasamError
+from emasam.io.files import reading, replacing
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
+# For each delimiter, the marks that may group thousands in the countries that use it.
+_GROUPING = {",": ",", ";": ".", "\t": ".,"}
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int
+    header: list[str]
+    cells: list[str]
+    delimiter: str
+
+    def text(self, column: str) -> str:
+        """Empty where the table or the row lacks the column."""
+        return dict(zip(self.header, self.cells, strict=False)).get(column, "")
+
+    def number(self, column: str) -> float | None:
+        """With a decimal point or a decimal comma. None for an empty cell."""
+        if not (text := self.text(column)):
+            return None
+        if re.fullmatch(rf"[1-9]\d{{0,2}}[{_GROUPING[self.delimiter]}]\d{{3}}", text):
+            whole = re.sub(r"\D", "", text)
+            raise EmasamError(
+                f"{column} is {text}, which is ambiguous. Write {whole}, or {text}0 for a fraction."
+            )
+        if not re.fullmatch(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d\d?)?", text):
+            raise EmasamError(f"{column} must be a number, not {text!r}.")
+        return float(text.replace(",", "."))
+
+    def check_length(self) -> None:
+        """An unquoted delimiter in one cell moves all that follow."""
+        if any(self.cells[len(self.header) :]):
+            raise EmasamError(f"it has more cells than the header. Quote any that hold {self.delimiter!r}.")
+
+
+def read_csv(path: Path, columns: Sequence[str]) -> tuple[list[str], list[Row]]:
+    """A table as spreadsheets save it: the header in lower case, and the rows below it that are not empty.
+
+    The header is the first row to have `columns[0]` and another of `columns`. It also settles the delimiter.
+    """
+    with reading(path):
+        try:
+            text = path.read_text(encoding="utf-8-sig")
+        except UnicodeDecodeError:
+            raise EmasamError('it is not UTF-8 text. Save it as "CSV UTF-8".') from None
+        for delimiter in _GROUPING:
+            reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+            lines = ([cell.strip() for cell in cells] for cells in reader)
+            for cells in lines:
+                header = [re.sub(r"[\W_]+", "_", cell.lower()).strip("_") for cell in cells]
+                if columns[0] in header and set(columns[1:]) & set(header):
+                    if twice := [column for column in columns if header.count(column) > 1]:
+                        raise EmasamError(f"it has the column {twice[0]} twice.")
+                    return header, [Row(reader.line_num, header, row, delimiter) for row in lines if any(row)]
+        raise EmasamError(f"it needs a header with {columns[0]} and some of {', '.join(columns[1:])}.")
 
 
 def write_csv(path: Path | str, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:

@@ -1,0 +1,103 @@
+"""Bring one clip's folder up to date, whatever an earlier run left in it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from emasam import api
+from emasam.cohort.entries import Entry
+from emasam.cohort.summary import LesionSummary, summarise
+from emasam.cohort.tasks import Station
+from emasam.errors import EmasamError
+from emasam.io import exports
+from emasam.io.prompts_file import read_prompts
+from emasam.io.readers import open_video
+from emasam.io.result import FILE_NAME, Result
+from emasam.io.video import Video
+from emasam.job import Job
+from emasam.listener import Listener
+from emasam.prompts import Lesion
+from emasam.settings import Settings
+
+LOCK = ".lock"
+_WAIT_SECONDS = 120  # a file server takes about 90 to free a dead machine's locks
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is the same for every clip."""
+
+    settings: Settings
+    out: Path
+    formats: Sequence[str]
+    soft: bool
+    overwrite: bool
+
+
+@dataclass(frozen=True)
+class Tracked:
+    how: str
+    """What this run had to do: "tracked", "resumed" or "already finished"."""
+    lesions: list[LesionSummary]
+
+
+def track_entry(entry: Entry, request: Request, station: Station) -> Tracked:
+    if entry.prompts is None:
+        raise EmasamError(entry.problem)
+    folder, listener = request.out / entry.folder, station.listener
+    with open_video(entry.video, entry.spacing_mm, listener) as video:
+        if isinstance(entry.prompts, Path):
+            lesions = read_prompts(entry.prompts, video.info)
+        else:
+            lesions = {1: Lesion((entry.prompts,), "Lesion 1")}
+        job = api.make_job(video, lesions, request.settings, request.soft)
+        with _alone_in(folder):
+            formats = exports.check_export(video, folder, request.formats)
+            how = _what_to_do(folder, job, video, request.overwrite)
+            with api.track(
+                video,
+                lesions,
+                request.settings,
+                out=folder,
+                soft=request.soft,
+                overwrite=how == "tracked",
+                model=None if how == "already finished" else station.model(request.settings),
+                listener=listener,
+            ) as result:
+                _export(result, video, folder, formats, listener)
+                return Tracked(how, [summarise(result, label) for label in result.job.lesions])
+
+
+@contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    """A worker that is taken for dead may still be writing. If it is dead, the system frees its lock."""
+    folder.mkdir(exist_ok=True)
+    try:
+        with FileLock(folder / LOCK, timeout=_WAIT_SECONDS):
+            yield
+    except Timeout:
+        raise EmasamError(f"Another process is writing to {folder}. Try again when it has ended.") from None
+
+
+def _what_to_do(folder: Path, job: Job, video: Video, overwrite: bool) -> str:
+    if not (folder / FILE_NAME).exists():
+        return "tracked"
+    try:
+        with api._earlier_result(folder / FILE_NAME, job, api.fingerprint(video)) as earlier:
+            return "resumed" if earlier.pending().visits else "already finished"
+    except EmasamError:
+        if overwrite:
+            return "tracked"
+        raise
+
+
+def _export(result: Result, video: Video, folder: Path, formats: list[str], listener: Listener) -> None:
+    """The result notes its exports once they are whole: files alone might be an earlier result's."""
+    files = {exports.FRAMES_TABLE, *(exports.FORMATS[name].name for name in formats)}
+    written = {file for file in result.recorded("exported") or () if (folder / file).exists()}
+    if not files <= written:
+        exports.export(result, video, folder, formats, listener)
+        result.record("exported", sorted(files | written))

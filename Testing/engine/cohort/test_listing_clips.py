@@ -1,0 +1,117 @@
+"""Manifests and folders of saved prompts."""
+
+import os
+from dataclasses import replace
+
+import pytest
+
+from emasam import EmasamError, Prompt
+from emasam.cohort.entries import Entry
+from emasam.cohort.study import list_clips
+
+CLEAN = """name,video,prompts,frame,x0,y0,x1,y1,spacing_mm
+Müller,clips/a.mp4,,3,10.5,20,30,40,0.125
+,clips/b.nii.gz,marks/b.json,,,,,,
+"""
+FROM_EXCEL = """\ufeffThyroid study;;;;;;;;;\r
+;;;;;;;;;\r
+ Video ;NAME;Prompts;Frame;X0;Y0;X1;Y1;Spacing (mm);Notes\r
+clips\\a.mp4;Müller ;;3,0;10,5;20;30;40;0,125;"two;\nlines"\r
+;;;;;;;;;\r
+\"\"\".\\clips\\b.nii.gz\"\"\";;marks\\b.json\r
+\r
+"""
+
+
+@pytest.fixture
+def listed(tmp_path):
+    def listed(text, encoding="utf-8"):
+        (tmp_path / "m.csv").write_bytes(text.encode(encoding))
+        return list_clips(tmp_path / "m.csv")
+
+    return listed
+
+
+@pytest.mark.parametrize("text", [CLEAN, FROM_EXCEL, CLEAN.replace(",", "\t"), "sep=,\n" + CLEAN])
+def test_a_manifest_reads_the_same_however_it_was_saved(listed, tmp_path, text):
+    assert [replace(entry, place="") for entry in listed(text)] == [
+        Entry("Müller", "", tmp_path / "clips/a.mp4", Prompt(3, box=(10.5, 20, 30, 40)), 0.125),
+        Entry("b", "", tmp_path / "clips/b.nii.gz", tmp_path / "marks/b.json"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ("a.mp4;;1.234;1;2;3;4", "frame is 1.234, which is ambiguous"),
+        ("a.mp4;;0,5;1;2;3;4", "whole number"),
+        ("a.mp4;;0;#N/A;2;3;4", "x0 must be a number"),
+        ("a.mp4;;0;1;2;3", "it needs prompts, or all of"),
+        ("a.mp4;;0;1;2;3;4;5", "more cells than the header"),
+        ("a.mp4;a.json;0;1;2;3;4", "not both"),
+        (";a.json", "video is empty"),
+        pytest.param(
+            r"C:\a.mp4;a.json", "Windows drive", marks=pytest.mark.skipif(os.name == "nt", reason="valid")
+        ),
+    ],
+)
+def test_a_faulty_row_names_its_line_and_spares_the_others(listed, row, cause):
+    bad, good = listed(f"video;prompts;frame;x0;y0;x1;y1\n{row}\nb.mp4;b.json")
+    assert bad.problem.startswith("m.csv line 2: ")
+    assert cause in bad.problem
+    assert good.problem is None
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("file,prompts\na,b", "needs a header with video"),
+        ("video,x0\na,1", "needs the column prompts"),
+        ("video,prompts,Video\na,b,c", "column video twice"),
+        ("video,prompts\n", "holds no clips"),
+        ("video,prompts\nü,b", "CSV UTF-8"),
+        ("video,prompts\none/a.mp4,b\ntwo/A.avi,c", "line 2 and m.csv line 3 would share the folder"),
+        ("name,video,prompts\na/b,a,b\na:b,c,d", "would share the folder 'a_b'"),
+    ],
+)
+def test_a_manifest_that_cannot_be_used_is_refused(listed, text, cause):
+    with pytest.raises(EmasamError, match=cause):
+        listed(text, "cp1252")
+
+
+@pytest.mark.parametrize(
+    ("name", "folder"),
+    [
+        ("../up", "_up"),
+        ("..", "_"),
+        ("/root", "_root"),
+        (r"C:\x", "C__x"),
+        ("NUL", "_NUL"),
+        ("Summary.csv", "_Summary.csv"),
+        ("Müller 1.2", "Müller 1.2"),
+    ],
+)
+def test_a_name_gives_one_plain_folder(name, folder):
+    assert Entry(name, "").folder == folder
+
+
+def test_saved_prompts_are_paired_with_the_videos_beside_them(tmp_path, caplog):
+    files = """a.mp4 a.json site/b.dcm site/b.prompts.json c/0.png c.json d/prompts.json d/loop.avi
+        d/overlay.mp4 e/prompt.json e/frames/0.png e/masks/0.png f/prompts.json f/1.dcm f/2.dcm
+        1.2.840 1.2.840.json lone.prompts.json twice.json twice.mp4 twice.avi
+        unmarked.mp4 notes.json ._a.json"""
+    for file in files.split():
+        (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / file).touch()
+    entries = list_clips(tmp_path)
+    assert {e.name: e.video.relative_to(tmp_path).as_posix() for e in entries if not e.problem} == {
+        "1.2.840": "1.2.840",
+        "a": "a.mp4",
+        "site/b": "site/b.dcm",
+        "c": "c",
+        "d": "d/loop.avi",
+        "e": "e/frames",
+        "f": "f",
+    }
+    assert [entry.name for entry in entries if entry.problem] == ["lone", "twice"]
+    assert ["notes.json" in caplog.messages[0], "unmarked.mp4" in caplog.messages[1]] == [True, True]
