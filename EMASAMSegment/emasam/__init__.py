@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from emasam.api import track as track
+    from emasam.cohort.study import batch as batch
     from emasam.errors import EmasamError as EmasamError
     from emasam.evaluation.demo import demo as demo
     from emasam.evaluation.stored import compare_result as compare_result
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from emasam.io.result import Result as Result
     from emasam.io.video import ArrayVideo as ArrayVideo
     from emasam.listener import Listener as Listener
+    from emasam.live.api import Live as Live
     from emasam.masks import Mask as Mask
     from emasam.model.loading import load_model as load_model
     from emasam.outlines import Outline as Outline
@@ -24,22 +26,28 @@ if TYPE_CHECKING:
     from emasam.prompts import Lesion as Lesion
     from emasam.prompts import Prompt as Prompt
     from emasam.settings import Settings as Settings
+    from emasam.training.finetune import finetune as finetune
+    from emasam.training.recipe import Recipe as Recipe
 
 _HOMES = {
     "ArrayVideo": "io.video",
     "EmasamError": "errors",
     "Lesion": "prompts",
     "Listener": "listener",
+    "Live": "live.api",
     "Mask": "masks",
     "Outline": "outlines",
     "Prompt": "prompts",
+    "Recipe": "training.recipe",
     "Result": "io.result",
     "Settings": "settings",
     "State": "outlines",
+    "batch": "cohort.study",
     "compare_result": "evaluation.stored",
     "demo": "evaluation.demo",
     "evaluate": "evaluation.study",
     "export": "io.exports",
+    "finetune": "training.finetune",
     "load_model": "model.loading",
     "open_video": "io.readers",
     "read_prompts": "io.prompts_file",

@@ -1,0 +1,1 @@
+"""Following a stream of frames as it arrives."""

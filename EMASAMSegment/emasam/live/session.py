@@ -1,0 +1,284 @@
+"""Which frame to outline next, and which outlines are fresh enough to show. It needs no torch.
+
+Frames are numbered as they arrive. The frame loop counts only its own steps, and so sees a clip with no gaps.
+"""
+
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from emasam.errors import EmasamError
+from emasam.io.file_video import Spacing
+from emasam.io.pixels import Window, to_frame
+from emasam.io.readers import MIN_SIDE
+from emasam.io.scan_area import find_scan_area
+from emasam.io.video import ArrayVideo, Frame, VideoInfo
+from emasam.job import Answer, Checkpoint, Engine, Job, Visit
+from emasam.live.recording import Recording
+from emasam.masks import Mask
+from emasam.outlines import Outline
+from emasam.prompts import Box, Lesion, Lesions, Point, Prompt, default_color
+from emasam.settings import Settings
+from emasam.tracking.plan import Route
+
+MAX_AGE = 1.0
+"""Seconds from a frame's arrival until its outline is too old to show."""
+
+_ENDLESS = 2**31 - 1
+_RECENT_FRAMES = 8  # to find the scan area in
+_RATE_SAMPLES, _RATE_SECONDS = 30, 5.0
+
+
+class Arrival(NamedTuple):
+    number: int
+    time: float
+    image: Frame
+
+
+class Request(NamedTuple):
+    """One step of the frame loop. With a `job`, the loop first starts afresh on it, from `checkpoints`."""
+
+    visit: Visit
+    arrival: Arrival
+    job: Job | None = None
+    checkpoints: tuple[Checkpoint, ...] = ()
+
+
+@dataclass(frozen=True)
+class Status:
+    frames: int
+    arriving_fps: float
+    outlined_fps: float
+    delay: float | None
+    """Seconds from a frame's arrival to its outlines, for the last one outlined."""
+    why_hidden: str | None
+
+    def __str__(self) -> str:
+        pace = f"{self.arriving_fps:.1f} frames a second arrive"
+        if self.delay is not None:
+            pace += f", {self.outlined_fps:.1f} are outlined. Delay {1000 * self.delay:.0f} ms"
+        return f"{pace}. {self.why_hidden or ''}".strip()
+
+
+@dataclass
+class _Followed:
+    """A lesion since its last mark."""
+
+    step: int
+    marked: Arrival
+    outline: Outline | None = None
+    seen_at: float = 0.0
+
+
+class Session:
+    """Give it frames and marks. Pass each `next_request` to a `Tracker`, and its answer to `answered`."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        record: Path | str | None = None,
+        spacing_mm: Spacing | None = None,
+        max_age: float = MAX_AGE,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        if not max_age > 0:
+            raise EmasamError(f"max_age must be above 0 seconds, not {max_age}.")
+        self.max_age = max_age
+        self.recording = None if record is None else Recording(Path(record))
+        self._settings, self._spacing, self._clock = settings, spacing_mm, clock
+        self._recent: deque[Arrival] = deque(maxlen=_RECENT_FRAMES)
+        self._window = Window(0, 1)
+        self._lesions: dict[int, Lesion] = {}
+        self._scan_area: Mask | None = None
+        self._followed: dict[int, _Followed] = {}
+        self._step = 0
+        self._needs_restart = False
+        self._marks_to_visit: list[int] = []
+        self._checkpoints: dict[str, Checkpoint] = {}
+        self._asked: Request | None = None
+        self._arrived_at: deque[float] = deque(maxlen=_RATE_SAMPLES)
+        self._outlined_at: deque[float] = deque(maxlen=_RATE_SAMPLES)
+        self._delay: float | None = None
+
+    @property
+    def newest(self) -> Arrival:
+        if not self._recent:
+            raise EmasamError("No frame has arrived yet.")
+        return self._recent[-1]
+
+    def push(self, pixels: ArrayLike) -> int:
+        """Take a copy of a frame that has just arrived, and return its number."""
+        now, image = self._clock(), self._to_frame(pixels)
+        number = self.newest.number + 1 if self._recent else 0
+        if number and image.shape[:2] != self.newest.image.shape[:2]:
+            raise EmasamError(f"The frames changed size from {_size(self.newest.image)} to {_size(image)}.")
+        if self.recording:
+            self.recording.add_frame(image, now)
+        self._recent.append(Arrival(number, now, image))
+        self._arrived_at.append(now)
+        return number
+
+    @property
+    def lesions(self) -> Lesions:
+        return self._lesions
+
+    @lesions.setter
+    def lesions(self, lesions: Lesions) -> None:
+        """To add, restyle or remove them. Outlines go with a lesion, from the recording too."""
+        self._job(lesions)
+        self._lesions = dict(lesions)
+        for label in list(self._followed):
+            if label not in lesions or not lesions[label].prompts:
+                del self._followed[label]
+                if self.recording:
+                    self.recording.forget(label)
+
+    def mark(
+        self,
+        label: int,
+        box: Box | None = None,
+        include: Sequence[Point] = (),
+        exclude: Sequence[Point] = (),
+        mask: Mask | None = None,
+    ) -> None:
+        """Follow the lesion from these marks on the newest frame, in place of its earlier ones."""
+        arrival = self.newest
+        prompt = Prompt(arrival.number, box, tuple(include), tuple(exclude), mask)
+        if not prompt.shows_lesion:
+            raise EmasamError("Mark where the lesion is first: a box, or a click on it.")
+        lesion = self._lesions.get(label) or Lesion(name=f"Lesion {label}", color=default_color(label))
+        earlier = (old for old in lesion.prompts if old.frame != prompt.frame)
+        self.lesions = {**self._lesions, label: replace(lesion, prompts=(*earlier, prompt))}
+        if not self._followed:
+            self._scan_area = find_scan_area(ArrayVideo([recent.image for recent in self._recent]))
+        if self._scan_area and not prompt.lies_in(self._scan_area):
+            self._scan_area = None
+        self._step += 1
+        self._followed[label] = _Followed(self._step, arrival)
+        self._needs_restart = True
+
+    def open_mark(self, label: int) -> Prompt | None:
+        """The lesion's marks, until it has been followed beyond their frame."""
+        followed = self._followed.get(label)
+        if followed is None or (followed.outline and followed.outline.frame > followed.marked.number):
+            return None
+        return self._lesions[label].prompts[-1]
+
+    @property
+    def is_up_to_date(self) -> bool:
+        return not self._behind()
+
+    def next_request(self) -> Request | None:
+        """None until the last one is answered, and while there is nothing new. So nothing ever queues."""
+        if self._asked or not self._followed:
+            return None
+        job = self._restart() if self._needs_restart else None
+        self._marks_to_visit = [label for label in self._marks_to_visit if label in self._followed]
+        if self._marks_to_visit:
+            label = self._marks_to_visit.pop()
+            followed, checkpoints = self._followed[label], tuple(self._checkpoints.values()) if job else ()
+            self._asked = Request(Visit(followed.step, (label,)), followed.marked, job, checkpoints)
+        elif labels := self._behind():
+            self._step += 1
+            self._asked = Request(Visit(self._step, labels), self.newest)
+        return self._asked
+
+    def answered(self, answer: Answer) -> None:
+        assert self._asked is not None
+        arrival, self._asked = self._asked.arrival, None
+        self._checkpoints |= {checkpoint.source: checkpoint for checkpoint in answer.checkpoints}
+        for outline in answer.outlines:
+            followed = self._followed.get(outline.label)
+            if followed is None or outline.frame < followed.step:  # removed or marked again meanwhile
+                continue
+            if followed.outline is None or not outline.prompted:  # or else a restart has repeated its mark
+                followed.outline, followed.seen_at = replace(outline, frame=arrival.number), arrival.time
+                if self.recording:
+                    self.recording.add_outline(followed.outline)
+        if not any(outline.prompted for outline in answer.outlines):
+            self._outlined_at.append(self._clock())
+            self._delay = self._outlined_at[-1] - arrival.time
+
+    def outlines(self) -> dict[int, Outline]:
+        """By label, those that may be drawn on the newest frame now."""
+        oldest = self._clock() - self.max_age
+        return {label: f.outline for label, f in self._followed.items() if f.outline and f.seen_at >= oldest}
+
+    def status(self) -> Status:
+        now, why_hidden = self._clock(), None
+        if not self._recent or now - self.newest.time > self.max_age:
+            why_hidden = "No frames are arriving, so no outline is shown."
+        elif not self._followed:
+            why_hidden = "Mark the lesion."
+        elif not self.outlines():
+            why_hidden = f"There is no outline of the last {self.max_age:g} s to show."
+        arriving, outlined = (
+            rate([moment for moment in moments if now - moment < _RATE_SECONDS]) or 0.0
+            for moments in (self._arrived_at, self._outlined_at)
+        )
+        frames = self.newest.number + 1 if self._recent else 0
+        return Status(frames, arriving, outlined, self._delay if self._followed else None, why_hidden)
+
+    def close(self, engine: Engine | None) -> None:
+        """Finish the recording, whose outlines `engine` made."""
+        job = self._job(self._lesions) if self._recent else None
+        for held in (self._followed, self._recent, self._checkpoints):
+            held.clear()
+        if self.recording:
+            self.recording.close(job, engine)
+
+    def _job(self, lesions: Lesions) -> Job:
+        """Refuses marks outside the frame."""
+        height, width = self.newest.image.shape[:2]
+        video = VideoInfo(_ENDLESS, width, height, None, self._spacing)
+        return Job(video, lesions, self._settings, self._scan_area)
+
+    def _behind(self) -> tuple[int, ...]:
+        return tuple(
+            label
+            for label, followed in self._followed.items()
+            if followed.outline is None or followed.outline.frame < self.newest.number
+        )
+
+    def _restart(self) -> Job:
+        """A job of each lesion's last marks. Those not marked again resume from their checkpoints."""
+        job = self._job(
+            {
+                label: Lesion((replace(self._lesions[label].prompts[-1], frame=followed.step),))
+                for label, followed in self._followed.items()
+            }
+        )
+        sources = {Route(job, label).source(self._step + 1) for label in job.lesions}
+        self._checkpoints = {source: kept for source, kept in self._checkpoints.items() if source in sources}
+        self._marks_to_visit = sorted(self._followed, key=lambda label: self._followed[label].step)
+        self._needs_restart = False
+        return job
+
+    def _to_frame(self, pixels: ArrayLike) -> Frame:
+        plane = np.array(pixels).squeeze()
+        is_picture = plane.ndim == 2 or (plane.ndim == 3 and plane.shape[2] <= 4)
+        if not is_picture or min(plane.shape[:2]) < MIN_SIDE or plane.dtype.kind not in "biuf":
+            raise EmasamError(
+                f"A frame must be one 2D image of at least {MIN_SIDE}×{MIN_SIDE} pixels, "
+                f"not {plane.dtype} of the shape {plane.shape}."
+            )
+        # The window only widens: a stream may start on black, and must not flicker.
+        seen = Window.of_clip(lambda _: plane, 1)
+        self._window = Window(min(seen.low, self._window.low), max(seen.high, self._window.high))
+        return to_frame(plane, self._window)
+
+
+def rate(times: Sequence[float]) -> float | None:
+    """How many a second, of events at these times."""
+    seconds = times[-1] - times[0] if times else 0
+    return (len(times) - 1) / seconds if seconds else None
+
+
+def _size(image: Frame) -> str:
+    return f"{image.shape[1]}×{image.shape[0]}"

@@ -1,0 +1,293 @@
+"""Live tracking: the policy on a clock of our own, then the API with the real model and a real stream."""
+
+import re
+import shutil
+import subprocess
+import sys
+import tracemalloc
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from emasam import EmasamError, Live, Outline, Result, Settings, State, open_video, track
+from emasam.io.pixels import to_rgb
+from emasam.io.video import ArrayVideo
+from emasam.job import Answer
+from emasam.live.session import Session
+from emasam.simulation import SimulatedClip
+from emasam.tracking import tracker
+from support import openigtlink
+from support.clips import rectangle
+from support.data import ROOT
+
+SETTINGS = Settings(model="tiny", size=256)
+PICTURE = np.zeros((48, 64), np.uint8)
+BOX = (10, 10, 30, 30)
+VESSEL = rectangle(255, 105, 295, 150)
+
+
+class Clock:
+    now = 0.0
+
+    def __call__(self):
+        return self.now
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def session(clock):
+    """Marked on its first frame."""
+    made = Session(SETTINGS, clock=clock)
+    made.push(PICTURE)
+    made.mark(1, BOX)
+    return made
+
+
+@pytest.fixture(scope="module")
+def video():
+    return SimulatedClip(frames=10, width=320, height=240, ablation=False)
+
+
+def answer(session, request=None):
+    """In the model's place, where only the order and the times matter."""
+    request = request or session.next_request()
+    is_mark = any(session.lesions[label].prompt_on(request.arrival.number) for label in request.visit.labels)
+    outlines = (
+        Outline(label, request.visit.frame, rectangle(*BOX), 1.0, State.VISIBLE, is_mark)
+        for label in request.visit.labels
+    )
+    session.answered(Answer(tuple(outlines)))
+    return request
+
+
+def dice(one, other):
+    return 2 * np.count_nonzero(one.within(other.box) & other.pixels) / (one.area + other.area)
+
+
+def test_after_the_marked_frame_only_the_newest_is_taken_and_one_at_a_time(session):
+    for _ in range(5):
+        session.push(PICTURE)
+    assert answer(session).arrival.number == 0
+    busy = session.next_request()
+    for _ in range(5):
+        session.push(PICTURE)
+    assert session.next_request() is None
+    answer(session, busy)
+    last = answer(session)
+    assert (busy.arrival.number, last.arrival.number, last.visit.frame) == (5, 10, busy.visit.frame + 1)
+    assert session.next_request() is None
+    assert session.outlines()[1].frame == 10
+
+
+def test_the_outline_goes_when_frames_stop_and_when_it_comes_too_late(session, clock):
+    answer(session)
+    clock.now = 0.9
+    assert list(session.outlines()) == [1]
+    clock.now = 1.1
+    assert session.outlines() == {}
+    assert "No frames are arriving" in str(session.status())
+
+    session.push(PICTURE)
+    slow = session.next_request()
+    clock.now = 2.6
+    session.push(PICTURE)
+    answer(session, slow)
+    assert session.outlines() == {}
+    assert "no outline of the last 1 s" in str(session.status())
+    answer(session)
+    assert (list(session.outlines()), session.status().why_hidden) == ([1], None)
+
+
+def test_rates_and_delay(session, clock):
+    answer(session)
+    request = None
+    for tick in range(1, 62):
+        clock.now = tick / 30
+        session.push(PICTURE)
+        if tick % 3 == 1:
+            if request:
+                answer(session, request)
+            request = session.next_request()
+    assert str(session.status()) == "30.0 frames a second arrive, 10.0 are outlined. Delay 100 ms."
+
+
+def test_an_answer_on_its_way_is_dropped_for_a_lesion_marked_again_or_removed(session):
+    session.mark(2, BOX)
+    session.mark(3, BOX)
+    for _ in range(3):
+        answer(session)
+    session.push(PICTURE)
+    late = session.next_request()
+    session.push(PICTURE)
+    session.mark(1, include=[(40, 20)])
+    session.lesions = {label: session.lesions[label] for label in (1, 2)}
+    session.answered(
+        Answer(tuple(Outline(n, late.visit.frame, rectangle(*BOX), 1.0, State.VISIBLE) for n in (1, 2, 3)))
+    )
+    assert list(session.outlines()) == [2]
+    assert list(session.next_request().job.lesions) == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("misuse", "message"),
+    [
+        (lambda session: session.push(PICTURE[:32]), "changed size from 64×48 to 64×32"),
+        (lambda session: session.push(np.zeros((20, 48, 64))), "one 2D image"),
+        (lambda session: session.push(None), "one 2D image"),
+        (lambda session: session.mark(1, include=[(70, 5)]), "outside the 64×48 image"),
+        (lambda session: session.mark(2, exclude=[(5, 5)]), "Mark where the lesion is"),
+        (lambda session: session.mark(0, BOX), "from 1 to 255"),
+        (lambda _: Session(SETTINGS).mark(1, BOX), "No frame has arrived"),
+        (lambda _: Session(SETTINGS, max_age=0), "above 0 seconds"),
+    ],
+)
+def test_bad_input_is_refused_and_changes_nothing(session, misuse, message):
+    before = dict(session.lesions)
+    with pytest.raises(EmasamError, match=message):
+        misuse(session)
+    assert (session.lesions, session.status().frames) == (before, 1)
+
+
+def test_a_reused_buffer_and_16_bits_that_start_on_black(video):
+    session, picture = Session(SETTINGS), video.read(0)
+    session.push(np.zeros(picture.shape, np.uint16))
+    session.push(picture.astype(np.uint16) * 256)
+    assert np.array_equal(session.newest.image, picture)
+    buffer = picture.copy()
+    session.push(buffer)
+    buffer[:] = 0
+    assert np.array_equal(session.newest.image, picture)
+
+
+def test_a_recording_keeps_pixels_and_times_and_is_never_overwritten(tmp_path, clock):
+    noise = np.random.default_rng(0).integers(0, 256, (3, 33, 47, 3), np.uint8)
+    frames, times = [noise[0, ..., 0], noise[1], noise[2, ..., 0]], [0, 0.04, 2.5]
+    session = Session(SETTINGS, tmp_path, clock=clock)
+    for frame, seconds in zip(frames, times, strict=True):
+        clock.now = 100 + seconds
+        session.push(frame)
+    session.close(None)
+    with pytest.raises(EmasamError, match="already holds a recording"):
+        Session(SETTINGS, tmp_path)
+    with pytest.raises(EmasamError, match="cannot be written"):
+        Session(SETTINGS, tmp_path / "result.emasam" / "folder")
+    with open_video(tmp_path / "recording.mkv") as recorded, Result.load(tmp_path) as result:
+        assert recorded.info == result.job.video
+        assert all(np.array_equal(recorded.read(index), frames[index]) for index in (2, 1, 0))
+        assert [recorded.seconds(index) for index in range(3)] == pytest.approx(times)
+
+
+def test_a_recording_ends_whole_before_the_disk_is_full(tmp_path, monkeypatch):
+    session = Session(SETTINGS, tmp_path)
+    session.push(PICTURE)
+    session.push(PICTURE)
+    nearly_full = shutil.disk_usage(tmp_path)._replace(free=10**8)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: nearly_full)
+    with pytest.raises(EmasamError, match="nearly full"):
+        session.push(PICTURE)
+    session.close(None)
+    with open_video(tmp_path / "recording.mkv") as recorded, Result.load(tmp_path) as result:
+        assert len(recorded) == result.job.video.frames == 2
+
+
+def test_a_recording_of_nothing_leaves_nothing(tmp_path):
+    Session(SETTINGS, tmp_path).close(None)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_recording_holds_no_frames_in_memory(tmp_path):
+    session = Session(SETTINGS, tmp_path)
+    session.push(PICTURE)
+    session.mark(1, BOX)
+    answer(session)
+    tracemalloc.start()
+    for _ in range(500):
+        session.push(PICTURE)
+        answer(session)
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    session.close(None)
+    assert held / 500 < PICTURE.nbytes / 3
+
+
+def test_the_policy_needs_no_torch():
+    code = "import sys, emasam.live.session; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_stream_that_is_kept_up_with_gives_what_tracking_its_recording_gives(model, video, tmp_path):
+    with openigtlink.connection() as transmit, Live(SETTINGS, record=tmp_path, model=model) as live:
+        for frame in range(5):
+            live.push(transmit(to_rgb(video.read(frame))).image)
+            if frame == 0:
+                live.mark(box=video.prompt.box)
+            assert live.wait(120)
+    with pytest.raises(EmasamError, match="has ended"):
+        live.push(video.read(5))
+    with Result.load(tmp_path) as recorded:
+        assert not recorded.pending().visits
+        assert recorded.runs()[0].engine == model.engine
+        assert dice(recorded.outline(4).mask, video.truth(4)) > 0.8
+        clip = ArrayVideo([video.read(frame) for frame in range(5)])
+        with track(clip, video.prompt, SETTINGS, model=model) as tracked:
+            assert all(dice(o.mask, tracked.outline(o.frame).mask) > 0.95 for o in recorded.outlines())
+
+
+def test_marking_another_lesion_leaves_the_first_as_it_was(model, video, monkeypatch):
+    monkeypatch.setattr(tracker, "CHECKPOINT_SECONDS", 0)
+
+    def follow(marks):
+        with Live(SETTINGS, max_age=600, model=model) as live:
+            for frame in range(5):
+                live.push(video.read(frame))
+                for label, mark in marks.get(frame, {}).items():
+                    live.mark(label, **mark)
+                assert live.wait(120)
+            return live.outlines()
+
+    first = {0: {1: {"box": video.prompt.box}}}
+    alone = follow(first)
+    both = follow(first | {2: {2: {"box": video.truth(2).box}}, 3: {2: {"mask": VESSEL}}})
+    assert (both[1].mask, both[1].confidence) == (alone[1].mask, alone[1].confidence)
+    assert dice(both[2].mask, VESSEL) > 0.5
+
+
+def test_a_baseline_method_can_be_marked_again_and_removed(model, video):
+    with Live(replace(SETTINGS, method="paper"), max_age=600, model=model) as live:
+        for frame, box in enumerate((VESSEL.box, video.truth(1).box, None)):
+            live.push(video.read(frame))
+            if box:
+                live.mark(box=box)
+            assert live.wait(120)
+        assert dice(live.outlines()[1].mask, video.truth(2)) > 0.7
+        live.remove(1)
+        assert (live.outlines(), live.status().why_hidden) == ({}, "Mark the lesion.")
+
+
+def test_a_failure_of_the_model_reaches_the_caller_and_the_recording_is_kept(model, tmp_path, monkeypatch):
+    def fail(*_):
+        raise EmasamError("Out of memory.")
+
+    monkeypatch.setattr(tracker.Tracker, "visit", fail)
+    with Live(SETTINGS, record=tmp_path, model=model) as live:
+        live.push(PICTURE)
+        live.mark(box=BOX)
+        with pytest.raises(EmasamError, match="Out of memory"):
+            live.wait(120)
+    with open_video(tmp_path / "recording.mkv") as recorded:
+        assert len(recorded) == 1
+
+
+def test_the_manuals_example(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/live.md").read_text("utf-8"), re.DOTALL)
+    with openigtlink.own_signal_handlers():
+        exec(code, {})
+    *_, status, state = capsys.readouterr().out.splitlines()
+    assert "are outlined. Delay" in status
+    assert state == "visible"
