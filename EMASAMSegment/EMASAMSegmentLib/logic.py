@@ -10,11 +10,14 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 from emasam.errors import EmasamError
 from emasam.io.prompts_file import read_prompts
 from emasam.io.result import Result
+from emasam.live.recording import VIDEO_NAME
+from emasam.live.session import MAX_AGE
 from emasam.model.catalog import RELEASES
 from emasam.prompts import Box, Point
 from emasam.settings import Settings
 from EMASAMSegmentLib import comparing, exchange, installer, measuring, preferences, sample
-from EMASAMSegmentLib.marks import Marks
+from EMASAMSegmentLib.live import LiveRun
+from EMASAMSegmentLib.marks import LesionList, Marks, newLesion
 from EMASAMSegmentLib.reporter import Reporter
 from EMASAMSegmentLib.runner import Runner
 from EMASAMSegmentLib.scene import importing, views
@@ -30,7 +33,6 @@ from EMASAMSegmentLib.workspace import Workspace
 Points = Sequence[Point]
 
 _CLIP = "Clip"
-_NO_CLIP = "Choose a clip first."
 
 
 class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
@@ -40,7 +42,7 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
         super().__init__()
         self.changed = Signal()
         self.switched = Signal()
-        """Another clip is open, or none."""
+        """Another clip is open, or a stream is followed, or neither."""
         self.reporter = Reporter()
         self.runner = Runner(self.reporter)
         self.runner.changed.connect(self.changed.emit)
@@ -68,7 +70,7 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
 
     def reopen(self) -> None:
         """Go back to the clip that was open when the scene was saved."""
-        if self.workspace is None and (node := self.getParameterNode().GetNodeReference(_CLIP)):
+        if not (self.workspace or self.live) and (node := self.getParameterNode().GetNodeReference(_CLIP)):
             self._switchTo(Workspace.of(node, self.settings, self.reporter), keepsViews=True)
 
     def close(self) -> None:
@@ -110,6 +112,56 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
         self.tracking.adoptEdits()
         return self.tracking.result
 
+    @property
+    def lesionList(self) -> LesionList | None:
+        """The stream's or the clip's."""
+        return self.live or (self.marks if self.workspace else None)
+
+    def whyNoClip(self) -> str | None:
+        return self.whyLive() or (None if self.workspace else "Choose a clip first.")
+
+    # Live
+
+    @property
+    def live(self) -> LiveRun | None:
+        return self.runner.live
+
+    def whyLive(self) -> str | None:
+        """For what cannot be done while a stream is followed."""
+        return "Stop live tracking first." if self.live else None
+
+    def startLive(self, volume: Any, record: Path | str | None = None, maxAge: float = MAX_AGE) -> LiveRun:
+        """Follow a volume node that is being updated, in place of the clip. `record` is a folder."""
+        if reason := self.whyLive():
+            raise EmasamError(reason)
+        live = self.runner.startLive(self.settings, volume, record, maxAge)
+        if live.error:
+            raise EmasamError(live.error)
+        self.close()
+        self.getParameterNode().SetNodeReferenceID(_CLIP, None)
+        Workspace.hideAll()
+        live.finished.connect(lambda _: self.switched.emit())
+        self.switched.emit()
+        return live
+
+    def stopLive(self) -> Path | None:
+        """Returns the recording's folder, if there is one."""
+        if (live := self.live) is None:
+            return None
+        self.runner.stop()
+        if live.error:
+            raise EmasamError(live.error)
+        return live.session.recording.folder if live.session.recording else None
+
+    def openRecording(self, folder: Path | str) -> Clip:
+        result = Result.load(folder)
+        result.job = replace(result.job, lesions=result.job.lesions or {1: newLesion(1)})
+        video, spacing = Path(folder, VIDEO_NAME), result.job.video.spacing_mm
+        self.runner.interrupt()
+        clip = self.open(importing.importFile(video, slice(None), self.reporter, spacing))
+        self._open.adoptResult(result)
+        return clip
+
     # Tracking
 
     @property
@@ -118,6 +170,8 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
         return self.tracking.job.settings if self.workspace else self._settings
 
     def setSettings(self, **changes: Any) -> None:
+        if reason := self.whyLive():
+            raise EmasamError(reason)
         self._settings = replace(self.settings, **changes)
         if self.workspace:
             self.tracking.change(settings=self._settings)
@@ -130,8 +184,8 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
 
     def useWeights(self, path: Path | None) -> None:
         """For this clip and, on this computer, for new ones. None goes back to the released model."""
-        preferences.setWeightsFile(str(path.absolute()) if path else None)
-        self.setSettings(model=preferences.weightsFile())
+        self.setSettings(model=str(path.absolute()) if path else None)
+        preferences.setWeightsFile(self.settings.model)
 
     def setWorkerCommand(self, command: str) -> None:
         """Empty for Slicer's own Python."""
@@ -145,8 +199,8 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
         return installer.whyNoWorker() or (None if hasWeights else "Download the weights under Set-up first.")
 
     def whyNotTrack(self) -> str | None:
-        if self.workspace is None:
-            return _NO_CLIP
+        if reason := self.whyNoClip():
+            return reason
         if not any(lesion.origin for lesion in self.marks.lesions.values()):
             return "Mark the lesion first: a box, a click on it, or a painted outline."
         return self.clip.whyUnreadable() or installer.whyNoWorker()
@@ -249,7 +303,7 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
     @property
     def _open(self) -> Workspace:
         if self.workspace is None:
-            raise EmasamError(_NO_CLIP)
+            raise EmasamError(self.whyNoClip())
         return self.workspace
 
     def _settled(self) -> Tracking:
@@ -271,6 +325,7 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
 
     def _switchTo(self, workspace: Workspace, keepsViews: bool = False) -> Clip:
         if workspace is not self.workspace:
+            self.stopLive()
             self.close()
             self.workspace = workspace
             workspace.changed.connect(self.changed.emit)

@@ -1,5 +1,6 @@
 """The user's lesions and their marks: every change to them, and its undoing."""
 
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from emasam.outlines import Outline, State
 from emasam.prompts import Box, Lesion, Lesions, Point, Prompt, default_color
 from emasam.tracking.plan import Route
 from EMASAMSegmentLib.scene.mirrors import Edit
+from EMASAMSegmentLib.signals import Signal
 
 if TYPE_CHECKING:
     from EMASAMSegmentLib.tracking import Tracking
@@ -31,17 +33,19 @@ class _Before:
     engine: Engine | None
 
 
-class Marks:
-    """Methods act on the selected lesion. Frames count from 0; x is the column and y the row."""
+class LesionList(ABC):
+    """The lesions of a clip or a stream, one of which is selected."""
 
-    def __init__(self, tracking: "Tracking") -> None:
-        self._tracking = tracking
+    def __init__(self, changed: Signal) -> None:
+        self.changed = changed
         self._label = 0
-        self._history: deque[_Before] = deque(maxlen=200)
 
     @property
-    def lesions(self) -> Lesions:
-        return self._tracking.job.lesions
+    @abstractmethod
+    def lesions(self) -> Lesions: ...
+
+    @abstractmethod
+    def replaceAll(self, lesions: Lesions) -> None: ...
 
     @property
     def label(self) -> int:
@@ -52,15 +56,11 @@ class Marks:
     def lesion(self) -> Lesion:
         return self.lesions[self.label]
 
-    @property
-    def canUndo(self) -> bool:
-        return bool(self._history)
-
     def select(self, label: int) -> None:
         if label not in self.lesions:
             raise EmasamError(f"There is no lesion with the label {label}.")
         self._label = label
-        self._tracking.changed.emit()
+        self.changed.emit()
 
     def addLesion(self, name: str | None = None) -> int:
         """Add a lesion, select it and return its label."""
@@ -79,6 +79,29 @@ class Marks:
     def recolor(self, color: str) -> None:
         """`color` is written like #2ee66b."""
         self._restyle(self.label, self.lesion.name, color)
+
+    def _restyle(self, label: int, name: str, color: str) -> None:
+        if name.strip():
+            self.replaceAll(
+                {**self.lesions, label: replace(self.lesions[label], name=name.strip(), color=color)}
+            )
+
+
+class Marks(LesionList):
+    """Methods act on the selected lesion. Frames count from 0; x is the column and y the row."""
+
+    def __init__(self, tracking: "Tracking") -> None:
+        super().__init__(tracking.changed)
+        self._tracking = tracking
+        self._history: deque[_Before] = deque(maxlen=200)
+
+    @property
+    def lesions(self) -> Lesions:
+        return self._tracking.job.lesions
+
+    @property
+    def canUndo(self) -> bool:
+        return bool(self._history)
 
     def setBox(self, frame: int, box: Box) -> None:
         prompt = self.lesion.prompt_on(frame)
@@ -104,7 +127,7 @@ class Marks:
         hasPoints = bool(box or include or exclude)
         start = (old.mask if old else self._tracking.mask(frame, self.label)) or None
         isBorrowed = old is None or place in self._borrowed
-        if start and isBorrowed and (box or not hasPoints or not all(_isNear(p, start) for p in include)):
+        if start and isBorrowed and not isRefinedBy(start, box, include, exclude):
             start = None
         new = None
         if hasPoints or start:
@@ -185,10 +208,7 @@ class Marks:
 
     def _restyle(self, label: int, name: str, color: str) -> None:
         self._tracking.adoptEdits()
-        if name.strip():
-            self._commit(
-                {**self.lesions, label: replace(self.lesions[label], name=name.strip(), color=color)}
-            )
+        super()._restyle(label, name, color)
 
     def _setPrompt(self, place: Place, prompt: Prompt | None, isBorrowed: bool = False) -> None:
         label, frame = place
@@ -223,6 +243,11 @@ class Marks:
 
 def newLesion(label: int, name: str | None = None) -> Lesion:
     return Lesion(name=name or f"Lesion {label}", color=default_color(label))
+
+
+def isRefinedBy(outline: Mask, box: Box | None, include: Sequence[Point], exclude: Sequence[Point]) -> bool:
+    """Whether these marks adjust the model's `outline`, and do not say that it was on the wrong thing."""
+    return not box and bool(include or exclude) and all(_isNear(point, outline) for point in include)
 
 
 def _with(lesion: Lesion, frame: int, prompt: Prompt | None) -> Lesion:

@@ -1,12 +1,14 @@
 """Gives the worker one task at a time, and keeps the view on the frame being tracked."""
 
 import time
-from typing import TypeVar
+from pathlib import Path
+from typing import Any, TypeVar
 
 from emasam.errors import EmasamError
 from emasam.listener import Listener
 from emasam.settings import Settings
 from EMASAMSegmentLib import installer
+from EMASAMSegmentLib.live import LiveRun
 from EMASAMSegmentLib.signals import Signal
 from EMASAMSegmentLib.tasks import HeatMap, Run, Task
 from EMASAMSegmentLib.tracking import Tracking
@@ -38,6 +40,15 @@ class Runner:
     @property
     def isTracking(self) -> bool:
         return bool(self.run and self.run.isActive)
+
+    @property
+    def live(self) -> LiveRun | None:
+        return self.task if isinstance(self.task, LiveRun) and self.task.isActive else None
+
+    def startLive(self, settings: Settings, volume: Any, record: Path | str | None, maxAge: float) -> LiveRun:
+        live = LiveRun(self.worker, settings, volume, record, maxAge)
+        live.changed.connect(self.changed.emit)
+        return self._start(live, wait=False)
 
     def loadModel(self, settings: Settings, wait: bool) -> Task:
         return self._start(Task(self.worker, settings), wait)

@@ -14,6 +14,7 @@ from emasam import protocol
 from emasam.errors import EmasamError
 from emasam.io.video import Frame
 from emasam.job import Answer, Engine, Visit
+from emasam.live.session import rate
 from emasam.protocol import Message
 from emasam.settings import Settings
 from emasam.tracking.plan import plan
@@ -107,13 +108,12 @@ class Run(Task):
 
     @property
     def framesPerSecond(self) -> float | None:
-        seconds = self._times[-1] - self._times[0] if self._times else 0
-        return (len(self._times) - 1) / seconds if seconds else None
+        return rate(self._times)
 
     @property
     def secondsLeft(self) -> float | None:
-        rate = self.framesPerSecond
-        return (self.total - self.done) / rate if rate else None
+        pace = self.framesPerSecond
+        return (self.total - self.done) / pace if pace else None
 
     def _begin(self, engine: Engine) -> None:
         todo = self.tracking.result.begin(engine, self._frames)

@@ -24,6 +24,8 @@ from emasam.protocol import Message, MessageReader
 from emasam.settings import Settings
 from EMASAMSegmentLib import preferences
 
+STOPPED = "The worker stopped unexpectedly."
+
 _STALL_SECONDS = 3
 _REPLIES: dict[str, tuple[str, Callable[[Message], Any]]] = {
     "hello": ("hello", protocol.check_hello),
@@ -187,7 +189,7 @@ class Worker:
     def _onExit(self) -> None:
         self._readErrorOutput()
         lastWords = "".join(f" It said: {line}" for line in self._errorOutput.strip().splitlines()[-1:])
-        self._fail(f"The worker stopped unexpectedly.{lastWords}")
+        self._fail(STOPPED + lastWords)
 
     def _fail(self, reason: str) -> None:
         waiting = [request for request in self._requests if request.kind != "hello"]

@@ -94,12 +94,17 @@ class Workspace(VTKObservationMixin):
         self.tracking.replaceResult(result)
 
     def show(self) -> None:
-        """Outlines are drawn in every view, so other clips' are hidden: they would lie over this one."""
-        for workspace in self._open.values():
-            workspace.tracking.mirror.node.SetDisplayVisibility(workspace is self)
+        self.hideAll()
+        self.tracking.mirror.node.SetDisplayVisibility(True)
+        showClip(self.clip)
+
+    @classmethod
+    def hideAll(cls) -> None:
+        """Outlines are drawn in every view, and would lie over whatever is shown next."""
+        for workspace in cls._open.values():
+            workspace.tracking.mirror.node.SetDisplayVisibility(False)
             workspace.showReference(None)
             workspace.overlays.hideHeatMap()
-        showClip(self.clip)
 
     def showReference(self, reference: Mapping[int, Mask] | None) -> None:
         """Draw its outline beside the lesion's, on whichever frame is on show."""

@@ -46,7 +46,7 @@ def _module():
 def user(_module, _noSilentExceptions):
     _module.logic.setSettings(**Settings(model="tiny", size=256, device="cpu").to_json())
     _module.widget.enter()
-    for title in ("Set-up", "Measure", "Compare", "Export"):
+    for title in ("Set-up", "Live", "Measure", "Compare", "Export"):
         _module.expand(title, False)
     for title in ("Mark", "Track"):
         _module.expand(title)

@@ -21,7 +21,7 @@ class ClipSection(Section):
         self._nodes: list[Any] = [None]
         self._stack: Any = None
         self._clips = self.add(
-            controls.comboBox(), "Clip", "A sequence of 2D images, or a 3D volume.", self.always
+            controls.comboBox(), "Clip", "A sequence of 2D images, or a 3D volume.", self.notLive
         )
         self.on(self._clips.currentIndexChanged, self._choose)
         self._dialog = ImportDialog(self._import)
@@ -29,18 +29,18 @@ class ClipSection(Section):
             "Import video…",
             "MP4, AVI, DICOM, NRRD, a folder of images and more.",
             self._dialog.show,
-            self.always,
+            self.notLive,
         )
         sample = self.button(
-            "Sample", "A simulated ablation, with its reference.", logic.loadSample, self.always
+            "Sample", "A simulated ablation, with its reference.", logic.loadSample, self.notLive
         )
         self.form.addRow(controls.row(self._clips, load, sample, stretch=0))
 
         self._axis = self.add(
-            controls.comboBox(("i", "j", "k")), "Time axis", "The axis that is time.", self.always
+            controls.comboBox(("i", "j", "k")), "Time axis", "The axis that is time.", self.notLive
         )
         self._axis.setCurrentIndex(2)
-        convert = self.button("Use as a clip", "Copy its slices to a sequence.", self._convert, self.always)
+        convert = self.button("Use as a clip", "Copy its slices to a sequence.", self._convert, self.notLive)
         self._stackRow = controls.row(controls.caption("Time runs along:"), self._axis, convert)
         self.form.addRow(self._stackRow)
 

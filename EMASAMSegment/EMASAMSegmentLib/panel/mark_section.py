@@ -8,6 +8,7 @@ import slicer
 
 from emasam.prompts import Prompt
 from EMASAMSegmentLib.logic import EMASAMSegmentLogic
+from EMASAMSegmentLib.marks import LesionList
 from EMASAMSegmentLib.panel import controls
 from EMASAMSegmentLib.panel.feedback import Feedback
 from EMASAMSegmentLib.panel.placing import Placing
@@ -28,14 +29,18 @@ class MarkSection(Section):
         self._placing = placing
         self._listed: list[tuple[int, str]] = []
         tip = "The lesion that marks and measurements apply to. Type here to rename it on all frames."
-        self._lesions = self.add(controls.comboBox(), "Lesion", tip)
+        self._lesions = self.add(controls.comboBox(), "Lesion", tip, self._hasLesions)
         self._lesions.setEditable(True)
         self._lesions.setInsertPolicy(qt.QComboBox.NoInsert)
         self.on(self._lesions.currentIndexChanged, self._select)
         self.on(self._lesions.lineEdit().editingFinished, self._rename)
-        self._color = self.button("Colour", "The lesion's colour, on all frames.", self._recolor)
-        add = self.button("Add lesion", "Track another lesion.", self._addLesion)
-        remove = self.button("Remove lesion", "Remove this lesion and its outlines.", self._removeLesion)
+        self._color = self.button(
+            "Colour", "The lesion's colour, on all frames.", self._recolor, self._hasLesions
+        )
+        add = self.button("Add lesion", "Track another lesion.", self._addLesion, self._hasLesions)
+        remove = self.button(
+            "Remove lesion", "Remove this lesion and its outlines.", self._removeLesion, self._hasLesions
+        )
         for button, text in ((self._color, ""), (add, "+"), (remove, "−")):
             button.setText(text)
             button.setFixedWidth(30)
@@ -83,7 +88,7 @@ class MarkSection(Section):
         for tool, button in self._tools.items():
             button.setChecked(self._placing.tool is tool)
         self._showSegments()
-        marks = self.logic.marks if self.logic.workspace else None
+        marks = self.logic.lesionList
         lesions = marks.lesions if marks else {}
         names = [lesion.name for lesion in lesions.values()]
         controls.showItems(self._lesions, names, list(lesions).index(marks.label) if marks else -1)
@@ -97,7 +102,9 @@ class MarkSection(Section):
             self._list.addItems([f"Frame {frame}: {text}" for frame, text in listed])
         frames = [frame for frame, _ in listed]
         self._list.setCurrentRow(
-            frames.index(self.logic.clip.frame) if marks and self.logic.clip.frame in frames else -1
+            frames.index(self.logic.clip.frame)
+            if self.logic.workspace and self.logic.clip.frame in frames
+            else -1
         )
 
     def _showSegments(self) -> None:
@@ -113,8 +120,15 @@ class MarkSection(Section):
     def _useSegment(self) -> None:
         self.logic.useSegment(*self._segments[self._segment.property("currentIndex")])
 
+    @property
+    def _lesionList(self) -> LesionList:
+        return self.logic.live or self.logic.marks
+
+    def _hasLesions(self) -> str | None:
+        return None if self.logic.live else self.needsClip()
+
     def _canPlace(self) -> str | None:
-        return self.needsFrames() or self.logic.whyNoModel()
+        return None if self.logic.live else self.needsFrames() or self.logic.whyNoModel()
 
     def _hasMarks(self) -> str | None:
         if reason := self.needsClip():
@@ -127,26 +141,26 @@ class MarkSection(Section):
         return self.needsClip() or (None if self.logic.marks.canUndo else "There is nothing to undo.")
 
     def _select(self) -> None:
-        self.logic.marks.select(list(self.logic.marks.lesions)[self._lesions.property("currentIndex")])
+        self._lesionList.select(list(self._lesionList.lesions)[self._lesions.property("currentIndex")])
 
     def _rename(self) -> None:
-        if self.logic.workspace:
-            self.logic.marks.rename(self._lesions.lineEdit().property("text"))
-            self._lesions.setEditText(self.logic.marks.lesion.name)
+        if marks := self.logic.lesionList:
+            marks.rename(self._lesions.lineEdit().property("text"))
+            self._lesions.setEditText(marks.lesion.name)
             self._lesions.clearFocus()  # or the next shortcut would be typed into the name
 
     def _addLesion(self) -> None:
-        self.logic.marks.addLesion()
+        self._lesionList.addLesion()
 
     def _removeLesion(self) -> None:
-        self.logic.marks.removeLesion()
+        self._lesionList.removeLesion()
 
     def _undo(self) -> None:
         self.logic.marks.undo()
 
     def _recolor(self) -> None:
-        if color := controls.askColor(self.logic.marks.lesion.color):
-            self.logic.marks.recolor(color)
+        if color := controls.askColor(self._lesionList.lesion.color):
+            self._lesionList.recolor(color)
 
     def _paint(self) -> None:
         slicer.util.selectModule("SegmentEditor")  # first, since it starts by selecting the first segment

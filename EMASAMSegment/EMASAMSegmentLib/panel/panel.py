@@ -12,6 +12,7 @@ from EMASAMSegmentLib.panel.clip_section import ClipSection
 from EMASAMSegmentLib.panel.compare_section import CompareSection
 from EMASAMSegmentLib.panel.export_section import ExportSection
 from EMASAMSegmentLib.panel.feedback import Feedback
+from EMASAMSegmentLib.panel.live_section import LiveSection
 from EMASAMSegmentLib.panel.mark_section import MarkSection
 from EMASAMSegmentLib.panel.measure_section import MeasureSection
 from EMASAMSegmentLib.panel.placing import Placing
@@ -32,6 +33,7 @@ class Panel(VTKObservationMixin):
         self._sections = [
             SetupSection(logic, feedback),
             ClipSection(logic, feedback),
+            LiveSection(logic, feedback),
             MarkSection(logic, feedback, self._placing),
             TrackSection(logic, feedback),
             ReviewSection(logic, feedback),

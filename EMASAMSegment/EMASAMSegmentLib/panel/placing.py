@@ -4,7 +4,8 @@ from emasam.prompts import Point
 from EMASAMSegmentLib.logic import EMASAMSegmentLogic
 from EMASAMSegmentLib.panel import controls
 from EMASAMSegmentLib.panel.feedback import Feedback
-from EMASAMSegmentLib.scene.markers import Markers, Tool
+from EMASAMSegmentLib.scene.markers import Markers, Points, Tool
+from EMASAMSegmentLib.scene.views import Shown
 
 
 class Placing:
@@ -27,8 +28,8 @@ class Placing:
 
     def start(self) -> None:
         self.stop()
-        if self._logic.workspace:
-            self._markers = Markers(self._logic.clip)
+        if picture := self._picture:
+            self._markers = Markers(picture)
             self._markers.moved.connect(self._timer.start)
             self.refresh()
 
@@ -45,16 +46,28 @@ class Placing:
                 self._logic.warmUp()
 
     def refresh(self) -> None:
-        if self._markers is None or self._logic.workspace is None or self._timer.property("active"):
+        if self._markers is None or self._picture is None or self._timer.property("active"):
             return
-        self._frame = self._logic.clip.frame
-        prompt = self._logic.marks.lesion.prompt_on(self._frame)
+        self._frame, live = self._picture.frame, self._logic.live
+        prompt = live.prompt if live else self._logic.marks.lesion.prompt_on(self._frame)
         if (self._frame, prompt) != self._shown:
             self._shown = self._frame, prompt
             self._markers.show(prompt)
 
+    @property
+    def _picture(self) -> Shown | None:
+        if live := self._logic.live:
+            return live.stream
+        return self._logic.clip if self._logic.workspace else None
+
+    def _place(self, points: Points) -> None:
+        if (live := self._logic.live) is None:
+            self._logic.place(self._frame, *points, wait=False)
+        elif any(points):
+            live.mark(*points)
+
     def _onMoved(self) -> None:
         if self._markers and (points := self._markers.take()):
-            self._feedback.attempt(lambda: self._logic.place(self._frame, *points, wait=False))
+            self._feedback.attempt(lambda: self._place(points))
             self._shown = None  # a refused mark must leave the view too
         self._logic.changed.emit()

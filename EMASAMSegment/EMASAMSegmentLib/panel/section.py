@@ -46,7 +46,7 @@ class Section:
             controls.setTip(control.widget, reason or control.tip + key)
 
     def switch(self) -> None:
-        """Another clip is open, or none."""
+        """Another clip is open, or a stream is followed, or neither."""
 
     def enter(self) -> None:
         """The user has come to this module."""
@@ -78,7 +78,10 @@ class Section:
         return None
 
     def needsClip(self) -> str | None:
-        return None if self.logic.workspace else "Choose a clip first."
+        return self.logic.whyNoClip()
+
+    def notLive(self) -> str | None:
+        return self.logic.whyLive()
 
     def needsFrames(self) -> str | None:
         return self.needsClip() or self.logic.clip.whyUnreadable()

@@ -23,10 +23,10 @@ class SetupSection(Section):
         self.form.addRow("Weights:", self._weights)
         download = self.button("Download", "Fetch the model from huggingface.co.", self._test, self._canRun)
         pick = self.button(
-            "Pick file…", "Use weights from disk, such as tuned ones.", self._pick, self.always
+            "Pick file…", "Use weights from disk, such as tuned ones.", self._pick, self.notLive
         )
         self._unpick = self.button(
-            "Unpick", "Go back to the released model.", lambda: logic.useWeights(None), self.always
+            "Unpick", "Go back to the released model.", lambda: logic.useWeights(None), self.notLive
         )
         delete = self.button(
             "Delete", "Remove the downloaded models from disk.", self._delete, self._hasDownloads
@@ -39,7 +39,7 @@ class SetupSection(Section):
             "Where the model runs: another Python, as in /opt/env/bin/python -m emasam worker, "
             "or another machine, as in ssh gpu-host emasam worker. The frames are sent there."
         )
-        self.add(self._command, "Worker command", tip, self.always)
+        self.add(self._command, "Worker command", tip, self.notLive)
         self.on(self._command.editingFinished, self._setCommand)
         test = self.button("Test", "Start the worker and load the model.", self._test, self._canRun)
         self.form.addRow("Worker:", controls.row(self._command, test, stretch=0))
@@ -82,10 +82,12 @@ class SetupSection(Section):
         return None if self._missing else "Everything is installed."
 
     def _hasDownloads(self) -> str | None:
-        return None if self._downloaded else "No model has been downloaded."
+        return self.notLive() if self._downloaded else "No model has been downloaded."
 
     def _canRun(self) -> str | None:
-        return "Stop tracking first." if self.logic.runner.isTracking else installer.whyNoWorker()
+        if self.logic.runner.isTracking:
+            return "Stop tracking first."
+        return self.notLive() or installer.whyNoWorker()
 
     def _install(self) -> None:
         question = "Download and install? Slicer's NumPy, SciPy, VTK and the like keep their versions."

@@ -117,7 +117,7 @@ class TrackSection(Section):
         box.setSingleStep(_STEPS[name])
         box.setKeyboardTracking(False)
         self.on(box.valueChanged, lambda: self.logic.setSettings(**{name: box.property("value")}))
-        return self.add(box, name, describe(name).help, self.always)
+        return self.add(box, name, describe(name).help, self.notLive)
 
     def _choice(self, name: str) -> Any:
         choices: type[StrEnum] = type(_DEFAULTS[name])
@@ -125,11 +125,11 @@ class TrackSection(Section):
         self.on(
             box.currentIndexChanged, lambda: self.logic.setSettings(**{name: box.property("currentText")})
         )
-        return self.add(box, name, describe(name).help, self.always)
+        return self.add(box, name, describe(name).help, self.notLive)
 
     def _isAltered(self) -> str | None:
         isDefault = _DEFAULTS.items() <= asdict(self.logic.settings).items()
-        return "The settings are the defaults." if isDefault else None
+        return "The settings are the defaults." if isDefault else self.notLive()
 
     def _reset(self) -> None:
         self.logic.setSettings(**_DEFAULTS)

@@ -94,14 +94,9 @@ class Clip(Video, VTKObservationMixin):
             self.original.close()
 
     def _spacing(self, indexValue: str | None) -> tuple[float, float] | None:
-        """Slicer gives an uncalibrated image a spacing of 1, which must not pass for millimetres."""
-        try:
-            above = sequences.toWorld(self.volume, indexValue)
-        except EmasamError:  # a warp has no one scale
-            above = np.eye(4)
-        width, height = np.linalg.norm((above @ self.grid(0).pixelToRas)[:3, :2], axis=0).round(9).tolist()
-        isUncalibrated = self.node.GetAttribute(UNCALIBRATED) or np.allclose((width, height), 1, atol=1e-3)
-        return None if isUncalibrated else (width, height)
+        return (
+            None if self.node.GetAttribute(UNCALIBRATED) else pixelSize(self.volume, self.grid(0), indexValue)
+        )
 
 
 class SequenceClip(Clip):
@@ -183,17 +178,30 @@ class SequenceClip(Clip):
             self.stepped.emit()
 
 
+def pixelSize(volume: Any, grid: Grid, indexValue: str | None) -> tuple[float, float] | None:
+    """In millimetres. Slicer gives an uncalibrated image a spacing of 1, which must not pass for them."""
+    try:
+        above = sequences.toWorld(volume, indexValue)
+    except EmasamError:  # a warp has no one scale
+        above = np.eye(4)
+    width, height = np.linalg.norm((above @ grid.pixelToRas)[:3, :2], axis=0).round(9).tolist()
+    return None if np.allclose((width, height), 1, atol=1e-3) else (width, height)
+
+
 def isPicture(node: Any) -> bool:
     """Whether `node` is a volume with pixels in it, and not a labelmap."""
     isVolume = node is not None and node.IsA("vtkMRMLScalarVolumeNode")
     return isVolume and not node.IsA("vtkMRMLLabelMapVolumeNode") and node.GetImageData() is not None
 
 
+def isFrame(node: Any) -> bool:
+    return isPicture(node) and node.GetImageData().GetDimensions().count(1) == 1
+
+
 def isVideoSequence(node: Any) -> bool:
     if not (node.IsA("vtkMRMLSequenceNode") and node.GetNumberOfDataNodes()):
         return False
-    first = node.GetNthDataNode(0)
-    return isPicture(first) and first.GetImageData().GetDimensions().count(1) == 1
+    return isFrame(node.GetNthDataNode(0))
 
 
 def _browserFor(sequence: Any) -> Any:

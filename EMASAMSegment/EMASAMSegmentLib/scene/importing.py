@@ -47,9 +47,11 @@ def openClip(node: Any) -> Clip:
     return LinkedClip(node) if isLinked(node) else SequenceClip(node)
 
 
-def importFile(path: Path, frames: slice, listener: Listener) -> Clip:
+def importFile(
+    path: Path, frames: slice, listener: Listener, spacing: tuple[float, float] | None = None
+) -> Clip:
     """As an ordinary sequence if it is short enough, else linked to the file."""
-    video = open_video(path, listener=listener)
+    video = open_video(path, spacing, listener)
     try:
         excerpt = Excerpt(video, range(len(video))[frames])
         name = path.name if path.is_dir() else path.name.partition(".")[0]

@@ -12,10 +12,9 @@ import slicer
 from slicer.util import VTKObservationMixin
 
 from emasam.prompts import Box, Point, Prompt
-from EMASAMSegmentLib.scene.clips import Clip
 from EMASAMSegmentLib.scene.segments import toRgb
 from EMASAMSegmentLib.scene.sequences import removeNodes
-from EMASAMSegmentLib.scene.views import addPassingNode, bringIntoView
+from EMASAMSegmentLib.scene.views import Shown, addPassingNode, bringIntoView
 from EMASAMSegmentLib.signals import Signal
 
 Points = tuple[Box | None, tuple[Point, ...], tuple[Point, ...]]
@@ -32,7 +31,7 @@ class Tool(Enum):
 
 
 class Markers(VTKObservationMixin):
-    def __init__(self, clip: Clip) -> None:
+    def __init__(self, clip: Shown) -> None:
         super().__init__()
         self.moved = Signal()
         """Sent from inside a markups widget's own event. Read and redraw only after that has returned."""

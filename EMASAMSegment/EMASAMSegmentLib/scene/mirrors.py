@@ -244,9 +244,13 @@ def mirror(clip: Clip, result: Result, output: Any, name: str) -> Mirror:
     else:
         made = FrameMirror(clip, result, output or sequences.addNode("vtkMRMLSegmentationNode", name))
     if isNew:
-        made.node.GetDisplayNode().SetOpacity2DFill(0.15)
-        made.node.GetDisplayNode().SetSliceIntersectionThickness(2)
+        styleOutlines(made.node)
     return made
+
+
+def styleOutlines(node: Any) -> None:
+    node.GetDisplayNode().SetOpacity2DFill(0.15)
+    node.GetDisplayNode().SetSliceIntersectionThickness(2)
 
 
 def _checksum(mask: Mask) -> str:

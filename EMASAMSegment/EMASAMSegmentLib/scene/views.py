@@ -1,6 +1,6 @@
 """What the slice views show: the clip, and passing overlays that are not saved with the scene."""
 
-from typing import Any
+from typing import Any, Protocol
 
 import slicer
 import vtk
@@ -8,9 +8,20 @@ import vtk
 from emasam.io.video import Frame
 from emasam.masks import Mask
 from EMASAMSegmentLib.scene.clips import Clip
-from EMASAMSegmentLib.scene.grid import fill
+from EMASAMSegmentLib.scene.grid import Grid, fill
 from EMASAMSegmentLib.scene.segments import ensureSegment, writeSegment
 from EMASAMSegmentLib.scene.sequences import nodesOfClass, removeNodes
+
+
+class Shown(Protocol):
+    """A clip or a stream."""
+
+    volume: Any
+
+    @property
+    def frame(self) -> int: ...
+
+    def grid(self, frame: int) -> Grid: ...
 
 
 def setLayout(name: str) -> None:
@@ -18,7 +29,7 @@ def setLayout(name: str) -> None:
         layout.SetViewArrangement(getattr(layout, name))
 
 
-def showClip(clip: Clip) -> None:
+def showClip(clip: Shown) -> None:
     """Fill the red view with the clip, seen square on."""
     setLayout("SlicerLayoutOneUpRedSliceView")
     if view := _redView():
@@ -27,7 +38,7 @@ def showClip(clip: Clip) -> None:
         view.FitSliceToBackground()
 
 
-def bringIntoView(clip: Clip) -> None:
+def bringIntoView(clip: Shown) -> None:
     """Slicer shows whatever was loaded last, and marks made on that picture would land on this clip."""
     view = _redView()
     if view and view.GetSliceCompositeNode().GetBackgroundVolumeID() != clip.volume.GetID():
@@ -35,7 +46,7 @@ def bringIntoView(clip: Clip) -> None:
     keepInPlane(clip)
 
 
-def keepInPlane(clip: Clip) -> None:
+def keepInPlane(clip: Shown) -> None:
     """A tracked probe carries each frame somewhere else. Bring the red view along if it is left behind."""
     view = _redView()
     if view is None or view.GetSliceCompositeNode().GetBackgroundVolumeID() != clip.volume.GetID():

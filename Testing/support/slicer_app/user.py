@@ -137,7 +137,7 @@ class User:
         return self.find(name).property("text")
 
     def inWorld(self, pixel):
-        clip, world = self.logic.clip, [0.0, 0.0, 0.0]
+        clip, world = self.logic.live.stream if self.logic.live else self.logic.clip, [0.0, 0.0, 0.0]
         clip.volume.TransformPointToWorld(clip.grid(clip.frame).toRas(pixel), world)
         return world
 

@@ -1,0 +1,93 @@
+"""A volume node whose image keeps being replaced, and the outlines drawn over it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import slicer
+from numpy.typing import NDArray
+from slicer.util import VTKObservationMixin
+
+from emasam.errors import EmasamError
+from emasam.masks import Mask
+from emasam.prompts import Lesions
+from EMASAMSegmentLib.scene.clips import UNCALIBRATED, isFrame, pixelSize
+from EMASAMSegmentLib.scene.grid import Grid, planeAxes, planes, voxels
+from EMASAMSegmentLib.scene.mirrors import segmentId, styleOutlines
+from EMASAMSegmentLib.scene.segments import ensureSegment, writeSegment
+from EMASAMSegmentLib.scene.sequences import nodesOfClass, removeNodes, sequenceBehind
+from EMASAMSegmentLib.scene.views import addPassingNode
+from EMASAMSegmentLib.signals import Signal
+
+
+def streamNodes() -> list[Any]:
+    """What can be followed live."""
+    return list(filter(isFrame, nodesOfClass("vtkMRMLScalarVolumeNode")))
+
+
+class Stream(VTKObservationMixin):
+    def __init__(self, volume: Any) -> None:
+        super().__init__()
+        if not isFrame(volume):
+            raise EmasamError("Live needs a volume that holds one 2D image.")
+        self.volume = volume
+        self.frame = 0
+        """The number of the last one read."""
+        self.updated = Signal()
+        """Sent several times a frame, perhaps while it is half written. Read it after this has returned."""
+        self.ended = Signal()
+        """With the reason, as a sentence."""
+        self._axes = planeAxes(volume)
+        self._grid = Grid.of(volume, self._axes)
+        isUncalibrated = (sequenceBehind(volume) or volume).GetAttribute(UNCALIBRATED)
+        self.spacing = None if isUncalibrated else pixelSize(volume, self._grid, None)
+        self._outlines: Any = None
+        self._drawn: object = None
+
+    def watch(self) -> None:
+        scene = slicer.mrmlScene
+        self.addObserver(self.volume, self.volume.ImageDataModifiedEvent, self._onUpdated)
+        self.addObserver(scene, scene.NodeRemovedEvent, self._onNodeRemoved)
+        self.addObserver(scene, scene.StartCloseEvent, self._onSceneClosing)
+
+    def grid(self, frame: int) -> Grid:
+        """That of the last frame read: earlier ones are gone."""
+        return self._grid
+
+    def read(self) -> NDArray[Any]:
+        """A view of the present image, which the next one overwrites."""
+        image = self.volume.GetImageData()
+        if image is None or image.GetPointData().GetScalars() is None:
+            raise EmasamError(f"{self.volume.GetName()} no longer has an image.")
+        self._grid = Grid.of(self.volume, self._axes)
+        return planes(voxels(image), self._axes)
+
+    def draw(self, lesions: Lesions, masks: Mapping[int, Mask]) -> None:
+        """A lesion without a mask gets an empty segment."""
+        if self._outlines is None or self._outlines.GetScene() is None:
+            name = f"{self.volume.GetName()} live lesions"
+            self._outlines, self._drawn = addPassingNode("vtkMRMLSegmentationNode", name), None
+            styleOutlines(self._outlines)
+        wanted = dict(lesions), dict(masks), self._grid.ijkToRas.tolist(), self.volume.GetTransformNodeID()
+        if wanted == self._drawn:
+            return
+        self._drawn, segmentation = wanted, self._outlines.GetSegmentation()
+        for identifier in set(segmentation.GetSegmentIDs()) - set(map(segmentId, lesions)):
+            segmentation.RemoveSegment(identifier)
+        for label, lesion in lesions.items():
+            ensureSegment(segmentation, segmentId(label), lesion.name, lesion.color)
+            writeSegment(segmentation, segmentId(label), masks.get(label, Mask()), self._grid)
+        self._outlines.SetAndObserveTransformNodeID(self.volume.GetTransformNodeID())
+
+    def close(self) -> None:
+        self.removeObservers()
+        removeNodes([self._outlines])
+
+    def _onUpdated(self, *_: object) -> None:
+        self.updated.emit()
+
+    def _onNodeRemoved(self, *_: object) -> None:
+        if not slicer.mrmlScene.IsNodePresent(self.volume):
+            self.ended.emit(f"{self.volume.GetName()} was deleted.")
+
+    def _onSceneClosing(self, *_: object) -> None:
+        self.ended.emit("The scene was closed.")
