@@ -2,8 +2,9 @@
 
     python Utilities/fit_confidence.py DATA --work DIR
 
-DATA holds `stills/`. The cases that its test clips were made from are left out, and no clip is read. Tracking the
-episodes takes about ten minutes on two cores. They are kept in DIR, which must be emptied if the tracker changes.
+DATA holds `stills/`. The cases that its test clips were made from are left out, and no clip is read.
+Tracking the episodes takes about ten minutes on two cores. They are kept in DIR, which must be emptied if
+the tracker changes.
 """
 
 import argparse
@@ -90,8 +91,8 @@ def quality_of(seed: int) -> Quality:
 def record(stills: list[Still], seed: int, model: Model) -> Record:
     """Track one episode, and note each frame's cues beside the truth.
 
-    What enters memory is left to chance. Otherwise a stale memory would betray a hidden lesion and a fresh one a
-    visible lesion, and the head would learn to lock itself out.
+    What enters memory is left to chance. Otherwise a stale memory would betray a hidden lesion and a fresh
+    one a visible lesion, and the head would learn to lock itself out.
     """
     episode, rng = make_episode(stills, seed), np.random.default_rng([seed, 1])
     tolerance, freezes_at = rng.uniform(0.2, 1.3), rng.integers(1, 3 * len(episode.frames))
@@ -103,7 +104,7 @@ def record(stills: list[Still], seed: int, model: Model) -> Record:
             return 1.0
 
         def trusts(self, frame: int, confidence: float) -> bool:
-            return frame < freezes_at and episode.hiding[frame] < tolerance
+            return bool(frame < freezes_at and episode.hiding[frame] < tolerance)
 
     settings = Settings(alpha0=rng.choice([0.5, 0.8, 0.9]))  # a low one stands for a slower event
     job = Job(ArrayVideo(episode.frames).info, {1: Lesion((Prompt(0, mask=episode.masks[0]),))}, settings)
@@ -129,16 +130,16 @@ def _targets(recorded: Record, way: Way) -> tuple[Tensor, Tensor]:
     hiding = torch.tensor(recorded["hiding"]).float()
     clarity = ((1 - hiding) / (1 - STILL_CLEAR)).clamp(max=1) ** 2
     weight = torch.where((hiding > STILL_CLEAR) & (hiding < 1), HALF_HIDDEN, 1.0)
-    weight[recorded["dice"] < 0.5] = (
-        0  # where the outline has strayed from a visible lesion, neither answer is right
-    )
-    weight[(recorded["hiding"] > 0) & (recorded["fades"] != way.fades)] = 0
+    # Where the outline has strayed from a visible lesion, neither answer is right.
+    strayed = recorded["dice"] < 0.5
+    lost_another_way = (recorded["hiding"] > 0) & (recorded["fades"] != way.fades)
+    weight[torch.tensor(strayed | lost_another_way)] = 0
     visible, hidden = weight * clarity, weight * (1 - clarity)
     return visible, hidden * visible.sum() / hidden.sum() * way.prior / (1 - way.prior)
 
 
 def fit(recorded: Record, way: Way) -> Head:
-    """A logistic regression with no negative weight, so that it can't turn against a lesion unlike those here."""
+    """A logistic regression with no negative weight, so that it can't turn against an unusual lesion."""
     cues, (visible, hidden) = torch.tensor(recorded["cues"]), _targets(recorded, way)
     mean, spread = cues.mean(dim=0), cues.std(dim=0)
     used = torch.tensor([[name in way.cues] for name in Cues._fields])
@@ -160,9 +161,8 @@ def calibration(head: Head, recorded: Record, way: Way) -> str:
     bands = []
     for low, high in pairwise((0, 0.25, 0.5, 0.75, 1)):
         weight = (visible + hidden) * ((probability >= low) & (probability <= high))
-        bands.append(
-            f"said {weight @ probability / weight.sum():.2f}, found {visible[weight > 0].sum() / weight.sum():.2f}"
-        )
+        said, found = weight @ probability / weight.sum(), visible[weight > 0].sum() / weight.sum()
+        bands.append(f"said {said:.2f}, found {found:.2f}")
     return "; ".join(bands)
 
 

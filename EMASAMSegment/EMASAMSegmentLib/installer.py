@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 REQUIREMENTS = Path(__file__).parents[1] / "Resources" / "requirements.txt"
 SLICERS_OWN = ("numpy", "pillow", "pydicom", "requests", "scipy", "simpleitk", "vtk")
 _TORCH = ("torch", "torchvision")
-_WORKER_ONLY = (*_TORCH, "huggingface_hub", "openvino", "rich", "safetensors", "sam2", "typer")
+_WORKER_ONLY = (*_TORCH, "filelock", "huggingface_hub", "openvino", "rich", "safetensors", "sam2", "typer")
 
 
 @cache

@@ -22,7 +22,8 @@ from EMASAMSegmentLib.signals import Signal
 from EMASAMSegmentLib.tracking import Tracking
 from EMASAMSegmentLib.worker import Worker
 
-_FRAMES_AHEAD = 3  # enough that the worker never waits for Slicer, and few enough that Stop is prompt
+# Enough that the worker never waits for Slicer, and few enough that Stop is prompt.
+_FRAMES_AHEAD, _FRAMES_AHEAD_OF_CUDA = 3, 24
 _SAVE_SECONDS = 5
 
 
@@ -124,7 +125,8 @@ class Run(Task):
     def _sendVisits(self) -> None:
         if self.done == self.total and self._isReady(self.startFrame):
             self._end(isComplete=True)
-        while self.isActive and self._unsent and self.total - len(self._unsent) - self.done < _FRAMES_AHEAD:
+        ahead = _FRAMES_AHEAD_OF_CUDA if self.engine and self.engine.device == "cuda" else _FRAMES_AHEAD
+        while self.isActive and self._unsent and self.total - len(self._unsent) - self.done < ahead:
             if not self._isReady(self._unsent[0].frame):
                 return
             visit = self._unsent.popleft()

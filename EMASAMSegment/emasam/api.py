@@ -3,7 +3,7 @@
 import hashlib
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +15,7 @@ from emasam.io.scan_area import find_scan_area
 from emasam.io.video import Video
 from emasam.job import Job
 from emasam.listener import LOG, Listener
+from emasam.model import catalog
 from emasam.prompts import Lesion, Lesions, Prompt, default_color
 from emasam.settings import Settings
 
@@ -53,7 +54,7 @@ def track(
         _check_trackable(job, frames)
         path = None if out is None else Path(out) / FILE_NAME
         identity = fingerprint(clip)
-        earlier = _earlier_result(path, job, identity) if path and path.exists() and not overwrite else None
+        earlier = earlier_result(path, job, identity) if path and path.exists() and not overwrite else None
         with ExitStack() as on_failure:
             if earlier:
                 on_failure.enter_context(earlier)
@@ -82,14 +83,14 @@ def _run(result: Result, video: Video, model: "Model", frames: range | None, lis
     from emasam.tracking.tracker import Tracker
 
     plan = result.begin(model.engine, frames)
-    tracker = Tracker(model, result.job, plan.checkpoints)
     committed = time.monotonic()
-    for done, visit in enumerate(plan.visits, start=1):
-        result.add(tracker.visit(visit, video.read(visit.frame)))
-        listener.progress(done, len(plan.visits))
-        if time.monotonic() - committed > _COMMIT_SECONDS:
-            result.commit()
-            committed = time.monotonic()
+    with closing(Tracker(model, result.job, plan.checkpoints)) as tracker:
+        for done, answer in enumerate(tracker.run(plan.visits, video.read), start=1):
+            result.add(answer)
+            listener.progress(done, len(plan.visits))
+            if time.monotonic() - committed > _COMMIT_SECONDS:
+                result.commit()
+                committed = time.monotonic()
     result.end()
 
 
@@ -134,13 +135,16 @@ def fingerprint(video: Video) -> str:
     return digest.hexdigest()
 
 
-def _earlier_result(path: Path, job: Job, identity: str) -> Result:
+def earlier_result(path: Path, job: Job, identity: str) -> Result:
+    """The result at `path`, which must be of this job, the clip with this fingerprint, and these weights."""
+    weights = {catalog.identity(job.settings.model)} if job.settings.model else None
     result = Result.open(path)
-    if result.job == job and result.recorded("fingerprint") == identity:
+    same_weights = weights is None or {run.engine.weights for run in result.runs()} <= weights
+    if result.job == job and result.recorded("fingerprint") == identity and same_weights:
         return result
     result.close()
     raise EmasamError(
-        f"{path.parent} holds a result for another clip, other prompts or other settings. "
+        f"{path.parent} holds a result for another clip, other prompts, other settings or other weights. "
         "Choose another folder, or replace it with --overwrite."
     )
 

@@ -3,8 +3,11 @@
 import os
 import threading
 import traceback
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable
 from dataclasses import asdict
+from functools import partial
+from itertools import takewhile
 from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
@@ -32,6 +35,7 @@ class Worker(Listener):
         self._model: Model | None = None
         self._cache: FeatureCache | None = None
         self._tracker: Tracker | None = None
+        self._expected = 0
 
     def notice(self, message: str) -> None:
         self._send(Message("notice", {"message": message}))
@@ -39,9 +43,10 @@ class Worker(Listener):
     def download(self, done: int, total: int) -> None:
         self._send(Message("download", {"done": done, "total": total}))
 
-    def handle(self, request: Message) -> None:
+    def handle(self, request: Message, waiting: Iterable[Message] = ()) -> None:
+        """Reply to `request`. Work starts on the visits that are `waiting` right behind a visit."""
         try:
-            reply = self._reply(request)
+            reply = self._reply(request, waiting)
         except EmasamError as error:
             reply = Message("error", {"message": str(error)})
         except Exception as error:  # one bad request must not cost the loaded model
@@ -52,7 +57,7 @@ class Worker(Listener):
             )
         self._send(reply)
 
-    def _reply(self, request: Message) -> Message:
+    def _reply(self, request: Message, waiting: Iterable[Message]) -> Message:
         fields = request.fields
         match request.kind:
             case "hello":
@@ -65,15 +70,19 @@ class Worker(Listener):
             case "start" if self._model:
                 from emasam.tracking.tracker import Tracker
 
-                self._tracker = (
-                    None  # visits already on their way must not reach the last job if this one fails
-                )
+                # Visits already on their way must not reach the last job if this one fails.
+                self._tracker = None
                 job = Job.from_json(fields["job"])
                 self._tracker = Tracker(self._model, job, protocol.checkpoints_in(request), self._cache)
                 return Message("started")
             case "visit" if self._tracker:
-                visit = Visit(fields["frame"], tuple(fields["labels"]))
-                return protocol.answer(self._tracker.visit(visit, protocol.image_in(request)))
+                visits = [request, *takewhile(lambda later: later.kind == "visit", waiting)]
+                # Nothing may fail until the tracker has taken this frame, or it would be one behind.
+                for each in visits[self._expected :]:
+                    self._tracker.expect(each.fields.get("frame", -1), partial(protocol.image_in, each))
+                self._expected = len(visits) - 1
+                visit = Visit(fields.get("frame", -1), fields.get("labels", ()))
+                return protocol.answer(self._tracker.visit(visit))
             case "heat_map" if self._tracker:
                 heat = self._tracker.heat_map(fields["frame"], fields["label"], protocol.image_in(request))
                 return protocol.with_image("heat_map", {}, heat)
@@ -102,15 +111,20 @@ def serve_standard_streams() -> None:
         except OSError:
             os._exit(0)  # the client is gone
 
-    # On Windows, loading a library stalls while another thread waits on stdin, so that gets a private copy too.
+    # On Windows, loading a library stalls while a thread waits on stdin, so that gets a private copy too.
     requests = os.dup(0)
     with open(os.devnull, "rb") as nothing:  # noqa: PTH123
         os.dup2(nothing.fileno(), 0)
     inbox: SimpleQueue[Message | None] = SimpleQueue()
     threading.Thread(target=_receive, args=(requests, inbox), daemon=True).start()
     worker = Worker(send)
-    for request in iter(inbox.get, None):
-        worker.handle(request)
+    waiting: deque[Message | None] = deque()
+    while True:
+        while not (waiting and inbox.empty()):
+            waiting.append(inbox.get())
+        if (request := waiting.popleft()) is None:
+            return
+        worker.handle(request, filter(None, waiting))
 
 
 def _receive(descriptor: int, inbox: "SimpleQueue[Message | None]") -> None:

@@ -86,7 +86,7 @@ def _what_to_do(folder: Path, job: Job, video: Video, overwrite: bool) -> str:
     if not (folder / FILE_NAME).exists():
         return "tracked"
     try:
-        with api._earlier_result(folder / FILE_NAME, job, api.fingerprint(video)) as earlier:
+        with api.earlier_result(folder / FILE_NAME, job, api.fingerprint(video)) as earlier:
             return "resumed" if earlier.pending().visits else "already finished"
     except EmasamError:
         if overwrite:

@@ -24,7 +24,9 @@ BEGIN;
 PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
 CREATE TABLE record (name TEXT PRIMARY KEY, json TEXT NOT NULL);
-CREATE TABLE runs (id INTEGER PRIMARY KEY, settings TEXT NOT NULL, engine TEXT NOT NULL, UNIQUE (settings, engine));
+CREATE TABLE runs (
+    id INTEGER PRIMARY KEY, settings TEXT NOT NULL, engine TEXT NOT NULL, UNIQUE (settings, engine)
+);
 CREATE TABLE outlines (
     label INTEGER, frame INTEGER, mask BLOB NOT NULL, confidence REAL NOT NULL, state TEXT NOT NULL,
     prompted INTEGER NOT NULL, source TEXT NOT NULL, soft BLOB, run INTEGER REFERENCES runs,
@@ -94,9 +96,8 @@ class Result:
 
     def to_bytes(self) -> bytes:
         self.commit()
-        if hasattr(
-            self._database, "serialize"
-        ):  # a hundred times faster, and Slicer waits on this after each click
+        # A hundred times faster, and Slicer waits on this after each click.
+        if hasattr(self._database, "serialize"):
             return self._database.serialize()
         with TemporaryDirectory() as folder:
             self.save(Path(folder, FILE_NAME))
@@ -178,14 +179,8 @@ class Result:
             soft = None if outline.soft is None else outline.soft.to_bytes()
             self._execute(
                 "REPLACE INTO outlines VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                *(
-                    outline.label,
-                    outline.frame,
-                    outline.mask.to_bytes(),
-                    outline.confidence,
-                    str(outline.state),
-                ),
-                *(outline.prompted, outline.source, soft, self._run),
+                *(outline.label, outline.frame, outline.mask.to_bytes(), outline.confidence),
+                *(str(outline.state), outline.prompted, outline.source, soft, self._run),
             )
         for checkpoint in answer.checkpoints:
             values = checkpoint.source, checkpoint.frame, checkpoint.memory, self._run

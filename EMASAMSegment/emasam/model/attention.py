@@ -55,7 +55,7 @@ class Attention(nn.Module):
 
 
 def _rotated(projection: nn.Linear, x: Tensor, rotation: Tensor) -> Tensor:
-    """Project, then apply the rotary code. Queries and keys share the new channel order, so scores are the same."""
+    """Project, then apply the rotary code. Queries and keys share the new order of channels."""
     assert projection.bias is not None
     even, odd = (F.linear(x, projection.weight[start::2], projection.bias[start::2]) for start in (0, 1))
     cos, sin = rotation
@@ -63,6 +63,5 @@ def _rotated(projection: nn.Linear, x: Tensor, rotation: Tensor) -> Tensor:
 
 
 def _attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None = None) -> Tensor:
-    return F.scaled_dot_product_attention(queries[None, None], keys[None, None], values[None, None], bias)[
-        0, 0
-    ]
+    queries, keys, values = (x[None, None] for x in (queries, keys, values))
+    return F.scaled_dot_product_attention(queries, keys, values, bias)[0, 0]

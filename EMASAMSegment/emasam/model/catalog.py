@@ -1,5 +1,6 @@
 """The released SAM 2.1 models and their downloads. Imports without torch, so that Slicer can list them."""
 
+import hashlib
 import os
 import shutil
 from dataclasses import dataclass
@@ -39,6 +40,17 @@ RELEASES = {
 }
 
 
+def identity(model: str) -> str:
+    """The revision of a released model, or the SHA-256 of a weights file."""
+    if release := RELEASES.get(model):
+        return release.revision
+    path = Path(model).expanduser()
+    if not path.is_file():
+        raise EmasamError(f"The model {model} is neither a file nor one of {', '.join(RELEASES)}.")
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def downloaded(release: Release) -> Path | None:
     """The weights, if they are on disk. Asks no server."""
     from huggingface_hub import try_to_load_from_cache
@@ -69,7 +81,8 @@ def download(release: Release, listener: Listener = LOG) -> Path:
         )
     except Exception as error:  # the hub passes on whatever its HTTP library of the day raises
         raise EmasamError(
-            f"The {release.name} model could not be downloaded ({type(error).__name__}). {local_file_advice(release)}"
+            f"The {release.name} model could not be downloaded ({type(error).__name__}). "
+            + local_file_advice(release)
         ) from error
 
 
@@ -91,6 +104,6 @@ def delete(release: Release) -> None:
 
 def local_file_advice(release: Release) -> str:
     return (
-        f"Get {WEIGHTS_FILE} from https://huggingface.co/{release.repository} and give that file as the model "
-        "(--model FILE, or the weights file in the panel)."
+        f"Get {WEIGHTS_FILE} from https://huggingface.co/{release.repository} and give that file as the "
+        "model (--model FILE, or the weights file in the panel)."
     )

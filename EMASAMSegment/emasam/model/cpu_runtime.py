@@ -1,34 +1,82 @@
-"""Runs the torch modules of each frame's steps in OpenVINO, which is about twice as fast on a CPU."""
+"""Runs the steps in OpenVINO, which is about twice as fast as torch on a CPU."""
 
 import hashlib
-
+import logging
 import sys
+import threading
 import warnings
-from collections.abc import Callable, Collection
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-# Importing OpenVINO reports usage over the network if this package can be imported.
-sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+from emasam.model.network import BOTTOM_RIGHT, TOP_LEFT, Model
+from emasam.model.runtime import Runtime, Steps
 
+if not TYPE_CHECKING:
+    # Importing OpenVINO reports usage over the network if this package can be imported.
+    sys.modules["openvino_telemetry"] = None
 import openvino
 
 _PRECISIONS = {torch.float32: "f32", torch.bfloat16: "bf16"}
 _TOLERANCE = 0.1  # bfloat16 alone gives about 0.02
-_SOURCE = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+_EXPORTED = ("attention", "decoder", "encoder", "memory_encoder", "weights")
 
 
 def has_bfloat16() -> bool:
     return "BF16" in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
+class CpuRuntime(Runtime):
+    encodes_in_thread = True
+
+    def __init__(self, model: Model, encoder_folder: Path, folder: Path) -> None:
+        """Raises RuntimeError if OpenVINO can't run a step, or disagrees with torch."""
+
+        def graph(module: nn.Module, example: Callable[[], tuple[Tensor, ...]], *growing: int) -> Graph:
+            stem = (encoder_folder if module is model.encoder else folder) / type(module).__name__
+            return Graph(module, example, growing, model.dtype, Path(f"{stem}-{model.size}"))
+
+        ramp = torch.linspace(-3, 3, model.size)
+        disc = (ramp**2 + ramp[:, None] ** 2 < 1).float()
+        noise = torch.rand(1, model.size, model.size, 1, generator=torch.Generator().manual_seed(0))
+        pixels = (150 - 100 * disc[..., None] + 40 * noise).byte().repeat(1, 1, 1, 3)
+
+        def remembering() -> tuple[Tensor, ...]:
+            return encode(pixels)[2], disc
+
+        def propagating() -> tuple[Tensor, ...]:
+            cells = torch.arange(model.side**2)
+            return *encode(pixels), remember(*remembering()), model.place_codes, cells, 0.0 * cells
+
+        def decoding() -> tuple[Tensor, ...]:
+            corners = model.size * torch.tensor([[1 / 3] * 2, [2 / 3] * 2])
+            sparse, dense = model.embed_points(corners, torch.tensor([TOP_LEFT, BOTTOM_RIGHT]))
+            return *encode(pixels), sparse, dense.contiguous()
+
+        encode = graph(model.encoder, lambda: (pixels,))
+        remember = graph(model.memory_encoder, remembering)
+        propagate = graph(model.propagator, propagating, 3, 4, 5, 6)
+        decode = graph(model.decoder, decoding, 3)
+        super().__init__(Steps(encode, propagate, decode, remember), model.device)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)  # its idle threads would spin on the cores that OpenVINO needs
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)
+
+
 class Graph:
-    """A module's forward pass, traced once and kept on disk. Inputs in `growing` may have any number of rows."""
+    """A module's forward pass, exported once and kept on disk. Inputs in `growing` may have any length."""
 
     def __init__(
         self,
@@ -38,40 +86,38 @@ class Graph:
         dtype: torch.dtype,
         stem: Path,
     ) -> None:
-        # A graph is only good for the code that it was traced from.
-        edition = hashlib.sha256(_SOURCE.digest() + openvino.__version__.encode()).hexdigest()[:12]
-        folder = stem.with_name(f"{stem.name}-{_PRECISIONS[dtype]}-{edition}")
-        options = {
-            "INFERENCE_PRECISION_HINT": _PRECISIONS[dtype],
-            "INFERENCE_NUM_THREADS": torch.get_num_threads(),
-            "ENABLE_CPU_PINNING": False,  # or two runs at once would share one core
-            "SNIPPETS_MODE": "DISABLE",  # its fused attention gives wrong answers in bfloat16
-        }
+        self._precision, self._in_use = _PRECISIONS[dtype], threading.Lock()
+        folder = stem.with_name(f"{stem.name}-{self._precision}-{_edition()}")
         if folder.is_dir():
-            self._compile(folder / "graph.xml", options)
+            self._compile(folder / "graph.xml")
             return
         example = make_example()
-        shapes = [
-            [-1, *x.shape[1:]] if index in growing else list(x.shape) for index, x in enumerate(example)
-        ]
-        with warnings.catch_warnings(action="ignore"):
-            graph = openvino.convert_model(module, example_input=example, input=shapes)
-        self._compile(graph, options)
+        graph = _convert(module, example, growing)
+        self._compile(graph)
         self._check(module, example)
         with TemporaryDirectory(dir=folder.parent) as scratch:
             whole = Path(scratch, "whole")
             openvino.save_model(graph, whole / "graph.xml", compress_to_fp16=False)
-            for outdated in folder.parent.glob(f"{stem.name}-{_PRECISIONS[dtype]}-*"):
+            for outdated in folder.parent.glob(f"{stem.name}-{self._precision}-*"):
                 if outdated != folder:
                     _move(outdated, Path(scratch, outdated.name))
             _move(whole, folder)
 
     def __call__(self, *inputs: Tensor) -> Any:
-        answers = self._request.infer([x.detach().contiguous().numpy() for x in inputs], share_inputs=True)
+        with self._in_use:
+            answers = self._request.infer(
+                [np.ascontiguousarray(x.numpy()) for x in inputs], share_inputs=True
+            )
         outputs = tuple(map(torch.from_numpy, answers.to_tuple()))
         return outputs if len(outputs) > 1 else outputs[0]
 
-    def _compile(self, graph: Path | openvino.Model, options: dict[str, Any]) -> None:
+    def _compile(self, graph: Path | openvino.Model) -> None:
+        options = {
+            "INFERENCE_PRECISION_HINT": self._precision,
+            "INFERENCE_NUM_THREADS": torch.get_num_threads(),
+            "ENABLE_CPU_PINNING": False,  # or two runs at once would share one core
+            "SNIPPETS_MODE": "DISABLE",  # its fused attention gives wrong answers in bfloat16
+        }
         self._request = openvino.Core().compile_model(graph, "CPU", options).create_infer_request()
 
     def _check(self, module: nn.Module, example: tuple[Tensor, ...]) -> None:
@@ -81,6 +127,27 @@ class Graph:
         for ours, theirs in zip(fast, plain, strict=True):
             if not (ours - theirs).norm() <= _TOLERANCE * theirs.norm().clamp(min=1):
                 raise RuntimeError(f"its {type(module).__name__} disagrees with torch's")
+
+
+def _edition() -> str:
+    """A graph is only good for the code that it was exported from."""
+    sources = (Path(__file__).with_name(f"{name}.py").read_bytes() for name in _EXPORTED)
+    return hashlib.sha256(b"".join([*sources, openvino.__version__.encode()])).hexdigest()[:12]
+
+
+def _convert(module: nn.Module, example: tuple[Tensor, ...], growing: Collection[int]) -> openvino.Model:
+    rows = torch.export.Dim("rows", min=2)
+    shapes = [{0: rows} if index in growing else None for index in range(len(example))]
+    root = logging.getLogger()
+    level, handlers = root.level, root.handlers[:]
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            graph = openvino.convert_model(torch.export.export(module, example, dynamic_shapes=shapes))
+    finally:  # the converter silences the application's log
+        root.setLevel(level)
+        root.handlers[:] = handlers
+    graph.reshape({i: [-1, *x.shape[1:]] if i in growing else list(x.shape) for i, x in enumerate(example)})
+    return graph
 
 
 def _move(source: Path, target: Path) -> None:

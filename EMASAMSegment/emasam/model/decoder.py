@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import torch
 from sam2.modeling.sam2_base import SAM2Base
 from torch import Tensor, nn
 
@@ -10,7 +9,7 @@ from emasam.model.attention import Attention
 
 
 class Candidates(NamedTuple):
-    """The decoder's four masks. The first is its answer to a clear prompt; the others, to an ambiguous one."""
+    """The decoder's four masks. The first answers a clear prompt; the others, an ambiguous one."""
 
     logits: Tensor
     """(4, size / 4, size / 4)"""
@@ -21,8 +20,10 @@ class Candidates(NamedTuple):
     presence: Tensor
     """(): SAM 2's occlusion logit, positive where it sees the object."""
 
-    def most_promising(self) -> int:
-        return 1 + int(self.quality[1:].argmax())
+    def most_promising(self) -> tuple[Tensor, Tensor]:
+        """The logits and the pointer of the best of the last three, chosen with no wait for the device."""
+        best = 1 + self.quality[1:].argmax(dim=0, keepdim=True)
+        return self.logits[best][0], self.pointers[best][0]
 
 
 class Decoder(nn.Module):
@@ -31,6 +32,7 @@ class Decoder(nn.Module):
     def __init__(self, network: SAM2Base) -> None:
         super().__init__()
         self.decoder, self.to_pointer = network.sam_mask_decoder, network.obj_ptr_proj
+        self.confidence_head = getattr(network, "confidence_head", None)  # only tuned weights have one
         self.register_buffer("position", network.sam_prompt_encoder.get_dense_pe())
 
     def forward(
@@ -41,6 +43,8 @@ class Decoder(nn.Module):
         logits, quality, tokens, presence = self.decoder.predict_masks(
             coarse, self.position, sparse[None], dense, repeat_image=False, high_res_features=[fine, middle]
         )
+        if self.confidence_head is not None:
+            presence = presence + self.confidence_head(tokens.flatten(1))
         return Candidates(
             *(t.float() for t in (logits[0], quality[0], self.to_pointer(tokens[0]), presence[0, 0]))
         )

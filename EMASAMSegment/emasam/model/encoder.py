@@ -50,10 +50,10 @@ class Encoder(nn.Module):
         self.register_buffer("position", trunk._get_pos_embed((network.image_size // 4,) * 2).contiguous())
 
     def forward(self, pixels: Tensor) -> Features:
-        """`pixels` is (1, size, size, 3), from 0 to 255."""
-        x = self.patch_embed(((pixels - self.mean) * self.scale).permute(0, 3, 1, 2))
+        """`pixels` is (frames, size, size, 3) bytes."""
+        x = self.patch_embed(((pixels.float() - self.mean) * self.scale).permute(0, 3, 1, 2))
         x = x + self.position
-        levels = []
+        levels: list[Tensor] = []
         for index, block in enumerate(self.blocks):
             x = block(x)
             if index in self.stage_ends:
@@ -67,7 +67,7 @@ class Encoder(nn.Module):
 
 
 class _Block(nn.Module):
-    """One Hiera block. A single gather sorts tokens into windows and heads, and padding is never projected."""
+    """One Hiera block. One gather sorts tokens into windows and heads, and padding is never projected."""
 
     to_queries: Tensor
     to_keys: Tensor
@@ -92,8 +92,9 @@ class _Block(nn.Module):
         if block.q_stride:
             x, queries = _pool(block.proj(normed)), _pool(queries)
         orders = self.to_queries, self.to_keys, self.to_keys
-        attended = F.scaled_dot_product_attention(*map(_in_windows, (queries, keys, values), biases, orders))
-        x = x + attention.proj(attended.flatten(0, 2).index_select(0, self.to_raster).reshape(x.shape))
+        queries, keys, values = map(_in_windows, (queries, keys, values), biases, orders)
+        attended = F.scaled_dot_product_attention(queries, keys, values).reshape(len(x), -1, values.shape[3])
+        x = x + attention.proj(attended.index_select(1, self.to_raster).reshape(x.shape))
         return x + block.mlp(block.norm2(x))
 
 
@@ -108,15 +109,17 @@ def _window_order(side: int, window: int, heads: int) -> Tensor:
 
 def _in_windows(projected: Tensor, bias: Tensor, order: Tensor) -> Tensor:
     width = bias.numel() // order.shape[1]
-    rows = projected.reshape(-1, width)
-    if order.numel() > rows.shape[0]:
+    rows = projected.reshape(len(projected), -1, width)
+    if order.numel() > rows.shape[1]:
         # The package pads with zeros, which project to the bias.
-        rows = torch.cat([rows, bias.view(-1, width).to(rows.dtype)])
-    return rows.index_select(0, order.flatten()).view(*order.shape, width)
+        rows = torch.cat([rows, bias.view(1, -1, width).to(rows.dtype).expand(len(rows), -1, -1)], dim=1)
+    return rows.index_select(1, order.flatten()).view(-1, *order.shape[1:], width)
 
 
 def _pool(x: Tensor) -> Tensor:
-    return x.unflatten(2, (-1, 2)).unflatten(1, (-1, 2)).amax(dim=(2, 4))
+    """OpenVINO takes a hundred times as long over `amax`."""
+    rows = torch.maximum(*x.unflatten(1, (-1, 2)).unbind(2))
+    return torch.maximum(*rows.unflatten(2, (-1, 2)).unbind(3))
 
 
 def _as_linear(first: nn.Conv2d, second: nn.Conv2d | None = None) -> nn.Linear:

@@ -1,20 +1,54 @@
 """From settings to a model that is ready to run."""
 
-import hashlib
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from sam2.modeling.sam2_base import SAM2Base
 
 from emasam import __version__
 from emasam.errors import EmasamError
 from emasam.job import Engine
 from emasam.listener import LOG, Listener
-from emasam.model import catalog
+from emasam.model import catalog, tuned
 from emasam.model.devices import choose_device, choose_precision, first_line
 from emasam.model.network import Model
 from emasam.model.weights import load_network
-from emasam.settings import Precision, Quality, Settings
+from emasam.settings import Device, Precision, Quality, Settings
 
 PRESETS = {Quality.FAST: ("tiny", 256), Quality.BALANCED: ("small", 384), Quality.BEST: ("small", 512)}
+
+
+class Weights(NamedTuple):
+    name: str
+    path: Path
+    identity: str
+    header: tuned.Header | None
+    """Only a tuned file has one."""
+
+    @classmethod
+    def find(cls, model: str, listener: Listener = LOG) -> "Weights":
+        if release := catalog.RELEASES.get(model):
+            return cls(model, catalog.download(release, listener), release.revision, None)
+        path, identity = Path(model).expanduser(), catalog.identity(model)
+        return cls(path.name, path, identity, tuned.read_header(path))
+
+    def network(self, size: int, listener: Listener = LOG) -> SAM2Base:
+        if self.header is None:
+            return load_network(self.path, size)
+        base = self.header.base
+        if base not in catalog.RELEASES:
+            base = str(self.path.with_name(Path(base).name))
+            if not Path(base).is_file() or catalog.identity(base) != self.header.base_weights:
+                raise EmasamError(f"{self.path} was tuned from {self.header.base}. Put that file beside it.")
+        network = load_network(Weights.find(base, listener).path, size)
+        tuned.apply(self.path, network)
+        return network
+
+    @property
+    def encoder_identity(self) -> str:
+        return self.header.base_weights if self.header and not self.header.adapted_encoder else self.identity
 
 
 def load_model(settings: Settings, listener: Listener = LOG, loaded: Model | None = None) -> Model:
@@ -23,26 +57,37 @@ def load_model(settings: Settings, listener: Listener = LOG, loaded: Model | Non
     precision = choose_precision(settings.precision, device, listener)
     by_device = Quality.BALANCED if device.type == "cpu" else Quality.BEST
     name, size = PRESETS[by_device if settings.quality is Quality.AUTO else settings.quality]
-    name, path, weights = _find_weights(settings.model or name, listener)
-    engine = Engine(name, weights, settings.size or size, device.type, str(precision), __version__)
-    if loaded and loaded.engine == engine:
+    weights = Weights.find(settings.model or name, listener)
+    size = settings.size or (weights.header.size if weights.header else size)
+    engine = Engine(weights.name, weights.identity, size, device.type, str(precision), __version__)
+    if loaded and loaded.asked_for == engine:
         return loaded
-    model = Model(load_network(path, engine.size), engine)
-    if device.type == "cpu":
+    try:
+        model = _on_device(weights, engine, listener)
+    except torch.OutOfMemoryError:
+        if device.type == "cpu":
+            raise
+        listener.notice(f"The {device.type} device has too little free memory, so the CPU is used.")
+        model = load_model(replace(settings, device=Device.CPU, precision=Precision.AUTO), listener)
+    model.asked_for = engine
+    return model
+
+
+def _on_device(weights: Weights, engine: Engine, listener: Listener) -> Model:
+    model = Model(weights.network(engine.size, listener), engine)
+    if engine.device == "cuda":
+        from emasam.model.cuda_runtime import CudaRuntime
+
+        model.runtime = CudaRuntime(model.runtime.steps, model.device, model.side**2, listener)
+        with model.running():  # the fast path checks itself, and shows whether there is memory for it
+            model.encode([torch.full((model.size, model.size, 3), 128, dtype=torch.uint8)])
+    elif engine.device == "cpu":
+        from emasam.model.cpu_runtime import CpuRuntime
+
         try:
-            model.use_cpu_graphs(catalog.graph_folder(weights))
+            folders = map(catalog.graph_folder, (weights.encoder_identity, weights.identity))
+            model.runtime = CpuRuntime(model, *folders)
         except (RuntimeError, OSError) as error:
             listener.notice(f"OpenVINO can't be used ({first_line(error)}), so tracking is slower.")
             model.engine = replace(engine, precision=str(Precision.FLOAT32))
     return model
-
-
-def _find_weights(model: str, listener: Listener) -> tuple[str, Path, str]:
-    """A name for the record, the file, and what identifies its content."""
-    if release := catalog.RELEASES.get(model):
-        return model, catalog.download(release, listener), release.revision
-    path = Path(model).expanduser()
-    if not path.is_file():
-        raise EmasamError(f"The model {model} is neither a file nor one of {', '.join(catalog.RELEASES)}.")
-    with path.open("rb") as file:
-        return path.name, path, hashlib.file_digest(file, "sha256").hexdigest()

@@ -123,5 +123,6 @@ def _check_names_and_shapes(path: Path, found: Mapping[str, Tensor], expected: M
     for fault, names in faults.items():
         if names:
             raise EmasamError(
-                f"{path} does not hold SAM 2.1 weights: {len(names)} tensors are {fault}, such as {min(names)}."
+                f"{path} does not hold SAM 2.1 weights: "
+                f"{len(names)} tensors are {fault}, such as {min(names)}."
             )

@@ -6,8 +6,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from emasam.tracking.view import Sight
-
 _RING_WIDTH = 0.3  # of the lesion's size
 _NEAR_CELLS = 2
 _CELL = 4  # mask pixels along a side of a coarse cell, and input pixels along a mask pixel's
@@ -42,25 +40,25 @@ class Appearance(NamedTuple):
     """The log brightness of the lesion and all below it, less that of the tissue on either side."""
 
     @classmethod
-    def of(cls, sight: Sight, logits: Tensor) -> "Appearance":
+    def of(cls, pixels: Tensor, coarse: Tensor, logits: Tensor) -> "Appearance":
         """Where `logits` outline nothing, their peak stands in."""
         mask = ((logits > 0) | (logits == logits.max())).float()[None]
-        width = max(2, int(_RING_WIDTH * mask.sum().sqrt()))
+        width = (_RING_WIDTH * mask.sum().sqrt()).floor().clamp(min=2)
         ring = _widened(mask, width) - mask
-        beam = mask.cummax(dim=1).values
+        beam = mask.cumsum(dim=1).clamp(max=1)
         flanks = (_widened(beam, 2 * width) - _widened(beam, 1)) * beam.amax(dim=2, keepdim=True)
-        grey = F.avg_pool2d(sight.pixels[None, ..., 1].to(mask), _CELL)
+        grey = F.avg_pool2d(pixels[None, ..., 1].float(), _CELL)
         levels = (
             _shares(torch.cat([mask, ring, beam, flanks]).flatten(1)) @ (grey + _NOISE_FLOOR).log().flatten()
         )
         cells = F.avg_pool2d(torch.cat([mask, ring]), _CELL)
-        tokens = sight.features.coarse.float().flatten(0, 2)
+        tokens = coarse.float().flatten(0, 2)
         tokens = tokens - tokens.mean(dim=0)
         inside, around = _shares(cells.flatten(1)) @ tokens
         return cls(
             F.normalize(tokens, dim=1),
             cells[0].flatten(),
-            1 - _widened(cells[:1], _NEAR_CELLS).flatten(),
+            1 - F.max_pool2d(cells[:1], 2 * _NEAR_CELLS + 1, 1, _NEAR_CELLS).flatten(),
             inside,
             inside - around,
             levels[0] - levels[1],
@@ -80,10 +78,8 @@ def _shares(weights: Tensor) -> Tensor:
     return F.normalize(weights + 1e-6, p=1, dim=-1)
 
 
-def _widened(grid: Tensor, radius: int) -> Tensor:
-    """The largest value within `radius`, in steps that double, because one wide window is slow."""
-    reached = 0
-    while step := min(2 * reached + 1, radius - reached):
-        grid = F.max_pool2d(F.pad(grid, (step,) * 4), 3, stride=1, dilation=step)
-        reached += step
-    return grid
+def _widened(mask: Tensor, radius: Tensor | int) -> Tensor:
+    """By matrix products, whose shapes and cost do not depend on the radius."""
+    places = torch.arange(mask.shape[-1], device=mask.device)
+    near = ((places - places[:, None]).abs() <= radius).float()
+    return (near @ mask @ near).clamp(max=1)

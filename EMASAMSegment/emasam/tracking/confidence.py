@@ -1,8 +1,8 @@
-"""The visibility confidence: how a candidate compares with the prompted lesion, and with the trusted frames since.
+"""The visibility confidence: how a candidate compares with the prompted lesion and with trusted frames since.
 
-The prompted frame never drifts, so cues that look back to it catch an occlusion however slowly it builds. They set
-the lesion against its surroundings, which a sweep, a zoom or a gain change moves with it. The trusted frames catch
-what happens suddenly.
+The prompted frame never drifts, so cues that look back to it catch an occlusion however slowly it builds.
+They set the lesion against its surroundings, which a sweep, a zoom or a gain change moves with it. The
+trusted frames catch what happens suddenly.
 """
 
 import json
@@ -65,19 +65,20 @@ class Expectation(NamedTuple):
     def at_prompt(cls, prompted: Appearance) -> "Expectation":
         return cls(prompted.mean, prompted.contrast, prompted.echo)
 
-    def after(self, seen: Appearance, cues: Cues, alpha0: float) -> "Expectation":
-        certainty = torch.stack([cues.presence, cues.sharpness])
+    def after(self, seen: Appearance, cues: Tensor, alpha0: float) -> "Expectation":
+        certainty = cues[:2]
         usual = certainty if self.certainty is None else self.certainty
         return Expectation(
             seen.mean.lerp(self.mean, alpha0), seen.contrast, seen.echo, certainty.lerp(usual, alpha0)
         )
 
-    def cues(self, seen: Appearance, prompted: Appearance, logits: Tensor, presence: Tensor) -> Cues:
+    def cues(self, seen: Appearance, prompted: Appearance, logits: Tensor, presence: Tensor) -> Tensor:
+        """In the order of `Cues`."""
         sharpness = (logits.relu().sum() / (logits > 0).sum().clamp(min=1)).log1p()
         certainty = torch.stack([presence, sharpness])
         kept = (certainty - (certainty if self.certainty is None else self.certainty)).clamp(max=0)
         there, back = seen.match(prompted), prompted.match(seen)
-        return Cues(
+        cues = Cues(
             presence=presence,
             sharpness=sharpness,
             presence_kept=kept[0],
@@ -93,6 +94,7 @@ class Expectation(NamedTuple):
             last_contrast_kept=_share_kept(seen.contrast, self.last_contrast),
             shadow=(seen.transmission - prompted.transmission).clamp(max=0),
         )
+        return torch.stack(cues)
 
 
 def _share_kept(now: Tensor, before: Tensor) -> Tensor:
@@ -107,15 +109,21 @@ class Head(NamedTuple):
     biases: Tensor
 
     @classmethod
-    def fitted(cls) -> "Head":
-        ways = json.loads(PARAMETERS.read_bytes())["ways"].values()
-        table = torch.tensor([[way.get(name, 0.0) for way in ways] for name in (*Cues._fields, "bias")])
+    def of(cls, table: Tensor | None = None) -> "Head":
+        """`table` is a row for each cue, then the biases. By default, the released models' table."""
+        if table is None:
+            ways = json.loads(PARAMETERS.read_bytes())["ways"].values()
+            table = torch.tensor([[way.get(name, 0.0) for way in ways] for name in (*Cues._fields, "bias")])
         return cls(table[:-1], table[-1])
+
+    @property
+    def table(self) -> Tensor:
+        return torch.cat([self.weights, self.biases[None]])
 
     def probability(self, cues: Tensor) -> Tensor:
         return (cues @ self.weights + self.biases).sigmoid().prod(dim=-1)
 
     def confidence(self, cues: Tensor, last_confidence: float) -> float:
-        """A lesion that was hidden a frame ago is likelier to be hidden still, which lowers the prior odds."""
+        """A lesion that was hidden a frame ago is likelier to be hidden still, which lowers the odds."""
         probability, odds = float(self.probability(cues)), _RETURN_ODDS ** (1 - last_confidence)
         return odds * probability / (odds * probability + 1 - probability)

@@ -2,30 +2,32 @@
 
 import hashlib
 from collections import OrderedDict
+from collections.abc import Sequence
 
 import numpy as np
 from torch import Tensor
 
-from emasam.job import Engine
 from emasam.model.encoder import Features
 from emasam.model.network import Model
 
 
 class FeatureCache:
-    """Keyed by the pixels themselves, so an edited or replaced frame can never get another's features."""
+    """For one encoder. Keyed by the pixels, so an edited or replaced frame never gets another's features."""
 
     def __init__(self, max_bytes: int) -> None:
         self._max_bytes = max_bytes
         self._bytes = 0
-        self._entries: OrderedDict[tuple[Engine, bytes], Features] = OrderedDict()
+        self._entries: OrderedDict[bytes, Features] = OrderedDict()
 
-    def encode(self, model: Model, pixels: Tensor) -> Features:
-        key = model.engine, hashlib.sha256(np.ascontiguousarray(pixels.numpy()).data).digest()
-        if key in self._entries:
+    def encode(self, model: Model, pictures: Sequence[Tensor]) -> list[Features]:
+        keys = [hashlib.sha256(np.ascontiguousarray(picture.numpy()).data).digest() for picture in pictures]
+        if new := {key: p for key, p in zip(keys, pictures, strict=True) if key not in self._entries}:
+            encoded = model.encode(list(new.values()))
+            self._entries.update(zip(new, encoded, strict=True))
+            self._bytes += sum(map(_size, encoded))
+        for key in keys:
             self._entries.move_to_end(key)
-            return self._entries[key]
-        features = self._entries[key] = model.encode(pixels)
-        self._bytes += _size(features)
+        features = [self._entries[key] for key in keys]
         while self._bytes > self._max_bytes:
             self._bytes -= _size(self._entries.popitem(last=False)[1])
         return features

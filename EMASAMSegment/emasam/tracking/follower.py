@@ -50,13 +50,17 @@ class Follower:
         gained = None if self.settings.method is Method.SAM2 else self.settings.gamma * self.prototype
         return self.bank.recall(now, nearest, gained)
 
-    def follow(self, sight: Sight) -> Finding:
-        model, settings = self.model, self.settings
+    def examine(self, sight: Sight) -> Any:
+        """Queue the network's work on a frame. Nothing here may wait for the device."""
         if (prompted := self._pointers_at_prompts.get(sight.frame - self._direction)) is not None:
             self.prototype = start_prototype(prompted)
-        candidates = model.propagate(sight.features, self.recall(sight.frame))
-        best = candidates.most_promising()
-        logits, pointer = candidates.logits[best], candidates.pointers[best]
+        return self.model.propagate(sight.features, self.recall(sight.frame))
+
+    def conclude(self, sight: Sight, candidates: Any) -> Finding:
+        """Read what `examine` found, and queue what is to be remembered."""
+        model, settings = self.model, self.settings
+        logits, pointer = candidates.most_promising()
+        outline = logits.cpu()
         confidence = float(candidates.presence.sigmoid())
         if shown := confidence > settings.threshold:
             values = model.remember(sight.features, model.at_input_size(logits).sigmoid())
@@ -69,7 +73,7 @@ class Follower:
         self.keep(sight.frame * self._direction, Memory.whole(values), pointer, candidates)
         weight = 0.0 if settings.method is Method.FIXED_MOMENTUM else confidence
         self.prototype = update_prototype(self.prototype, pointer, weight, settings.alpha0)
-        return Finding(logits, confidence, State.VISIBLE if shown else State.HIDDEN)
+        return Finding(outline, confidence, State.VISIBLE if shown else State.HIDDEN)
 
     def keep(self, time: int, memory: Memory, pointer: Tensor, candidates: Candidates) -> None:
         """SAM 2 remembers every frame, whatever it made of it."""

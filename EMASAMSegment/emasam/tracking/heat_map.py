@@ -9,14 +9,14 @@ from emasam.model.network import Model
 
 
 def grad_cam(model: Model, features: Features, recall: Recall) -> Tensor:
-    """A coarse grid from 0 to 1: the mask's logits, explained by the features that memory attention hands the decoder."""
+    """A coarse grid from 0 to 1: the mask's logits, explained by memory attention's output."""
     propagator = model.propagator
     with torch.enable_grad(), model.autocast():
         activations = propagator.attention(features.coarse, *recall).float().requires_grad_()
         candidates = propagator.decoder(
             features.fine, features.middle, activations, propagator.sparse, propagator.dense
         )
-        score = candidates.logits[candidates.most_promising()].relu().sum()
+        score = candidates.most_promising()[0].relu().sum()
         (gradients,) = torch.autograd.grad(score, activations)
     # The method is derived for rectified activations. Signed ones would take its denominator through zero.
     return grad_cam_weighted(activations.detach()[0].relu(), gradients[0])

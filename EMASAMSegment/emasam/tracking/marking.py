@@ -24,6 +24,7 @@ class Marked:
     """What a prompted frame leaves for the frames that follow."""
 
     logits: Tensor
+    """On the host."""
     mask: Mask | None
     """The outline to the pixel, where it is not to be taken from the logits."""
     memory: Memory
@@ -47,11 +48,11 @@ def mark(model: Model, view: View, sight: Sight, prompt: Prompt, guide: Marked |
         pointer = model.absent_pointer
     values = model.remember(sight.features, (model.at_input_size(logits) > 0).float())
     return Marked(
-        logits,
+        logits.cpu(),
         None if prompt.has_points else prompt.mask,
         Memory.whole(values + model.absent_memory if prompt.is_absence else values),
         pointer,
-        Appearance.of(sight, logits),
+        Appearance.of(sight.pixels.to(model.device), sight.features.coarse, logits),
         is_optical(sight.pixels),
         sight if prompt.is_absence else None,
     )
@@ -71,10 +72,10 @@ def _from_points(
     hint = _as_logits(view.mask_to_input(prompt.mask).to(model.device)) if prompt.mask else None
     recall = MemoryBank(model).recall(1, [Anchor(0, guide.memory, guide.pointer)]) if guide else None
     candidates = model.decode_points(sight.features, points, kinds, hint, recall)
-    best = candidates.most_promising()
+    logits, pointer = candidates.most_promising()
     if len(kinds) == 1:  # one click is ambiguous
-        return candidates.logits[best], candidates.pointers[best]
-    return candidates.logits[0 if _is_stable(candidates) else best], candidates.pointers[0]
+        return logits, pointer
+    return candidates.logits[0] if _is_stable(candidates) else logits, candidates.pointers[0]
 
 
 def _is_stable(candidates: Candidates) -> bool:

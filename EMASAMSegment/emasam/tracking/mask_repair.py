@@ -11,7 +11,7 @@ from emasam.model.encoder import Features
 from emasam.model.network import Model
 from emasam.prompts import Prompt
 from emasam.tracking.marking import CERTAIN, Marked, as_points, mark
-from emasam.tracking.view import Sight, View
+from emasam.tracking.view import Region, Sight, View
 
 _CLOSE_UP = 1.5  # times the box
 _CORE_SHARE = 0.4
@@ -20,15 +20,16 @@ _MINOR_PART = 0.3  # of the strongest part's summed logits
 
 
 def mark_with_care(model: Model, view: View, sight: Sight, prompt: Prompt, guide: Marked | None) -> Marked:
-    if prompt.box and not prompt.mask and (mask := _mask_in_box(model, view, sight, prompt)):
+    if prompt.box and not prompt.mask and (mask := cut_out(view, *logits_in_box(model, view, sight, prompt))):
         prompt = Prompt(prompt.frame, mask=mask)
     return mark(model, view, sight, prompt, guide)
 
 
-def _mask_in_box(model: Model, view: View, sight: Sight, prompt: Prompt) -> Mask:
+def logits_in_box(model: Model, view: View, sight: Sight, prompt: Prompt) -> tuple[Tensor, Region]:
     """In ultrasound SAM 2 ranks a box's pixels well, but often fills the box or leaves half the lesion out.
 
-    So the mask is grown again from its surest core, in the whole picture and in a close-up, and the two are averaged.
+    So the mask is grown again from its surest core, in the whole picture and in a close-up, and the two are
+    averaged.
     """
     assert prompt.box is not None
     x0, y0, x1, y1 = prompt.box
@@ -39,11 +40,15 @@ def _mask_in_box(model: Model, view: View, sight: Sight, prompt: Prompt) -> Mask
     margin = (high - low) * (_CLOSE_UP - 1) / 2
     close_up = View(_whole_pixels(low - margin, high + margin), model.size)
     region = _whole_pixels(np.maximum(low, view.box[:2]), np.minimum(high, view.box[2:]))
-    views = (view, sight.features), (close_up, model.encode(close_up.pixels(sight.image)))
+    views = (view, sight.features), (close_up, model.encode([close_up.pixels(sight.image)])[0])
     both = [each.logits_in(region, _regrown(model, each, features, prompt)) for each, features in views]
-    logits = torch.stack(both).mean(dim=0).cpu().numpy()
-    # Halfway between the decoder's own cut, at zero, and the one that best parts the box's pixels.
-    return view.within_picture(Mask.from_array(logits > threshold_otsu(logits) / 2, *region[:2]))
+    return torch.stack(both).mean(dim=0), region
+
+
+def cut_out(view: View, logits: Tensor, region: Region) -> Mask:
+    """Halfway between the decoder's own cut, at zero, and the one that best parts the region's pixels."""
+    values = logits.detach().cpu().numpy()
+    return view.within_picture(Mask.from_array(values > threshold_otsu(values) / 2, *region[:2]))
 
 
 def _regrown(model: Model, view: View, features: Features, prompt: Prompt) -> Tensor:
@@ -57,23 +62,23 @@ def _regrown(model: Model, view: View, features: Features, prompt: Prompt) -> Te
     return core
 
 
-def _whole_pixels(low: np.ndarray, high: np.ndarray) -> tuple[int, int, int, int]:
+def _whole_pixels(low: np.ndarray, high: np.ndarray) -> Region:
     (x0, y0), (x1, y1) = np.floor(low).astype(int).tolist(), np.ceil(high).astype(int).tolist()
     return x0, y0, x1, y1
 
 
 def tidied(logits: Tensor) -> Tensor:
     """Without specks away from the lesion."""
-    values = logits.cpu().numpy()
+    values = logits.detach().numpy()
     parts, count = ndimage.label(values > 0)
     if count < 2:
         return logits
     strengths = np.bincount(parts.ravel(), values.ravel().clip(0))
     specks = torch.from_numpy((strengths < _MINOR_PART * strengths.max())[parts] & (parts > 0))
-    return torch.where(specks.to(logits.device), -logits.clamp(min=1), logits)
+    return torch.where(specks, -logits.clamp(min=1), logits)
 
 
 def caught_up(logits: Tensor, prompted: Tensor) -> Tensor:
-    """SAM 2 holds on to the prompted size. A lesion that has grown since is drawn too small, so it is cut wider."""
+    """SAM 2 holds on to the prompted size and draws a lesion that has grown too small, so it is cut wider."""
     growth = ((logits > 0).sum().clamp(min=1) / (prompted > 0).sum().clamp(min=1)).log()
     return logits + growth.clamp(0, 1)

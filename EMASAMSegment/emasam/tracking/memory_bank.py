@@ -1,7 +1,7 @@
 """What is remembered of one lesion in one direction. Its size is bounded, however long the clip."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
@@ -32,14 +32,15 @@ class Memory(NamedTuple):
             values.bfloat16(), torch.arange(len(values), device=values.device), values.new_zeros(len(values))
         )
 
-    def thinned(self, lesion: Tensor) -> "Memory":
-        """Every token near the `lesion`, a boolean grid, and a sample of the rest that keeps their weight."""
-        near = F.max_pool2d(lesion[None].float(), 2 * _MARGIN + 1, 1, _MARGIN)[0] > 0
+    def thinned(self, logits: Tensor, upload: Callable[[Tensor], Tensor]) -> "Memory":
+        """Every token near the lesion in `logits`, and a sample of the rest that keeps their weight."""
+        near = F.max_pool2d(F.max_pool2d(logits[None], 4), 2 * _MARGIN + 1, 1, _MARGIN)[0] > 0
         weights = near.float()
         sample = weights[_STRIDE // 2 - 1 :: _STRIDE, _STRIDE // 2 - 1 :: _STRIDE]
         sample[sample == 0] = _STRIDE**2
-        cells = weights.flatten().nonzero()[:, 0]
-        return Memory(self.values[cells], cells, weights.flatten()[cells].log())
+        kept = weights.flatten().nonzero()[:, 0]
+        cells = upload(kept)
+        return Memory(self.values[cells], cells, upload(weights.flatten()[kept].log()))
 
 
 class Anchor(NamedTuple):
@@ -94,4 +95,4 @@ class MemoryBank:
         values = torch.cat(list(pointers)).view(len(pointers) * _TOKENS_PER_POINTER, -1)
         codes = self._model.pointer_codes(torch.tensor(ages) / self._oldest_pointer)
         zeros = values.new_zeros(len(values))
-        return Recall(values, codes.repeat_interleave(_TOKENS_PER_POINTER, dim=0), zeros.long(), zeros)
+        return Recall(values, codes.repeat(1, _TOKENS_PER_POINTER).view_as(values), zeros.long(), zeros)

@@ -2,7 +2,8 @@
 
 import io
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 
 import torch
 
@@ -18,6 +19,7 @@ from emasam.tracking.feature_cache import FeatureCache
 from emasam.tracking.follower import Finding, Follower
 from emasam.tracking.guarded import GuardedFollower
 from emasam.tracking.heat_map import grad_cam
+from emasam.tracking.lookout import Lookout
 from emasam.tracking.marking import Marked
 from emasam.tracking.plan import Route, Stretch
 from emasam.tracking.view import Sight, View
@@ -37,30 +39,41 @@ class Tracker:
         follower: type[Follower] | None = None,
     ) -> None:
         guarded = job.settings.method is Method.GUARDED
-        self._model, self._job, self._cache = model, job, cache
+        self._model, self._job = model, job
         self._follower_type = follower or (GuardedFollower if guarded else Follower)
         self._view = View.of(job.video, model.size, job.scan_area if guarded else None)
+        self._lookout = Lookout(model, job.video, self._view, cache)
         self._routes = {label: Route(job, label) for label in job.lesions}
         self._checkpoints = {checkpoint.source: checkpoint for checkpoint in checkpoints}
         self._marks: dict[tuple[int, int], Marked] = {}
         self._followers: dict[int, Follower] = {}
         self._last_checkpoint = time.monotonic()
 
-    def visit(self, visit: Visit, image: Frame) -> Answer:
-        outlines, followed = [], []
-        with self._model.running():
-            sight = self._look(visit.frame, image)
-            for label in visit.labels:
-                if prompt := self._routes[label].prompts.get(visit.frame):
-                    finding = self._mark(label, prompt, sight)
-                else:
-                    followed.append(self._follower(label, visit.frame))
-                    finding = followed[-1].follow(sight)
-                outlines.append(self._outline(label, visit.frame, finding))
-        if time.monotonic() - self._last_checkpoint < CHECKPOINT_SECONDS:
-            return Answer(tuple(outlines))
-        self._last_checkpoint = time.monotonic()
-        return Answer(tuple(outlines), tuple(_checkpoint(follower, visit.frame) for follower in followed))
+    def expect(self, frame: int, read: Callable[[], Frame]) -> None:
+        """Start on a frame that `visit` will be asked for, without its image, after those expected before."""
+        self._lookout.expect(frame, read)
+
+    def run(self, visits: Sequence[Visit], read: Callable[[int], Frame]) -> Iterator[Answer]:
+        """`read` is called ahead of time, in another thread."""
+        coming = iter(visits)
+        for visit in visits:
+            while self._lookout.has_room and (later := next(coming, None)):
+                self.expect(later.frame, partial(read, later.frame))
+            yield self.visit(visit)
+
+    def visit(self, visit: Visit, image: Frame | None = None) -> Answer:
+        try:
+            with self._model.running():
+                sight = self._lookout.next() if image is None else self._lookout.see(visit.frame, image)
+                return self._answer(visit.labels, sight)
+        except torch.OutOfMemoryError:
+            raise EmasamError(
+                "The GPU ran out of memory. Finished frames are kept: close other programs that use it and "
+                "track again, or choose the CPU."
+            ) from None
+
+    def close(self) -> None:
+        self._lookout.close()
 
     def heat_map(self, frame: int, label: int, image: Frame) -> Frame:
         """Grad-CAM++ for the lesion on this frame, from 0 to 255. Its prompts must have been visited."""
@@ -70,24 +83,29 @@ class Tracker:
         if follower is None or follower.stretch != stretch or not follower.is_before(frame):
             follower = self._new_follower(label, stretch)
         with self._model.running():
-            heat = grad_cam(self._model, self._look(frame, image).features, follower.recall(frame))
+            heat = grad_cam(self._model, self._lookout.see(frame, image).features, follower.recall(frame))
         return self._view.levels(heat).to_array(*image.shape[:2])
 
-    def _look(self, frame: int, image: Frame) -> Sight:
-        video = self._job.video
-        if image.shape[:2] != (video.height, video.width):
-            height, width = image.shape[:2]
-            raise EmasamError(
-                f"Frame {frame} is {width}×{height}, but the clip is {video.width}×{video.height}."
-            )
-        pixels = self._view.pixels(image)
-        features = self._cache.encode(self._model, pixels) if self._cache else self._model.encode(pixels)
-        return Sight(frame, image, pixels, features)
+    def _answer(self, labels: Sequence[int], sight: Sight) -> Answer:
+        frame, findings, followed = sight.frame, {}, {}
+        for label in labels:
+            if prompt := self._routes[label].prompts.get(frame):
+                findings[label] = self._mark(label, prompt, sight)
+            else:
+                followed[label] = self._follower(label, frame)
+        found = self._model.runtime.side_by_side([partial(each.examine, sight) for each in followed.values()])
+        for (label, follower), evidence in zip(followed.items(), found, strict=True):
+            findings[label] = follower.conclude(sight, evidence)
+        outlines = tuple(self._outline(label, frame, findings[label]) for label in labels)
+        if time.monotonic() - self._last_checkpoint < CHECKPOINT_SECONDS:
+            return Answer(outlines)
+        self._last_checkpoint = time.monotonic()
+        return Answer(outlines, tuple(_checkpoint(follower, frame) for follower in followed.values()))
 
     def _mark(self, label: int, prompt: Prompt, sight: Sight) -> Finding:
         guide = self._routes[label].guide(prompt)
         marked = self._follower_type.mark(
-            self._model, self._view, sight, prompt, guide and self._marks[label, guide.frame]
+            self._model, self._view, sight, prompt, self._marks[label, guide.frame] if guide else None
         )
         self._marks[label, prompt.frame] = marked
         return (

@@ -14,6 +14,9 @@ from emasam.masks import Mask, SoftMask
 from emasam.model.encoder import Features
 from emasam.prompts import Point
 
+Region = tuple[int, int, int, int]
+"""x0, y0, x1, y1 in the video's pixels."""
+
 
 class Sight(NamedTuple):
     """A frame, and what the network sees of it."""
@@ -25,11 +28,9 @@ class Sight(NamedTuple):
 
 
 class View:
-    """The `box` of each frame that the network sees. Masks stay within `inside`, which has the box's shape."""
+    """The `box` of each frame that the network sees. Masks stay within `inside`, of the box's shape."""
 
-    def __init__(
-        self, box: tuple[int, int, int, int], size: int, inside: NDArray[np.bool_] | bool = True
-    ) -> None:
+    def __init__(self, box: Region, size: int, inside: NDArray[np.bool_] | bool = True) -> None:
         self.box, self.size, self._inside = box, size, inside
         self._x, self._y, right, bottom = box
         self._shape = bottom - self._y, right - self._x
@@ -67,7 +68,7 @@ class View:
     def within_picture(self, mask: Mask) -> Mask:
         return Mask.from_array(mask.within(self.box) & self._inside, self._x, self._y)
 
-    def logits_in(self, box: tuple[int, int, int, int], logits: Tensor) -> Tensor:
+    def logits_in(self, box: Region, logits: Tensor) -> Tensor:
         """One logit for each pixel of `box`, which must lie in the view."""
         x0, y0, x1, y1 = box
         return self._enlarged(logits)[y0 - self._y : y1 - self._y, x0 - self._x : x1 - self._x]

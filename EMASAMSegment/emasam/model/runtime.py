@@ -1,0 +1,47 @@
+"""How the network's steps are run. Here as plain torch; the CPU's and CUDA's runtimes run them faster."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, NamedTuple, ParamSpec, TypeVar
+
+import torch
+from torch import Tensor
+
+from emasam.model.attention import Recall
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Steps(NamedTuple):
+    encode: Callable[..., Any]
+    propagate: Callable[..., Any]
+    decode: Callable[..., Any]
+    remember: Callable[..., Any]
+
+
+class Runtime:
+    batch = 1
+    """How many frames to encode at once."""
+    encodes_in_thread = False
+    """Whether frames are encoded in a second thread. A GPU needs none to work while the host goes on."""
+
+    def __init__(self, steps: Steps, device: torch.device) -> None:
+        self.steps, self.device = steps, device
+
+    def running(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def upload(self, tensor: Tensor) -> Tensor:
+        return tensor.to(self.device)
+
+    def padded(self, recall: Recall) -> Recall:
+        return recall
+
+    def accelerated(self, function: Callable[P, T]) -> Callable[P, T]:
+        """`function` must depend on its tensor arguments alone, and read none of their values on the host."""
+        return function
+
+    def side_by_side(self, tasks: Sequence[Callable[[], T]]) -> list[T]:
+        """The results of tasks that share nothing that they change."""
+        return [task() for task in tasks]
