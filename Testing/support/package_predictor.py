@@ -11,11 +11,11 @@ from emasam.model.weights import read_tensors
 from emasam.prompts import Prompt
 
 
-def build_predictor(size: int, device: str = "cpu", **options: bool) -> torch.nn.Module:
-    release = catalog.RELEASES["tiny"]
+def build_predictor(size: int, device: str = "cpu", name: str = "tiny", **options: bool) -> torch.nn.Module:
+    release = catalog.RELEASES[name]
     predictor = build_sam2_video_predictor(
         f"configs/sam2.1/{release.config}",
-        device=device,
+        device=str(device),
         hydra_overrides_extra=[f"++model.image_size={size}"],
         **options,
     )

@@ -6,9 +6,11 @@ from typing import Annotated
 import typer
 
 from emasam import __version__
+from emasam.cli.batch import batch
 from emasam.cli.compare import compare
 from emasam.cli.demo import demo
 from emasam.cli.evaluate import evaluate
+from emasam.cli.finetune import finetune
 from emasam.cli.info import info
 from emasam.cli.track import track
 from emasam.cli.worker import worker
@@ -17,7 +19,7 @@ from emasam.errors import EmasamError
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for command in (demo, info, track, compare, evaluate, worker):
+for command in (demo, info, track, batch, compare, evaluate, finetune, worker):
     app.command()(command)
 
 

@@ -37,7 +37,7 @@ class Episode:
 
 
 def make_episode(stills: Sequence[Still], seed: int) -> Episode:
-    """The first frame always shows the lesion. One in ten is the simulator's, and the rest come from `stills`."""
+    """The first frame always shows the lesion. One in ten is the simulator's; the rest are from `stills`."""
     rng = np.random.default_rng(seed)
     if rng.random() < 0.1:
         clip = SimulatedClip(frames=6 * FRAMES, width=SIDE, height=SIDE, seed=seed, ablation=False)

@@ -1,7 +1,7 @@
 """Labelled stills set in motion, as if the probe were sweeping through the lesion.
 
-Motion alone would be far easier to follow than real video. So the speckle also renews itself, the lesion grows
-and shrinks, and the anatomy melts into that of other stills.
+Motion alone would be far easier to follow than real video. So the speckle also renews itself, the lesion
+grows and shrinks, and the anatomy melts into that of other stills.
 """
 
 from collections.abc import Iterator, Sequence
@@ -62,7 +62,7 @@ class Still:
 
 def sweep(stills: Sequence[Still], frames: int, rng: np.random.Generator) -> Iterator[tuple[Frame, Mask]]:
     """From one of the stills, through two whose lesions stand out about as much."""
-    first = stills[rng.integers(len(stills))]
+    first = stills[int(rng.integers(len(stills)))]
     alike = sorted(stills, key=lambda still: abs(still.contrast - first.contrast))[1:16]
     chain = [first, *(alike[index] for index in rng.choice(len(alike), 2, replace=False))]
     melting = rng.choice([0, rng.uniform(0, 0.8), rng.uniform(0.8, 2)], p=[0.35, 0.3, 0.35])
@@ -96,9 +96,7 @@ def sweep(stills: Sequence[Still], frames: int, rng: np.random.Generator) -> Ite
             melting * frame / frames * (1 + 0.2 * bends[4]) * (1 - 0.78 * ramp(1.5 - np.hypot(x, y) / 2))
         )
         weights = [ramp(1 - abs(np.clip(progress, 0, 2) - link)) for link in range(3)]
-        picture, mask = _melt(
-            [(w, *still.sample(y, x)) for w, still in zip(weights, chain, strict=True) if w.any()]
-        )
+        picture, mask = _melt([(w, s.sample(y, x)) for w, s in zip(weights, chain, strict=True) if w.any()])
         picture *= np.exp(boost * (1 + 0.2 * dimming) * ndimage.gaussian_filter(mask, 3))
         fresh = np.tensordot(speckle_path[frame] + [1, 0, 0], speckle, 1)
         yield _renew(picture, fresh / fresh.std(), renewal), Mask.from_array(mask > 0.5)
@@ -113,9 +111,10 @@ def _wander(rng: np.random.Generator, shape: tuple[int, ...], frames: int, jitte
     return path - path[0]
 
 
-def _melt(layers: list[tuple[Field, Field, Field]]) -> tuple[Field, Field]:
-    """Blend (weight, picture, mask) layers without the blur that averaging gives to speckle."""
-    weights, pictures, masks = map(np.stack, zip(*layers, strict=True))
+def _melt(layers: list[tuple[Field, tuple[Field, Field]]]) -> tuple[Field, Field]:
+    """Blend weighted pictures and their masks, without the blur that averaging gives to speckle."""
+    weights, samples = map(np.stack, zip(*layers, strict=True))
+    pictures, masks = samples.swapaxes(0, 1)
     smooth = ndimage.gaussian_filter(pictures, (0, _GRAIN, _GRAIN))
     return (weights * smooth + np.sqrt(weights) * (pictures - smooth)).sum(0), (weights * masks).sum(0)
 

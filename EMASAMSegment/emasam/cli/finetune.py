@@ -1,0 +1,61 @@
+"""`emasam finetune`"""
+
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from emasam.cli import options
+from emasam.cli.options import DEFAULTS
+from emasam.settings import Settings
+from emasam.training.recipe import Recipe
+
+_RECIPE = Recipe()
+
+
+def finetune(
+    clips: Annotated[Path, typer.Argument(help="A folder of clips, each with frames/ and masks/.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The tuned weights, a .safetensors file.")],
+    validate: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="DIR", help="Clips to keep out of training. May repeat. By default, a fifth."),
+    ] = None,
+    stills: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also train on the stills in its images/ and masks/.")
+    ] = None,
+    steps: Annotated[int, typer.Option(help="Each tracks up to six frames.")] = _RECIPE.steps,
+    learning_rate: Annotated[float, typer.Option(help="AdamW's, at its peak.")] = _RECIPE.learning_rate,
+    adapter_rank: Annotated[
+        int, typer.Option(help="Also tune the image encoder, through low-rank adapters. For a GPU.")
+    ] = _RECIPE.adapter_rank,
+    seed: Annotated[int, typer.Option(help="Decides the split and the order of training.")] = _RECIPE.seed,
+    alpha0: options.Alpha0Option = DEFAULTS.alpha0,
+    gamma: options.GammaOption = DEFAULTS.gamma,
+    quality: options.QualityOption = DEFAULTS.quality,
+    model: options.ModelOption = DEFAULTS.model,
+    size: options.SizeOption = DEFAULTS.size,
+    device: options.DeviceOption = DEFAULTS.device,
+    precision: options.PrecisionOption = DEFAULTS.precision,
+) -> None:
+    """Tune the model on labelled clips. After a stop, the same command resumes."""
+    method, threshold = DEFAULTS.method, DEFAULTS.threshold
+    settings = Settings(method, alpha0, gamma, threshold, quality, model, size, device, precision)
+    recipe = Recipe(steps, learning_rate, adapter_rank, seed)
+
+    from emasam.cli.console import ConsoleListener
+    from emasam.evaluation.comparison import METRICS
+    from emasam.training.finetune import finetune
+
+    with ConsoleListener("Training", "steps") as listener:
+        tuning = finetune(
+            clips, out, settings, recipe, validate_on=validate or (), stills=stills, listener=listener
+        )
+    typer.echo(f"{'':<12}{'Before':>8}{'After':>8}")
+    for figure in fields(tuning.before):
+        metric = METRICS[figure.name]
+        before, after = (metric.text(getattr(each, figure.name)) for each in (tuning.before, tuning.after))
+        typer.echo(f"{metric.label:<12}{before:>8}{after:>8}")
+    if faults := tuning.after.worse_than(tuning.before):
+        typer.echo(f"The tuned model is worse on the validation clips: it has {' and '.join(faults)}.")
+    typer.echo(f"The weights are {out}, and the loss curve is {tuning.loss_curve}.")

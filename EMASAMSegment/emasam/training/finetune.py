@@ -1,0 +1,156 @@
+"""Fine-tuning on a few labelled clips, from the folder to the weights file."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from emasam import __version__
+from emasam.api import fingerprint
+from emasam.errors import EmasamError
+from emasam.evaluation.clips import Clip, find_clips, open_clip
+from emasam.listener import LOG, Listener
+from emasam.settings import Method, Settings
+from emasam.training.lessons import Source, read_stills
+from emasam.training.recipe import Recipe
+
+if TYPE_CHECKING:
+    from emasam.training.validation import Scores
+
+SUFFIX = ".safetensors"
+_CACHE_BYTES = 2 << 30
+_STILLS_SHARE = 0.3  # of the steps
+_DEFAULTS, _RECIPE = Settings(), Recipe()
+
+
+@dataclass(frozen=True)
+class Tuning:
+    trained_on: list[str]
+    validated_on: list[str]
+    before: "Scores"
+    after: "Scores"
+    losses: list[float]
+    loss_curve: Path
+
+
+def finetune(
+    clips: Path | str,
+    out: Path | str,
+    settings: Settings = _DEFAULTS,
+    recipe: Recipe = _RECIPE,
+    *,
+    validate_on: Sequence[Path | str] = (),
+    stills: Path | str | None = None,
+    listener: Listener = LOG,
+) -> Tuning:
+    """Tune the model of `settings` on the labelled `clips`, and write it to `out`. The same call resumes.
+
+    `validate_on` are clips, or folders of them, to keep out of training. By default, a fifth of `clips`.
+    """
+    out = Path(out)
+    if out.suffix != SUFFIX:
+        raise EmasamError(f"The name of the tuned weights must end in {SUFFIX}, unlike {out.name!r}.")
+    if out.exists():
+        raise EmasamError(f"{out} exists. Results name their weights, so choose another name or delete it.")
+    with ExitStack() as stack:
+        given, chosen = (
+            [
+                stack.enter_context(open_clip(path, listener=listener))
+                for f in folders
+                for path in find_clips(f)
+            ]
+            for folders in ([clips], validate_on)
+        )
+        training, validation = _split(given, chosen, recipe.seed)
+        pictures = read_stills(Path(stills)) if stills else []
+        out.parent.mkdir(parents=True, exist_ok=True)
+        return _tune(
+            training, pictures, validation, out, replace(settings, method=Method.GUARDED), recipe, listener
+        )
+
+
+def _split(clips: list[Clip], chosen: list[Clip], seed: int) -> tuple[list[Clip], list[Clip]]:
+    """By the frames themselves, so that a second lesion of a validation video is not trained on."""
+    videos = [fingerprint(clip.video) for clip in clips]
+    if not chosen:
+        distinct = np.random.default_rng(seed).permutation(sorted(set(videos)))
+        drawn = distinct[: max(1, round(len(distinct) / 5))]
+        chosen = [clip for clip, video in zip(clips, videos, strict=True) if video in drawn]
+    kept_out = {fingerprint(clip.video) for clip in chosen}
+    training = [clip for clip, video in zip(clips, videos, strict=True) if video not in kept_out]
+    if not training:
+        raise EmasamError("Training needs at least two videos: one to learn from, and one to validate on.")
+    for clip in chosen:
+        if not set(clip.reference) - {clip.prompt.frame}:
+            raise EmasamError(f"{clip.name} can't be validated on: only its prompted frame is labelled.")
+    return training, chosen
+
+
+def _tune(
+    clips: list[Clip],
+    stills: list[Clip],
+    validation: list[Clip],
+    out: Path,
+    settings: Settings,
+    recipe: Recipe,
+    listener: Listener,
+) -> Tuning:
+    sources, pictures = list(map(Source, clips)), list(map(Source, stills))
+
+    import torch
+
+    from emasam.model import tuned
+    from emasam.model.loading import Weights, load_model
+    from emasam.tracking.confidence import Head
+    from emasam.tracking.feature_cache import FeatureCache
+    from emasam.training.fitting import fit, plot_losses
+    from emasam.training.student import Student
+    from emasam.training.validation import validate
+
+    base, cache = load_model(settings, listener), FeatureCache(_CACHE_BYTES)
+    weights = Weights.find(settings.model or base.engine.model)
+    if weights.header:
+        raise EmasamError(f"{weights.path} is tuned already. Start from its base, with all of the clips.")
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(recipe.seed)
+        student = Student(weights.network(base.size), base, cache, recipe.adapter_rank)
+
+    def loss_at(rng: np.random.Generator) -> torch.Tensor:
+        pool = pictures if pictures and rng.random() < _STILLS_SHARE else sources
+        return student.loss(pool[rng.integers(len(pool))].lesson(rng), settings)
+
+    checkpoint, curve = out.with_suffix(".checkpoint"), out.with_suffix(".loss.png")
+    losses = fit(
+        list(student.learning.values()),
+        loss_at,
+        steps=recipe.steps,
+        learning_rate=recipe.learning_rate,
+        seed=recipe.seed,
+        checkpoint=checkpoint,
+        request=_digest([asdict(recipe), settings.to_json(), weights.identity], clips + stills),
+        listener=listener,
+    )
+    listener.notice(f"Validating on {', '.join(clip.name for clip in validation)}.")
+    before = validate(base, validation, settings, cache)
+    header = tuned.Header(weights.name, weights.identity, base.size, bool(recipe.adapter_rank), __version__)
+    tuned.write(out, header, student.changes() | {tuned.GUARD: Head.of().table})
+    plot_losses(losses, curve)
+    checkpoint.unlink()
+    model = load_model(replace(settings, model=str(out)), listener)
+    after = validate(model, validation, settings, None if recipe.adapter_rank else cache)
+    trained_on, validated_on = ([clip.name for clip in each] for each in (clips, validation))
+    return Tuning(trained_on, validated_on, before, after, losses, curve)
+
+
+def _digest(options: object, clips: list[Clip]) -> str:
+    digest = hashlib.sha256(json.dumps(options).encode())
+    for clip in clips:
+        digest.update(fingerprint(clip.video).encode())
+        for frame in sorted(clip.reference):
+            digest.update(frame.to_bytes(4) + clip.reference[frame].to_bytes())
+    return digest.hexdigest()

@@ -1,0 +1,20 @@
+"""What fine-tuning can be asked for. Light to import, so that `emasam --help` can show the defaults."""
+
+from dataclasses import dataclass
+
+from emasam.errors import EmasamError
+
+
+@dataclass(frozen=True)
+class Recipe:
+    steps: int = 300
+    learning_rate: float = 1e-4
+    adapter_rank: int = 0
+    """Of low-rank adapters on the image encoder. With 0 the encoder is frozen."""
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.steps < 1 or not 0 < self.learning_rate < 1:
+            raise EmasamError("Training needs at least one step, and a learning rate between 0 and 1.")
+        if min(self.adapter_rank, self.seed) < 0:
+            raise EmasamError("The adapters' rank and the seed can't be negative.")
