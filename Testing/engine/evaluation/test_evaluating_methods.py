@@ -59,9 +59,9 @@ def test_a_contender_brings_its_own_rule_for_the_memory(model):
     followed = []
 
     class Watched(Follower):
-        def follow(self, sight):
+        def examine(self, sight):
             followed.append(sight.frame)
-            return super().follow(sight)
+            return super().examine(sight)
 
     methods = [Method.SAM2, Contender("watched", Method.SAM2, Watched)]
     summaries = evaluate(

@@ -5,11 +5,11 @@ import shutil
 import numpy as np
 import pytest
 from PIL import Image
-from support.data import DATA, needs_data
-from support.package_predictor import build_predictor, predict
 
 from emasam import Mask, Prompt, Settings, load_model, track
 from emasam.simulation import SimulatedClip
+from support.data import DATA, needs_data
+from support.package_predictor import build_predictor, predict
 
 SETTINGS = Settings(method="sam2", model="tiny", size=256, device="cpu", precision="float32")
 CLIP = DATA / "ultrasound" / "vtus_0002"

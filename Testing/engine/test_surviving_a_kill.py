@@ -1,0 +1,77 @@
+"""A run that is killed, or runs out of disk, loses nothing that it had committed."""
+
+import subprocess
+import sys
+
+import pytest
+
+from emasam import EmasamError, Result
+from emasam.api import make_job
+from emasam.simulation import SimulatedClip
+
+# Each run is a fork of one process that has torch loaded, so that twenty of them take seconds.
+SCRIPT = """
+import os, random, signal, sys, time
+from pathlib import Path
+import torch
+torch.set_num_threads(1)
+from emasam import Prompt, Result, Settings, api, export, load_model, track
+from emasam.simulation import SimulatedClip
+from emasam.tracking import tracker
+
+api._COMMIT_SECONDS = tracker.CHECKPOINT_SECONDS = 0.02
+folder, settings = Path(sys.argv[1]), Settings(model="tiny", size=128, device="cpu")
+clip = SimulatedClip(frames=16, width=160, height=128)
+model = load_model(settings)
+
+def run(out):
+    with track(clip, Prompt(2, box=clip.truth(2).box), settings, out=out, model=model) as result:
+        export(result, clip, out, ["png"])
+        return list(result.outlines())
+
+run(folder / "warm")
+start = time.monotonic()
+expected = run(folder / "whole")
+duration = time.monotonic() - start
+random.seed(0)
+for attempt in range(20):
+    out = folder / str(attempt)
+    if not (child := os.fork()):
+        run(out)
+        os._exit(0)
+    time.sleep(random.uniform(0, 1.1 * duration))
+    os.kill(child, signal.SIGKILL)
+    os.waitpid(child, 0)
+    kept = len(Result.load(out).timeline()) if (out / "result.emasam").exists() else 0
+    print(kept, run(out) == expected and len(list((out / "masks").iterdir())) == len(clip))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks a process that has torch loaded")
+def test_a_run_killed_at_twenty_random_moments_resumes_to_the_same_result(tmp_path):
+    lines = subprocess.check_output(
+        [sys.executable, "-c", SCRIPT, tmp_path], text=True, timeout=600
+    ).splitlines()
+    kept, same = zip(*map(str.split, lines), strict=True)
+    assert same == ("True",) * 20
+    assert sum(0 < int(count) < 16 for count in kept) >= 5
+
+
+def test_a_full_disk_names_the_file_and_leaves_the_last_commit(tmp_path):
+    clip = SimulatedClip(frames=8, width=160, height=128)
+    with Result.create(make_job(clip, clip.prompt)) as result:
+        result.record("note", "kept")
+        result.save(tmp_path / "result.emasam")
+    with Result.open(tmp_path) as result:
+        result._database.execute("PRAGMA max_page_count = 1")
+        with pytest.raises(EmasamError, match=r"result\.emasam: database or disk is full"):
+            result.record("note", "lost" * 10_000)
+    with Result.open(tmp_path) as result:
+        assert result.recorded("note") == "kept"
+
+
+@pytest.mark.parametrize("content", [b"", b"not a database, but long enough to have a header"])
+def test_another_kind_of_file_is_refused_by_name(tmp_path, content):
+    (tmp_path / "result.emasam").write_bytes(content)
+    with pytest.raises(EmasamError, match=r"result\.emasam"):
+        Result.open(tmp_path)
