@@ -28,6 +28,12 @@ TARGETS = {
     "vtus_0002": {"dice": 0.89, "missed": 0.03},
     "polyps": {"dice": 0.89},
 }
+FAST_TARGETS = {  # Dice within 0.02 of SAM 2's (tiny, 512), and twice the false masks
+    "occluded": {"dice": 0.882, "false_masks": 0.10},
+    "gradual": {"dice": 0.87, "false_masks": 0.20},
+    "ultrasound": {"dice": 0.635},
+    "polyps": {"dice": 0.881},
+}
 COLUMNS = ("dice", "false_masks", "missed", "frames_to_recover", "max_dice")
 
 
@@ -64,13 +70,13 @@ def main() -> int:
             )
         guarded |= {name: evaluation.summaries[Method.GUARDED]}
         guarded |= {clip.name: clip.summaries[Method.GUARDED] for clip in evaluation.clips}
-    misses = 0
-    for name in (name for name in TARGETS if name in guarded):
-        for figure, target in TARGETS[name].items():
+    misses, targets = 0, FAST_TARGETS if options.quality is Quality.FAST else TARGETS
+    for name in (name for name in targets if name in guarded):
+        for figure, target in targets[name].items():
             value = getattr(guarded[name], figure)
             met = value >= target if METRICS[figure].higher_is_better else value <= target
             misses += not met
-            print(f"{name} {figure}: {value:.3f} against {target}" + ("" if met else " MISSED"))
+            print(f"{name} {figure}: {value:.4f} against {target}" + ("" if met else " MISSED"))
     return int(misses > 0)
 
 

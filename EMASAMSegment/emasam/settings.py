@@ -34,6 +34,8 @@ class Precision(StrEnum):
     FLOAT32 = "float32"
     BFLOAT16 = "bfloat16"
     FLOAT16 = "float16"
+    INT8 = "int8"
+    """For the widest layers of the encoder, on a CPU. The rest is in its fastest floating point."""
 
 
 SIZE_STEP = 32  # the encoder's coarsest stride

@@ -44,7 +44,7 @@ def finetune(
     recipe = Recipe(steps, learning_rate, adapter_rank, seed)
 
     from emasam.cli.console import ConsoleListener
-    from emasam.evaluation.comparison import METRICS
+    from emasam.evaluation.comparison import METRICS, Metric
     from emasam.training.finetune import finetune
 
     with ConsoleListener("Training", "steps") as listener:
@@ -53,7 +53,7 @@ def finetune(
         )
     typer.echo(f"{'':<12}{'Before':>8}{'After':>8}")
     for figure in fields(tuning.before):
-        metric = METRICS[figure.name]
+        metric = METRICS.get(figure.name, Metric("Brier score", ".3f", False))
         before, after = (metric.text(getattr(each, figure.name)) for each in (tuning.before, tuning.after))
         typer.echo(f"{metric.label:<12}{before:>8}{after:>8}")
     if faults := tuning.after.worse_than(tuning.before):

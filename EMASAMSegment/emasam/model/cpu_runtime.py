@@ -23,9 +23,10 @@ if not TYPE_CHECKING:
     sys.modules["openvino_telemetry"] = None
 import openvino
 
-_PRECISIONS = {torch.float32: "f32", torch.bfloat16: "bf16"}
-_TOLERANCE = 0.1  # bfloat16 alone gives about 0.02
-_EXPORTED = ("attention", "decoder", "encoder", "memory_encoder", "weights")
+from emasam.model.eight_bits import quantise
+
+_TOLERANCE = 0.1  # bfloat16 gives about 0.02, and int8 0.05
+_EXPORTED = ("attention", "decoder", "eight_bits", "encoder", "memory_encoder", "weights")
 
 
 def has_bfloat16() -> bool:
@@ -38,14 +39,19 @@ class CpuRuntime(Runtime):
     def __init__(self, model: Model, encoder_folder: Path, folder: Path) -> None:
         """Raises RuntimeError if OpenVINO can't run a step, or disagrees with torch."""
 
+        floats = "bf16" if model.dtype != torch.float32 and has_bfloat16() else "f32"
+
         def graph(module: nn.Module, example: Callable[[], tuple[Tensor, ...]], *growing: int) -> Graph:
-            stem = (encoder_folder if module is model.encoder else folder) / type(module).__name__
-            return Graph(module, example, growing, model.dtype, Path(f"{stem}-{model.size}"))
+            is_encoder = module is model.encoder
+            stem = (encoder_folder if is_encoder else folder) / f"{type(module).__name__}-{model.size}"
+            return Graph(module, example, growing, floats, is_encoder and model.dtype == torch.int8, stem)
 
         ramp = torch.linspace(-3, 3, model.size)
         disc = (ramp**2 + ramp[:, None] ** 2 < 1).float()
         noise = torch.rand(1, model.size, model.size, 1, generator=torch.Generator().manual_seed(0))
-        pixels = (150 - 100 * disc[..., None] + 40 * noise).byte().repeat(1, 1, 1, 3)
+        # Grey above and coloured below, from dark to bright, so that it spans the ranges of real pictures.
+        tint = 1 - (ramp[:, None, None] / 3).relu() * torch.tensor([0, 0.6, 0.9])
+        pixels = ((170 - 110 * disc[..., None] + 80 * noise) * tint * ramp[:, None].sigmoid()).byte()
 
         def remembering() -> tuple[Tensor, ...]:
             return encode(pixels)[2], disc
@@ -83,22 +89,27 @@ class Graph:
         module: nn.Module,
         make_example: Callable[[], tuple[Tensor, ...]],
         growing: Collection[int],
-        dtype: torch.dtype,
+        floats: str,
+        eight_bits: bool,
         stem: Path,
     ) -> None:
-        self._precision, self._in_use = _PRECISIONS[dtype], threading.Lock()
-        folder = stem.with_name(f"{stem.name}-{self._precision}-{_edition()}")
+        self._floats, self._in_use = floats, threading.Lock()
+        name = f"{stem.name}-{floats}" + ("+i8" if eight_bits else "")
+        folder = stem.with_name(f"{name}-{_edition()}")
         if folder.is_dir():
             self._compile(folder / "graph.xml")
             return
         example = make_example()
         graph = _convert(module, example, growing)
+        if eight_bits:
+            # Every processor that has bfloat16 has VNNI.
+            quantise(graph, example[0].numpy(), has_vnni=floats == "bf16")
         self._compile(graph)
         self._check(module, example)
         with TemporaryDirectory(dir=folder.parent) as scratch:
             whole = Path(scratch, "whole")
             openvino.save_model(graph, whole / "graph.xml", compress_to_fp16=False)
-            for outdated in folder.parent.glob(f"{stem.name}-{self._precision}-*"):
+            for outdated in folder.parent.glob(f"{name}-*"):
                 if outdated != folder:
                     _move(outdated, Path(scratch, outdated.name))
             _move(whole, folder)
@@ -113,7 +124,7 @@ class Graph:
 
     def _compile(self, graph: Path | openvino.Model) -> None:
         options = {
-            "INFERENCE_PRECISION_HINT": self._precision,
+            "INFERENCE_PRECISION_HINT": self._floats,
             "INFERENCE_NUM_THREADS": torch.get_num_threads(),
             "ENABLE_CPU_PINNING": False,  # or two runs at once would share one core
             "SNIPPETS_MODE": "DISABLE",  # its fused attention gives wrong answers in bfloat16

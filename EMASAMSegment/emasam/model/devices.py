@@ -37,7 +37,7 @@ def first_line(error: Exception) -> str:
 
 
 def _safe_precisions(device: torch.device) -> tuple[Precision, ...]:
-    """The fastest comes first."""
+    """The default comes first."""
     if device.type == "cuda":
         generation, _ = torch.cuda.get_device_capability(device)
         if generation >= 8:
@@ -51,4 +51,4 @@ def _safe_precisions(device: torch.device) -> tuple[Precision, ...]:
         return Precision.FLOAT32, Precision.FLOAT16  # half precision is unproven there
     from emasam.model.cpu_runtime import has_bfloat16
 
-    return (Precision.BFLOAT16, Precision.FLOAT32) if has_bfloat16() else (Precision.FLOAT32,)
+    return *([Precision.BFLOAT16] if has_bfloat16() else []), Precision.FLOAT32, Precision.INT8

@@ -1,5 +1,7 @@
 """Encode: a picture becomes features at strides 4, 8 and 16."""
 
+import math
+from collections import defaultdict
 from typing import NamedTuple
 
 import torch
@@ -67,22 +69,22 @@ class Encoder(nn.Module):
 
 
 class _Block(nn.Module):
-    """One Hiera block. One gather sorts tokens into windows and heads, and padding is never projected."""
+    """One Hiera block. Padding is neither projected nor attended from."""
 
-    to_queries: Tensor
-    to_keys: Tensor
     to_raster: Tensor
 
     def __init__(self, block: MultiScaleBlock, side: int) -> None:
         super().__init__()
-        self.block = block
-        heads, window = block.attn.num_heads, block.window_size or side
-        stride = 2 if block.q_stride else 1
-        self.side = side // stride
-        to_queries = _window_order(self.side, window // stride, heads)
-        self.register_buffer("to_queries", to_queries)
-        self.register_buffer("to_keys", _window_order(side, window, heads))
-        self.register_buffer("to_raster", to_queries.flatten().argsort()[: self.side**2 * heads])
+        self.block, stride = block, 2 if block.q_stride else 1
+        self.side, window = side // stride, block.window_size or side
+        alike = defaultdict(list)
+        for queries, keys in zip(_tiles(self.side, window // stride), _tiles(side, window), strict=True):
+            alike[len(keys)].append((queries, keys))
+        self.groups = nn.ModuleList(
+            _Windows(*map(torch.stack, zip(*tiles, strict=True)), block.attn.num_heads, window**2, side**2)
+            for tiles in alike.values()
+        )
+        self.register_buffer("to_raster", torch.cat([g.to_queries.flatten() for g in self.groups]).argsort())
 
     def forward(self, x: Tensor) -> Tensor:
         block, attention = self.block, self.block.attn
@@ -91,29 +93,51 @@ class _Block(nn.Module):
         queries, keys, values = map(F.linear, [normed] * 3, attention.qkv.weight.chunk(3), biases)
         if block.q_stride:
             x, queries = _pool(block.proj(normed)), _pool(queries)
-        orders = self.to_queries, self.to_keys, self.to_keys
-        queries, keys, values = map(_in_windows, (queries, keys, values), biases, orders)
-        attended = F.scaled_dot_product_attention(queries, keys, values).reshape(len(x), -1, values.shape[3])
+        shape = len(x), -1, x.shape[3] // attention.num_heads
+        queries, keys, values = (rows.reshape(shape) for rows in (queries, keys, values))
+        if any(group.log_weights is not None for group in self.groups):
+            # The package pads with zeros, which project to the bias.
+            keys, values = (
+                torch.cat([rows, bias.to(rows.dtype).expand(len(x), -1).reshape(shape)], dim=1)
+                for rows, bias in zip((keys, values), biases[1:], strict=True)
+            )
+        attended = torch.cat([group(queries, keys, values) for group in self.groups], dim=1)
         x = x + attention.proj(attended.index_select(1, self.to_raster).reshape(x.shape))
         return x + block.mlp(block.norm2(x))
 
 
-def _window_order(side: int, window: int, heads: int) -> Tensor:
-    """Row numbers as (window, head, place in the window). Padding points one token past the last."""
-    count = -(-side // window)
-    padding = count * window - side
-    tokens = F.pad(torch.arange(side**2).view(side, side), (0, padding, 0, padding), value=side**2)
-    windows = tokens.view(count, window, count, window).transpose(1, 2).reshape(count**2, 1, window**2)
-    return windows * heads + torch.arange(heads).view(1, heads, 1)
+class _Windows(nn.Module):
+    """Attention within windows that hold equally many tokens. One key stands for a window's padding."""
+
+    to_queries: Tensor
+    to_keys: Tensor
+    log_weights: Tensor | None
+
+    def __init__(self, queries: Tensor, keys: Tensor, heads: int, room: int, padding_token: int) -> None:
+        """`queries` and `keys` are token numbers as (window, place in the window)."""
+        super().__init__()
+        log_weights = None
+        if padding := room - keys.shape[1]:
+            log_weights = F.pad(torch.zeros(1, keys.shape[1]), (0, 1), value=math.log(padding))
+            keys = F.pad(keys, (0, 1), value=padding_token)
+        self.register_buffer("log_weights", log_weights)
+        for name, tokens in (("to_queries", queries), ("to_keys", keys)):
+            self.register_buffer(name, tokens[:, None] * heads + torch.arange(heads)[:, None])
+
+    def forward(self, *projected: Tensor) -> Tensor:
+        """Queries, keys and values are (frames, tokens × heads, width). A gather sorts each into windows."""
+        frames, _, width = projected[0].shape
+        queries, keys, values = (
+            rows.index_select(1, order.flatten()).view(-1, *order.shape[1:], width)
+            for rows, order in zip(projected, (self.to_queries, self.to_keys, self.to_keys), strict=True)
+        )
+        attended = F.scaled_dot_product_attention(queries, keys, values, self.log_weights)
+        return attended.reshape(frames, -1, width)
 
 
-def _in_windows(projected: Tensor, bias: Tensor, order: Tensor) -> Tensor:
-    width = bias.numel() // order.shape[1]
-    rows = projected.reshape(len(projected), -1, width)
-    if order.numel() > rows.shape[1]:
-        # The package pads with zeros, which project to the bias.
-        rows = torch.cat([rows, bias.view(1, -1, width).to(rows.dtype).expand(len(rows), -1, -1)], dim=1)
-    return rows.index_select(1, order.flatten()).view(-1, *order.shape[1:], width)
+def _tiles(side: int, window: int) -> list[Tensor]:
+    grid = torch.arange(side**2).view(side, side)
+    return [tile.flatten() for band in grid.split(window) for tile in band.split(window, dim=1)]
 
 
 def _pool(x: Tensor) -> Tensor:

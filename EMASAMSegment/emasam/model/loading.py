@@ -17,7 +17,7 @@ from emasam.model.network import Model
 from emasam.model.weights import load_network
 from emasam.settings import Device, Precision, Quality, Settings
 
-PRESETS = {Quality.FAST: ("tiny", 256), Quality.BALANCED: ("small", 384), Quality.BEST: ("small", 512)}
+PRESETS = {Quality.FAST: ("small", 288), Quality.BALANCED: ("small", 384), Quality.BEST: ("small", 512)}
 
 
 class Weights(NamedTuple):
@@ -55,6 +55,8 @@ def load_model(settings: Settings, listener: Listener = LOG, loaded: Model | Non
     """The model that `settings` ask for. That is `loaded` itself, if it fits them."""
     device = choose_device(settings.device, listener)
     precision = choose_precision(settings.precision, device, listener)
+    if (settings.quality, settings.precision, device.type) == (Quality.FAST, Precision.AUTO, "cpu"):
+        precision = Precision.INT8
     by_device = Quality.BALANCED if device.type == "cpu" else Quality.BEST
     name, size = PRESETS[by_device if settings.quality is Quality.AUTO else settings.quality]
     weights = Weights.find(settings.model or name, listener)

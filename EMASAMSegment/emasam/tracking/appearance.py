@@ -65,9 +65,12 @@ class Appearance(NamedTuple):
             levels[2] - levels[3],
         )
 
-    def match(self, other: "Appearance") -> Match:
-        """Each cell takes its best match wherever that lies, so motion costs nothing."""
+    def match(self, other: "Appearance") -> tuple[Match, Match]:
+        """To `other`, and back. Each cell takes its best match anywhere, so motion costs nothing."""
         cosines = self.tokens @ other.tokens.T
+        return self._matched(other, cosines), other._matched(self, cosines.T)
+
+    def _matched(self, other: "Appearance", cosines: Tensor) -> Match:
         core, rest = other.lesion >= other.lesion.max().clamp(max=0.5), other.lesion == 0
         lesion, elsewhere = (_shares(self.lesion) @ (cosines * cells).amax(dim=1) for cells in (core, rest))
         return Match(lesion, elsewhere, _shares(self.scene) @ cosines.amax(dim=1))

@@ -77,7 +77,7 @@ class Expectation(NamedTuple):
         sharpness = (logits.relu().sum() / (logits > 0).sum().clamp(min=1)).log1p()
         certainty = torch.stack([presence, sharpness])
         kept = (certainty - (certainty if self.certainty is None else self.certainty)).clamp(max=0)
-        there, back = seen.match(prompted), prompted.match(seen)
+        there, back = seen.match(prompted)
         cues = Cues(
             presence=presence,
             sharpness=sharpness,

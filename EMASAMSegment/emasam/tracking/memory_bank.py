@@ -14,7 +14,7 @@ from emasam.model.network import Model
 RECENT_MEMORIES = 6
 RECENT_POINTERS = 15
 _TOKENS_PER_POINTER = 4
-_MARGIN = 2  # cells kept around the lesion in a thinned memory
+_MARGIN = 3  # cells kept around the lesion in a thinned memory
 _STRIDE = 4  # further out, one cell stands for 4×4
 
 

@@ -106,8 +106,8 @@ def _tune(
 
     from emasam.model import tuned
     from emasam.model.loading import Weights, load_model
-    from emasam.tracking.confidence import Head
     from emasam.tracking.feature_cache import FeatureCache
+    from emasam.training.calibration import LESSONS, calibrate
     from emasam.training.fitting import fit, plot_losses
     from emasam.training.student import Student
     from emasam.training.validation import validate
@@ -135,10 +135,13 @@ def _tune(
         request=_digest([asdict(recipe), settings.to_json(), weights.identity], clips + stills),
         listener=listener,
     )
+    rng = np.random.default_rng([recipe.seed, recipe.steps])
+    lessons = [sources[n % len(sources)].lesson(rng, 1) for n in range(min(LESSONS, recipe.steps))]
+    head = calibrate(base, student, lessons, settings, cache)
     listener.notice(f"Validating on {', '.join(clip.name for clip in validation)}.")
     before = validate(base, validation, settings, cache)
     header = tuned.Header(weights.name, weights.identity, base.size, bool(recipe.adapter_rank), __version__)
-    tuned.write(out, header, student.changes() | {tuned.GUARD: Head.of().table})
+    tuned.write(out, header, student.changes() | {tuned.GUARD: head.table})
     plot_losses(losses, curve)
     checkpoint.unlink()
     model = load_model(replace(settings, model=str(out)), listener)

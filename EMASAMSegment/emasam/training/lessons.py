@@ -22,7 +22,6 @@ from emasam.prompts import Prompt
 
 FRAMES = 6
 _FARTHEST = 64  # frames that a lesson spans, unless the labels are sparser than that
-_INTERRUPTED = 0.3
 _KINDS = (Kind.BUBBLES, Kind.BUBBLES, Kind.FADE, Kind.FADE, Kind.SWAP, Kind.SHADOW, Kind.SLIDE, Kind.GAIN)
 
 
@@ -31,8 +30,6 @@ class Lesson:
     frames: list[Frame]
     masks: list[Mask | None]
     """None where a frame is unlabelled. The first always shows the lesion."""
-    kind: Kind | None
-    """What was induced on the frames whose mask is now empty."""
     box: Prompt
     clicks: Prompt
 
@@ -49,7 +46,7 @@ class Source:
         if not self._showing:
             raise EmasamError(f"{clip.name} has no mask that shows the lesion.")
 
-    def lesson(self, rng: np.random.Generator) -> Lesson:
+    def lesson(self, rng: np.random.Generator, chance_of_interruption: float = 0.3) -> Lesson:
         (x0, y0, x1, y1), step = self._box, rng.choice([-1, 1])
         frames, masks = [], []
         for frame in self._frames(rng):
@@ -58,8 +55,9 @@ class Source:
             masks.append(None if mask is None else Mask.from_array(mask.within(self._box)[:, ::step]))
         first = masks[0]
         assert first
-        kind = _interrupt(frames, masks, rng) if rng.random() < _INTERRUPTED else None
-        return Lesson(frames, masks, kind, Prompt(0, box=first.box), _clicks(first, frames[0].shape, rng))
+        if rng.random() < chance_of_interruption:
+            _interrupt(frames, masks, rng)
+        return Lesson(frames, masks, Prompt(0, box=first.box), _clicks(first, frames[0].shape, rng))
 
     def _frames(self, rng: np.random.Generator) -> list[int]:
         """From one labelled frame to another, in even steps that land on labels where they can."""
@@ -77,18 +75,17 @@ class Source:
         return nearest if abs(nearest - frame) <= reach else round(frame)
 
 
-def _interrupt(frames: list[Frame], masks: list[Mask | None], rng: np.random.Generator) -> Kind | None:
+def _interrupt(frames: list[Frame], masks: list[Mask | None], rng: np.random.Generator) -> None:
     """Changes up to two frames in place."""
     showing = [(frame, mask) for frame, mask in enumerate(masks) if frame and mask]
     if not showing:
-        return None
+        return
     chosen = showing[rng.integers(len(showing)) :][:2]
     kind = _KINDS[rng.integers(len(_KINDS))]
     look = Look.draw(frames[chosen[0][0]], chosen[0][1], int(rng.integers(1 << 31)))
     for frame, mask in chosen:
         frames[frame] = EFFECTS[kind](frames[frame], mask, 1, look.at(frame))
         masks[frame] = label(kind, mask, 1, look)
-    return kind
 
 
 def _clicks(mask: Mask, shape: Sequence[int], rng: np.random.Generator) -> Prompt:

@@ -1,7 +1,7 @@
 """A model that learns as the tracker runs it, and SAM 2's losses."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 
 import torch
@@ -12,22 +12,22 @@ from torchvision.ops import sigmoid_focal_loss
 
 from emasam.errors import EmasamError
 from emasam.io.video import ArrayVideo
-from emasam.job import Job, Visit
+from emasam.listener import LOG
 from emasam.masks import Mask
 from emasam.model import tuned
 from emasam.model.attention import Recall
 from emasam.model.decoder import Candidates
+from emasam.model.devices import choose_precision
 from emasam.model.encoder import Features
 from emasam.model.network import Model
-from emasam.prompts import Lesion, Prompt
-from emasam.settings import Settings
+from emasam.prompts import Prompt
+from emasam.settings import Precision, Settings
 from emasam.tracking.feature_cache import FeatureCache
-from emasam.tracking.guarded import GuardedFollower
 from emasam.tracking.marking import as_points
 from emasam.tracking.mask_repair import cut_out, logits_in_box
-from emasam.tracking.tracker import Tracker
 from emasam.tracking.view import Sight, View
 from emasam.training.lessons import Lesson
+from emasam.training.rehearsal import rehearse
 
 _TUNED = ("sam_mask_decoder.", "obj_ptr_proj.", "memory_attention.")
 _IN_THE_ENCODER = ("sam_mask_decoder.conv_s0.", "sam_mask_decoder.conv_s1.")
@@ -44,6 +44,8 @@ class Student(Model):
         network.confidence_head = tuned.confidence_head()
         super().__init__(network, replace(base.engine, precision="float32"))
         self._base, self._cache, self._adapted = base, cache, bool(adapter_rank)
+        fastest = choose_precision(Precision.AUTO, self.device, LOG)  # float16 would need scaled gradients
+        self._in_bfloat16 = fastest is Precision.BFLOAT16 and base.dtype != torch.float32
         self._before = {
             name: parameter.requires_grad_().detach().clone()
             for name, parameter in network.named_parameters()
@@ -57,8 +59,7 @@ class Student(Model):
         yield
 
     def autocast(self) -> torch.autocast:
-        # float16 would need its gradients scaled.
-        return torch.autocast(self.device.type, torch.bfloat16, self._base.engine.precision == "bfloat16")
+        return torch.autocast(self.device.type, torch.bfloat16, self._in_bfloat16)
 
     def encode(self, pictures: Sequence[Tensor]) -> list[Features]:
         if self._adapted:
@@ -87,16 +88,8 @@ class Student(Model):
         )
         marking = [self._loss(candidates, view, first) for candidates in decoded]
         marking.append(_mask_loss(logits[None], torch.from_numpy(first.within(region)).to(logits)))
-
-        class Guided(GuardedFollower):
-            def judge(self, frame: int, cues: Tensor) -> float:
-                return float(lesson.masks[frame] != Mask())
-
-        start = Prompt(0, mask=cut_out(view, logits, region) or first)
         self._proposed.clear()
-        with closing(Tracker(self, Job(info, {1: Lesion((start,))}, settings), follower=Guided)) as tracker:
-            for frame, image in enumerate(lesson.frames):
-                tracker.visit(Visit(frame, (1,)), image)
+        rehearse(self, lesson, Prompt(0, mask=cut_out(view, logits, region) or first), settings)
         pairs = zip(self._proposed, lesson.masks[1:], strict=True)
         tracking = [self._loss(candidates, view, mask) for candidates, mask in pairs if mask is not None]
         return torch.stack(marking + tracking).mean()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import cycle
+from statistics import fmean
 
 from emasam.api import make_job
 from emasam.errors import EmasamError
@@ -28,6 +29,8 @@ class Scores:
     missed: float | None
     false_masks: float | None
     """Where the clips' own masks are empty, and under one induced occlusion in each clip."""
+    brier: float
+    """On all those frames, the mean squared difference between the confidence and the true visibility."""
 
     def worse_than(self, other: "Scores") -> list[str]:
         faults = {
@@ -39,10 +42,15 @@ class Scores:
 
 
 def validate(model: Model, clips: Sequence[Clip], settings: Settings, cache: FeatureCache | None) -> Scores:
+    errors: list[float] = []
+
     def score(clip: Clip, job: Job) -> Comparison:
         with closing(Tracker(model, job, cache=cache)) as tracker:
             answers = tracker.run(plan(job, frames=frames_needed(clip)).visits, clip.video.read)
-            return compare([answer.outlines[0] for answer in answers], clip.reference, job.video)
+            outlines = {answer.outlines[0].frame: answer.outlines[0] for answer in answers}
+        comparison = compare(outlines, clip.reference, job.video)
+        errors.extend((outlines[row.frame].confidence - row.visible) ** 2 for row in comparison.rows)
+        return comparison
 
     plain, occluded = [], []
     for clip, kind in zip(clips, cycle(_KINDS)):
@@ -51,4 +59,4 @@ def validate(model: Model, clips: Sequence[Clip], settings: Settings, cache: Fea
         with suppress(EmasamError):  # too short, or no label falls in the occlusion
             occluded.append(score(induce(clip, Occlusion(kind), job.scan_area), job))
     summary = summarise(plain)
-    return Scores(summary.dice, summary.missed, summarise(plain + occluded).false_masks)
+    return Scores(summary.dice, summary.missed, summarise(plain + occluded).false_masks, fmean(errors))

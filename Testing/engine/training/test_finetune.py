@@ -18,9 +18,10 @@ from emasam.model.cpu_runtime import CpuRuntime
 from emasam.model.encoder import Encoder
 from emasam.model.loading import Weights
 from emasam.model.network import Model
-from emasam.tracking.confidence import Head
+from emasam.tracking.confidence import Cues, Head
 from emasam.tracking.feature_cache import FeatureCache
 from emasam.training import fitting
+from emasam.training.calibration import undoing
 from emasam.training.lessons import Source, read_stills
 from emasam.training.student import Student
 from emasam.training.validation import Scores
@@ -155,7 +156,18 @@ def test_weights_are_never_overwritten_nor_tuned_twice(clips, tuning, tmp_path):
         emasam.finetune(clips, tmp_path / "b.safetensors", Settings(model=str(tuning[0]), device="cpu"))
 
 
+def test_the_confidence_is_the_same_after_tuning_has_stretched_and_moved_its_cues():
+    head, before = (
+        Head.of(),
+        torch.randn(50, len(Cues._fields), generator=torch.Generator().manual_seed(0)) / 9,
+    )
+    after = before * torch.linspace(1, 3, before.shape[1]) + 2
+    assert not torch.allclose(head.probability(after), head.probability(before), atol=0.1)
+    calibrated = undoing(head, before, after)
+    torch.testing.assert_close(calibrated.probability(after), head.probability(before), rtol=0, atol=1e-3)
+
+
 def test_each_way_of_being_worse_is_named():
-    before = Scores(dice=0.8, missed=0.01, false_masks=None)
-    assert Scores(0.9, 0.0, None).worse_than(before) == []
-    assert Scores(0.7, 0.01, 0.1).worse_than(before) == ["a lower Dice", "more false masks"]
+    before = Scores(dice=0.8, missed=0.01, false_masks=None, brier=0.02)
+    assert Scores(0.9, 0.0, None, 0.02).worse_than(before) == []
+    assert Scores(0.7, 0.01, 0.1, 0.1).worse_than(before) == ["a lower Dice", "more false masks"]
