@@ -51,6 +51,7 @@ class Bench:
     def __init__(self, folder: Path, device: Device, precision: Precision) -> None:
         engine = load_model(Settings(quality=Quality.BALANCED, device=device, precision=precision)).engine
         self.folder, self.device, self.precision = folder, Device(engine.device), Precision(engine.precision)
+        self.asked_precision = precision
         self.dtype = getattr(torch, self.precision)
         self.on_gpu = self.device is not Device.CPU
         self.clip = SimulatedClip(frames=400 if self.on_gpu else 64, ablation=False)
@@ -61,7 +62,7 @@ class Bench:
 
     def ours(self, settings: Settings, prompts: Sequence[Prompt] = ()) -> tuple[float, float]:
         """Milliseconds and floating-point operations a frame."""
-        settings = replace(settings, device=self.device, precision=self.precision)
+        settings = replace(settings, device=self.device, precision=self.asked_precision)
         model, lesions = load_model(settings), [Lesion((prompt,)) for prompt in prompts or [self.clip.prompt]]
         ahead = 2 * model.runtime.batch
         frames = range(self.slow_frames + ahead) if model.size == 1024 else None

@@ -1,5 +1,6 @@
 """The model in a process of its own, answering `emasam.protocol` on stdin and stdout. It opens no port."""
 
+import gc
 import os
 import threading
 import traceback
@@ -89,13 +90,15 @@ class Worker(Listener):
         raise EmasamError(f"The worker did not expect a {request.kind} request.")
 
     def _load(self, settings: Settings) -> "Model":
-        from emasam.model.loading import load_model
+        from emasam.model.loading import build, settle
         from emasam.tracking.feature_cache import FeatureCache
 
         previous, self._model, self._tracker = self._model, None, None
-        self._model = load_model(settings, self, previous)
-        if self._model is not previous:
-            self._cache = FeatureCache(CACHE_BYTES)
+        weights, engine = settle(settings, self)
+        if previous is None or previous.asked_for != engine:
+            previous, self._cache = None, FeatureCache(CACHE_BYTES)
+            gc.collect()  # a card may not have room for both
+        self._model = previous or build(weights, engine, self)
         return self._model
 
 

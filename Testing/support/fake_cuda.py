@@ -30,7 +30,7 @@ class Graph:
 
 
 class Capture(TorchDispatchMode):
-    def __init__(self, graph, stream):
+    def __init__(self, graph, pool, stream):
         super().__init__()
         self.graph = graph
 
@@ -58,9 +58,15 @@ def on_stream(stream):
         Stream.current = before
 
 
+def pinned(tensor):
+    return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype).copy_(tensor)
+
+
 def install(monkeypatch):
     Stream.current, Graph.replays = Stream(), 0
     parts = {"CUDAGraph": Graph, "graph": Capture, "Stream": Stream, "stream": on_stream}
-    for name, part in (parts | {"current_stream": lambda: Stream.current}).items():
+    for name, part in (
+        parts | {"current_stream": lambda: Stream.current, "graph_pool_handle": object}
+    ).items():
         monkeypatch.setattr(torch.cuda, name, part)
-    monkeypatch.setattr(torch.Tensor, "pin_memory", torch.Tensor.clone)
+    monkeypatch.setattr(torch.Tensor, "pin_memory", pinned)

@@ -12,11 +12,17 @@ from emasam.prompts import Prompt
 
 
 def build_predictor(size: int, device: str = "cpu", name: str = "tiny", **options: bool) -> torch.nn.Module:
-    release = catalog.RELEASES[name]
+    release, grid = catalog.RELEASES[name], [size // 16] * 2
     predictor = build_sam2_video_predictor(
         f"configs/sam2.1/{release.config}",
         device=str(device),
-        hydra_overrides_extra=[f"++model.image_size={size}"],
+        hydra_overrides_extra=[
+            f"++model.image_size={size}",
+            *(
+                f"++model.memory_attention.layer.{kind}_attention.feat_sizes={grid}"
+                for kind in ("self", "cross")
+            ),
+        ],
         **options,
     )
     predictor.load_state_dict(read_tensors(catalog.download(release)))

@@ -63,5 +63,8 @@ def _rotated(projection: nn.Linear, x: Tensor, rotation: Tensor) -> Tensor:
 
 
 def _attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None = None) -> Tensor:
+    if values.is_mps and (narrower := keys.shape[1] - values.shape[1]):
+        # There, torch before 2.12 gives wrong answers for values that are narrower than their keys.
+        return _attend(queries, keys, F.pad(values, (0, narrower)), bias)[:, :-narrower]
     queries, keys, values = (x[None, None] for x in (queries, keys, values))
     return F.scaled_dot_product_attention(queries, keys, values, bias)[0, 0]

@@ -1,5 +1,6 @@
 """From settings to a model that is ready to run."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -8,14 +9,13 @@ import torch
 from sam2.modeling.sam2_base import SAM2Base
 
 from emasam import __version__
-from emasam.errors import EmasamError
 from emasam.job import Engine
 from emasam.listener import LOG, Listener
 from emasam.model import catalog, tuned
 from emasam.model.devices import choose_device, choose_precision, first_line
 from emasam.model.network import Model
 from emasam.model.weights import load_network
-from emasam.settings import Device, Precision, Quality, Settings
+from emasam.settings import Precision, Quality, Settings
 
 PRESETS = {Quality.FAST: ("small", 288), Quality.BALANCED: ("small", 384), Quality.BEST: ("small", 512)}
 
@@ -37,12 +37,7 @@ class Weights(NamedTuple):
     def network(self, size: int, listener: Listener = LOG) -> SAM2Base:
         if self.header is None:
             return load_network(self.path, size)
-        base = self.header.base
-        if base not in catalog.RELEASES:
-            base = str(self.path.with_name(Path(base).name))
-            if not Path(base).is_file() or catalog.identity(base) != self.header.base_weights:
-                raise EmasamError(f"{self.path} was tuned from {self.header.base}. Put that file beside it.")
-        network = load_network(Weights.find(base, listener).path, size)
+        network = load_network(Weights.find(self.header.base_for(self.path), listener).path, size)
         tuned.apply(self.path, network)
         return network
 
@@ -53,6 +48,12 @@ class Weights(NamedTuple):
 
 def load_model(settings: Settings, listener: Listener = LOG, loaded: Model | None = None) -> Model:
     """The model that `settings` ask for. That is `loaded` itself, if it fits them."""
+    weights, engine = settle(settings, listener)
+    return loaded if loaded and loaded.asked_for == engine else build(weights, engine, listener)
+
+
+def settle(settings: Settings, listener: Listener) -> tuple[Weights, Engine]:
+    """Decide every `auto`, and fetch the weights."""
     device = choose_device(settings.device, listener)
     precision = choose_precision(settings.precision, device, listener)
     if (settings.quality, settings.precision, device.type) == (Quality.FAST, Precision.AUTO, "cpu"):
@@ -61,16 +62,15 @@ def load_model(settings: Settings, listener: Listener = LOG, loaded: Model | Non
     name, size = PRESETS[by_device if settings.quality is Quality.AUTO else settings.quality]
     weights = Weights.find(settings.model or name, listener)
     size = settings.size or (weights.header.size if weights.header else size)
-    engine = Engine(weights.name, weights.identity, size, device.type, str(precision), __version__)
-    if loaded and loaded.asked_for == engine:
-        return loaded
-    try:
-        model = _on_device(weights, engine, listener)
-    except torch.OutOfMemoryError:
-        if device.type == "cpu":
-            raise
-        listener.notice(f"The {device.type} device has too little free memory, so the CPU is used.")
-        model = load_model(replace(settings, device=Device.CPU, precision=Precision.AUTO), listener)
+    return weights, Engine(weights.name, weights.identity, size, device.type, str(precision), __version__)
+
+
+def build(weights: Weights, engine: Engine, listener: Listener) -> Model:
+    with suppress(torch.OutOfMemoryError):  # only a GPU raises this
+        return _on_device(weights, engine, listener)
+    listener.notice(f"The {engine.device} device has too little free memory, so the CPU is used.")
+    precision = choose_precision(Precision.AUTO, torch.device("cpu"), listener)
+    model = _on_device(weights, replace(engine, device="cpu", precision=str(precision)), listener)
     model.asked_for = engine
     return model
 
@@ -81,8 +81,11 @@ def _on_device(weights: Weights, engine: Engine, listener: Listener) -> Model:
         from emasam.model.cuda_runtime import CudaRuntime
 
         model.runtime = CudaRuntime(model.runtime.steps, model.device, model.side**2, listener)
-        with model.running():  # the fast path checks itself, and shows whether there is memory for it
-            model.encode([torch.full((model.size, model.size, 3), 128, dtype=torch.uint8)])
+        grey = torch.full((model.size, model.size, 3), 128, dtype=torch.uint8)
+        with model.running():  # the fast path checks itself, and gives up batches if they don't fit
+            with suppress(torch.OutOfMemoryError):
+                model.encode([grey] * model.runtime.batch)
+            model.encode([grey])
     elif engine.device == "cpu":
         from emasam.model.cpu_runtime import CpuRuntime
 

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from emasam.errors import EmasamError
 from emasam.io.files import replacing
+from emasam.model import catalog
 
 FORMAT_VERSION = 1
 HEAD, CHANGE, DOWN, UP, GUARD = "confidence_head.", "change.", "down.", "up.", "guard"
@@ -28,6 +29,15 @@ class Header:
     adapted_encoder: bool
     version: str
     format: int = FORMAT_VERSION
+
+    def base_for(self, path: Path) -> str:
+        """The model's name or file, for the tuned file at `path`."""
+        if self.base in catalog.RELEASES:
+            return self.base
+        file = path.with_name(Path(self.base).name)
+        if not file.is_file() or catalog.identity(str(file)) != self.base_weights:
+            raise EmasamError(f"{path} needs its base model in the same folder. Put {self.base} there.")
+        return str(file)
 
 
 def confidence_head() -> nn.Module:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
+from unittest.mock import patch
 
 import torch
 from hydra.utils import instantiate
@@ -65,12 +66,9 @@ def load_network(path: Path, size: int) -> SAM2Base:
     release = _architecture(path, tensors)
     config = OmegaConf.load(str(files("sam2") / "configs" / "sam2.1" / release.config)).model
     config.image_size = size
-    for position_code in (
-        config.image_encoder.neck.position_encoding,
-        config.memory_encoder.position_encoding,
-    ):
-        position_code.warmup_cache = False  # or it would touch a GPU that we may not be using
-    network: SAM2Base = instantiate(config)
+    # Some layers would put their caches on a GPU that we may not be using.
+    with patch("torch.cuda.is_available", return_value=False):
+        network: SAM2Base = instantiate(config)
     _check_names_and_shapes(path, tensors, network.state_dict())
     network.load_state_dict({name: tensor.float() for name, tensor in tensors.items()}, assign=True)
     return network.eval().requires_grad_(False)

@@ -39,9 +39,9 @@ def mark(model: Model, view: View, sight: Sight, prompt: Prompt, guide: Marked |
     if prompt.has_points:
         logits, pointer = _from_points(model, view, sight, prompt, guide)
     elif prompt.mask:
-        mask = view.mask_to_input(prompt.mask).to(model.device)
-        candidates = model.decode_mask(sight.features, mask)
-        logits = _as_logits(mask)
+        mask = view.mask_to_input(prompt.mask)
+        candidates = model.decode_mask(sight.features, mask.to(model.device))
+        logits = _as_logits(mask).to(model.device)
         pointer = candidates.pointers[0] if candidates.presence > 0 else model.absent_pointer
     else:
         logits = torch.full((model.size // 4,) * 2, -CERTAIN, device=model.device)
@@ -69,7 +69,7 @@ def _from_points(
     model: Model, view: View, sight: Sight, prompt: Prompt, guide: Marked | None
 ) -> tuple[Tensor, Tensor]:
     points, kinds = as_points(view, prompt)
-    hint = _as_logits(view.mask_to_input(prompt.mask).to(model.device)) if prompt.mask else None
+    hint = _as_logits(view.mask_to_input(prompt.mask)).to(model.device) if prompt.mask else None
     recall = MemoryBank(model).recall(1, [Anchor(0, guide.memory, guide.pointer)]) if guide else None
     candidates = model.decode_points(sight.features, points, kinds, hint, recall)
     logits, pointer = candidates.most_promising()

@@ -55,7 +55,7 @@ def finetune(
     out = Path(out)
     if out.suffix != SUFFIX:
         raise EmasamError(f"The name of the tuned weights must end in {SUFFIX}, unlike {out.name!r}.")
-    if out.exists():
+    if out.exists() and not _checkpoint(out).exists():
         raise EmasamError(f"{out} exists. Results name their weights, so choose another name or delete it.")
     with ExitStack() as stack:
         given, chosen = (
@@ -78,17 +78,22 @@ def _split(clips: list[Clip], chosen: list[Clip], seed: int) -> tuple[list[Clip]
     """By the frames themselves, so that a second lesion of a validation video is not trained on."""
     videos = [fingerprint(clip.video) for clip in clips]
     if not chosen:
-        distinct = np.random.default_rng(seed).permutation(sorted(set(videos)))
-        drawn = distinct[: max(1, round(len(distinct) / 5))]
-        chosen = [clip for clip, video in zip(clips, videos, strict=True) if video in drawn]
+        scorable = [(clip, video) for clip, video in zip(clips, videos, strict=True) if _can_be_scored(clip)]
+        distinct = np.random.default_rng(seed).permutation(sorted({video for _, video in scorable}))
+        drawn = list(distinct[: max(1, round(len(distinct) / 5))])
+        chosen = [clip for clip, video in scorable if video in drawn] or clips[:1]
     kept_out = {fingerprint(clip.video) for clip in chosen}
     training = [clip for clip, video in zip(clips, videos, strict=True) if video not in kept_out]
     if not training:
         raise EmasamError("Training needs at least two videos: one to learn from, and one to validate on.")
     for clip in chosen:
-        if not set(clip.reference) - {clip.prompt.frame}:
+        if not _can_be_scored(clip):
             raise EmasamError(f"{clip.name} can't be validated on: only its prompted frame is labelled.")
     return training, chosen
+
+
+def _can_be_scored(clip: Clip) -> bool:
+    return bool(set(clip.reference) - {clip.prompt.frame})
 
 
 def _tune(
@@ -116,6 +121,8 @@ def _tune(
     weights = Weights.find(settings.model or base.engine.model)
     if weights.header:
         raise EmasamError(f"{weights.path} is tuned already. Start from its base, with all of the clips.")
+    header = tuned.Header(weights.name, weights.identity, base.size, bool(recipe.adapter_rank), __version__)
+    header.base_for(out)  # now, and not after training
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(recipe.seed)
         student = Student(weights.network(base.size), base, cache, recipe.adapter_rank)
@@ -124,7 +131,7 @@ def _tune(
         pool = pictures if pictures and rng.random() < _STILLS_SHARE else sources
         return student.loss(pool[rng.integers(len(pool))].lesson(rng), settings)
 
-    checkpoint, curve = out.with_suffix(".checkpoint"), out.with_suffix(".loss.png")
+    checkpoint, curve = _checkpoint(out), out.with_suffix(".loss.png")
     losses = fit(
         list(student.learning.values()),
         loss_at,
@@ -140,14 +147,17 @@ def _tune(
     head = calibrate(base, student, lessons, settings, cache)
     listener.notice(f"Validating on {', '.join(clip.name for clip in validation)}.")
     before = validate(base, validation, settings, cache)
-    header = tuned.Header(weights.name, weights.identity, base.size, bool(recipe.adapter_rank), __version__)
     tuned.write(out, header, student.changes() | {tuned.GUARD: head.table})
     plot_losses(losses, curve)
-    checkpoint.unlink()
     model = load_model(replace(settings, model=str(out)), listener)
     after = validate(model, validation, settings, None if recipe.adapter_rank else cache)
+    checkpoint.unlink()
     trained_on, validated_on = ([clip.name for clip in each] for each in (clips, validation))
     return Tuning(trained_on, validated_on, before, after, losses, curve)
+
+
+def _checkpoint(out: Path) -> Path:
+    return out.with_suffix(".checkpoint")
 
 
 def _digest(options: object, clips: list[Clip]) -> str:

@@ -108,7 +108,7 @@ def test_a_card_too_small_for_the_model_gives_a_message_and_the_cpu(monkeypatch)
             raise torch.OutOfMemoryError
         return plain_model("cpu")
 
-    monkeypatch.setattr(loading, "choose_device", lambda wanted, _: torch.device(str(wanted)))
+    monkeypatch.setattr(loading, "choose_device", lambda *_: torch.device("cuda"))
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (8, 0))
     monkeypatch.setattr(loading, "_on_device", on_device)
     loaded = load_model(settings := replace(SETTINGS, device="cuda"), notices := Notices())
