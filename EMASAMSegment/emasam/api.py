@@ -3,21 +3,23 @@
 import hashlib
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from emasam.errors import EmasamError
+from emasam.io.lock import alone_in
 from emasam.io.readers import open_video
 from emasam.io.result import FILE_NAME, Result
 from emasam.io.scan_area import find_scan_area
 from emasam.io.video import Video
-from emasam.job import Job
+from emasam.job import Answer, Engine, Job
 from emasam.listener import LOG, Listener
 from emasam.model import catalog
 from emasam.prompts import Lesion, Lesions, Prompt, default_color
 from emasam.settings import Settings
+from emasam.tracking.plan import Route
 
 if TYPE_CHECKING:
     from emasam.model.network import Model
@@ -44,7 +46,8 @@ def track(
     """Outline `lesions` on every frame of `video`, or on `frames`, outward from their prompts.
 
     With `out`, the result is kept in that folder as it grows, and the same call resumes it after a stop.
-    A different result there is an error, unless `overwrite`. `model` saves loading it again for each clip.
+    A different result there is an error, unless `overwrite`. If only its prompts differ, the outlines that
+    they do not affect are kept. `model` saves loading it again for each clip.
     """
     with ExitStack() as stack:
         clip = (
@@ -54,6 +57,8 @@ def track(
         _check_trackable(job, frames)
         path = None if out is None else Path(out) / FILE_NAME
         identity = fingerprint(clip)
+        if path:
+            stack.enter_context(alone_in(path.parent))
         earlier = earlier_result(path, job, identity) if path and path.exists() and not overwrite else None
         with ExitStack() as on_failure:
             if earlier:
@@ -64,7 +69,7 @@ def track(
             from emasam.model.loading import load_model
 
             model = load_model(settings, listener, model)
-            result = earlier or on_failure.enter_context(_new_result(path, job, clip, identity))
+            result = earlier or on_failure.enter_context(_new_result(path, job, clip, identity, model.engine))
             _run(result, clip, model, frames, listener)
             on_failure.pop_all()
             return result
@@ -138,25 +143,51 @@ def fingerprint(video: Video) -> str:
 def earlier_result(path: Path, job: Job, identity: str) -> Result:
     """The result at `path`, which must be of this job, the clip with this fingerprint, and these weights."""
     weights = {catalog.identity(job.settings.model)} if job.settings.model else None
-    result = Result.open(path)
-    same_weights = weights is None or {run.engine.weights for run in result.runs()} <= weights
-    if result.job == job and result.recorded("fingerprint") == identity and same_weights:
-        return result
-    result.close()
-    raise EmasamError(
-        f"{path.parent} holds a result for another clip, other prompts, other settings or other weights. "
-        "Choose another folder, or replace it with --overwrite."
-    )
+    with ExitStack() as on_failure:
+        result = on_failure.enter_context(Result.open(path))
+        old, advice = result.job, "Choose another folder, or replace it with --overwrite."
+        if result.recorded("fingerprint") != identity:
+            difference = "another clip"
+        elif (old.settings, old.soft) != (job.settings, job.soft):
+            difference = "other settings"
+        elif weights and not {run.engine.weights for run in result.runs()} <= weights:
+            difference = "other weights"
+        elif old.lesions != job.lesions:
+            difference = "other prompts"
+            advice = "Choose another folder, or correct it with --overwrite, which redoes what they affect."
+        elif old != job:
+            difference = "another length, frame rate, pixel size or scan area"
+        else:
+            on_failure.pop_all()
+            return result
+        raise EmasamError(f"{path.parent} holds a result for {difference}. {advice}")
 
 
-def _new_result(path: Path | None, job: Job, video: Video, identity: str) -> Result:
+def _new_result(path: Path | None, job: Job, video: Video, identity: str, engine: Engine) -> Result:
     result = Result.create(job)
     result.record("fingerprint", identity)
     if numbers := getattr(video, "frame_numbers", None):  # `compare` matches masks to frames by these
         result.record("frame_numbers", list(numbers))
     if path is None:
         return result
-    path.parent.mkdir(parents=True, exist_ok=True)
     with result:
+        with suppress(EmasamError), Result.open(path) as replaced:  # there may be none, or a damaged one
+            if _is_corrected_by(replaced, job, identity, engine):
+                _copy_current(replaced, result, engine)
         result.save(path)
     return Result.open(path)
+
+
+def _is_corrected_by(result: Result, job: Job, identity: str, engine: Engine) -> bool:
+    return (
+        (result.recorded("fingerprint"), result.job.video) == (identity, job.video)
+        and result.job.lesions != job.lesions
+        and all(run.engine == engine for run in result.runs())
+    )
+
+
+def _copy_current(old: Result, new: Result, engine: Engine) -> None:
+    new.begin(engine, range(0))
+    for label in new.job.lesions:
+        route = Route(new.job, label)
+        new.add(Answer(tuple(o for o in old.outlines(label) if o.source == route.source(o.frame))))

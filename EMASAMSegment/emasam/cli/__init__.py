@@ -1,6 +1,7 @@
 """The `emasam` command. Each subcommand imports its heavy libraries only when it runs."""
 
 import sys
+from io import TextIOWrapper
 from typing import Annotated
 
 import typer
@@ -31,6 +32,9 @@ def _options(version: Annotated[bool, typer.Option("--version", help="Show the v
 
 
 def main() -> None:
+    # Redirected on Windows, it has a code page that lacks most of the letters in names.
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         sys.exit(app(standalone_mode=False))
     except (EmasamError, OSError) as error:

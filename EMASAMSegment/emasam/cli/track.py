@@ -68,6 +68,7 @@ def track(
     from emasam import api
     from emasam.cli.console import ConsoleListener
     from emasam.io import exports
+    from emasam.io.lock import alone_in
     from emasam.io.prompts_file import read_prompts
     from emasam.io.readers import open_video
 
@@ -80,9 +81,10 @@ def track(
             )
         formats = exports.check_export(clip, out, options.formats(export))
         wanted = _frame_range(frames, len(clip))
-        with api.track(
+        result = api.track(
             clip, lesions, settings, out=out, frames=wanted, soft=soft, overwrite=overwrite, listener=listener
-        ) as result:
+        )
+        with result, alone_in(out):
             exports.export(result, clip, out, formats, listener)
             summary = _summary(result)
     typer.echo(f"{summary}\nThe result is in {out}.")

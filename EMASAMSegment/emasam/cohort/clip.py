@@ -1,11 +1,8 @@
 """Bring one clip's folder up to date, whatever an earlier run left in it."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from emasam import api
 from emasam.cohort.entries import Entry
@@ -13,6 +10,7 @@ from emasam.cohort.summary import LesionSummary, summarise
 from emasam.cohort.tasks import Station
 from emasam.errors import EmasamError
 from emasam.io import exports
+from emasam.io.lock import alone_in
 from emasam.io.prompts_file import read_prompts
 from emasam.io.readers import open_video
 from emasam.io.result import FILE_NAME, Result
@@ -22,7 +20,6 @@ from emasam.listener import Listener
 from emasam.prompts import Lesion
 from emasam.settings import Settings
 
-LOCK = ".lock"
 _WAIT_SECONDS = 120  # a file server takes about 90 to free a dead machine's locks
 
 
@@ -54,7 +51,7 @@ def track_entry(entry: Entry, request: Request, station: Station) -> Tracked:
         else:
             lesions = {1: Lesion((entry.prompts,), "Lesion 1")}
         job = api.make_job(video, lesions, request.settings, request.soft)
-        with _alone_in(folder):
+        with alone_in(folder, _WAIT_SECONDS):  # a worker that is taken for dead may still be writing
             formats = exports.check_export(video, folder, request.formats)
             how = _what_to_do(folder, job, video, request.overwrite)
             with api.track(
@@ -69,17 +66,6 @@ def track_entry(entry: Entry, request: Request, station: Station) -> Tracked:
             ) as result:
                 _export(result, video, folder, formats, listener)
                 return Tracked(how, [summarise(result, label) for label in result.job.lesions])
-
-
-@contextmanager
-def _alone_in(folder: Path) -> Iterator[None]:
-    """A worker that is taken for dead may still be writing. If it is dead, the system frees its lock."""
-    folder.mkdir(exist_ok=True)
-    try:
-        with FileLock(folder / LOCK, timeout=_WAIT_SECONDS):
-            yield
-    except Timeout:
-        raise EmasamError(f"Another process is writing to {folder}. Try again when it has ended.") from None
 
 
 def _what_to_do(folder: Path, job: Job, video: Video, overwrite: bool) -> str:

@@ -14,7 +14,7 @@ from emasam.cohort.saved_prompts import find_entries
 from emasam.cohort.summary import Cohort, check_replaceable, write_summary
 from emasam.cohort.tasks import Outcome, Task, portable
 from emasam.errors import EmasamError
-from emasam.io.exports import FORMATS
+from emasam.io.exports import format_names
 from emasam.listener import LOG, Listener
 from emasam.settings import Settings
 
@@ -38,7 +38,7 @@ def batch(
     whose folder holds a different result, unless `overwrite`. `scheduler` is the address of a Dask cluster.
     """
     entries, out = list_clips(clips, listener), Path(out).absolute()
-    request = Request(portable(settings), out, _known(export), soft, overwrite)
+    request = Request(portable(settings), out, format_names(export), soft, overwrite)
     check_replaceable(out / SUMMARY)
     out.mkdir(parents=True, exist_ok=True)
     numbers = count(1)
@@ -77,10 +77,3 @@ def list_clips(clips: Path | str, listener: Listener = LOG) -> list[Entry]:
 
 def _files(entry: Entry) -> list[Path]:
     return [path for path in (entry.video, entry.prompts) if isinstance(path, Path)]
-
-
-def _known(formats: Iterable[str]) -> list[str]:
-    names = [name.strip().lower() for name in formats if name.strip()]
-    if unknown := [name for name in names if name not in FORMATS]:
-        raise EmasamError(f"--export takes {', '.join(FORMATS)}, not {unknown[0]!r}.")
-    return names

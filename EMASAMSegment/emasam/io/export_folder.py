@@ -33,6 +33,12 @@ class ExportFolder:
                     "Move it, or export to another folder."
                 )
 
+    def holds(self, path: Path) -> bool:
+        """Whether `path` is an exported file, or a folder of them."""
+        return any(
+            (self._path / file).is_relative_to(path) for files in self._files.values() for file in files
+        )
+
     def publish(self, staged: Mapping[str, Path], result: str) -> list[str]:
         """Move in each format's files from their own folder. Gives the formats that went out of date."""
         old, new = self._files, {name: _list(folder) for name, folder in staged.items()}

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from emasam.errors import EmasamError
 from emasam.io.export_folder import MANIFEST, ExportFolder
+from emasam.io.files import why_unwritable
 from emasam.io.frame_tables import tracked_frames, write_frames
 from emasam.io.result import Result
 from emasam.io.video import Video
@@ -46,13 +47,19 @@ FORMATS = {
 FRAMES_TABLE = "frames.csv"
 
 
+def format_names(formats: Iterable[str]) -> list[str]:
+    """Each once, as in `FORMATS`."""
+    names = list(dict.fromkeys(name.strip().lower() for name in formats if name.strip()))
+    if unknown := [name for name in names if name not in FORMATS]:
+        raise EmasamError(f"There is no export format {unknown[0]!r}. Choose from {', '.join(FORMATS)}.")
+    return names
+
+
 def check_export(video: Video, folder: Path | str, formats: Iterable[str]) -> list[str]:
     """Refuse now, before any tracking, what `export` would refuse. Gives the formats' plain names."""
-    names = list(dict.fromkeys(name.strip().lower() for name in formats if name.strip()))
+    names = format_names(formats)
     exports = ExportFolder(Path(folder))
     for name in names:
-        if name not in FORMATS:
-            raise EmasamError(f"There is no export format {name!r}. Choose from {', '.join(FORMATS)}.")
         target = Path(folder) / FORMATS[name].name
         exports.check_replaceable(name, target.glob("[0-9]*.png") if target.is_dir() else [target])
     if "dicom-seg" in names:
@@ -86,7 +93,7 @@ def export(
             for name in ExportFolder(folder).publish(staged, _digest(result)):
                 listener.notice(f"The {name} export in {folder} showed an earlier result, and was removed.")
     except OSError as error:
-        raise EmasamError(f"The export to {folder} failed: {error.strerror or error}.") from error
+        raise EmasamError(f"The export to {folder} failed: {why_unwritable(error)}") from error
     finally:
         shutil.rmtree(folder / _STAGING, ignore_errors=True)
     return [folder / FRAMES_TABLE, *(folder / FORMATS[name].name for name in names)]

@@ -65,6 +65,12 @@ def reading(path: Path, what: str = "it") -> Iterator[None]:
         raise EmasamError(f"{path}: {what} is damaged or cut short, and cannot be read ({cause}).") from error
 
 
+def why_unwritable(error: OSError) -> str:
+    # Windows replaces no file that a program has open, and only says that access is denied.
+    hint = " If a program has the file open, close it there." if isinstance(error, PermissionError) else ""
+    return f"{error.strerror or error}.{hint}"
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Where to write a file that takes the place of `path` once it is whole."""
@@ -73,6 +79,6 @@ def replacing(path: Path) -> Iterator[Path]:
         yield partial
         partial.replace(path)
     except OSError as error:
-        raise EmasamError(f"{path} cannot be written: {error.strerror or error}.") from error
+        raise EmasamError(f"{path} cannot be written: {why_unwritable(error)}") from error
     finally:
         partial.unlink(missing_ok=True)

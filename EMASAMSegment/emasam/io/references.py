@@ -1,5 +1,6 @@
 """Reference masks and mask prompts: image folders, label volumes, Slicer's segmentations and our results."""
 
+import glob
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -52,6 +53,8 @@ def open_reference(
     with reading(path):
         if (path / FILE_NAME).is_file() or path.suffix == Path(FILE_NAME).suffix:
             return _from_result(path, video_info, label)
+        if label is None:
+            _check_one_lesion(path)
         if has_suffix(path, VOLUME_SUFFIXES):
             frames, read = open_label_volume(path, video_info, label)
             _check_length(frames, video_info)
@@ -89,6 +92,14 @@ def read_mask(path: Path | str, video_info: VideoInfo | None, frame: int = 0) ->
         if frame not in reference:
             raise EmasamError(f"it has no mask for frame {frame}.")
         return reference[frame]
+
+
+def _check_one_lesion(path: Path) -> None:
+    """Our export of several lesions has a map for each beside the one of all."""
+    maps = [*path.glob("lesion-*/"), *path.parent.glob(f"lesion-*-{glob.escape(path.name)}")]
+    if len(maps) > 1:
+        labels = ", ".join(sorted(each.name.split("-")[1] for each in maps))
+        raise EmasamError(f"choose one of its lesions by label: {labels}.")
 
 
 def _is_one_image(path: Path) -> bool:

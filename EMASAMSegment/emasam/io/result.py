@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from emasam.errors import EmasamError
+from emasam.io.files import replacing
 from emasam.job import Answer, Checkpoint, Engine, Job
 from emasam.masks import Mask, SoftMask
 from emasam.outlines import Outline, State
@@ -106,13 +107,12 @@ class Result:
     def save(self, path: Path) -> None:
         """Write a copy. What was at `path` stays until the copy is whole."""
         self.commit()
-        partial = path.with_name(path.name + ".partial")
-        partial.unlink(missing_ok=True)
-        with _naming(path), closing(sqlite3.connect(partial)) as copy:
-            self._database.backup(copy)
-        # SQLite would roll a killed run's journal back into the new file.
-        path.with_name(path.name + "-journal").unlink(missing_ok=True)
-        partial.replace(path)
+        with replacing(path) as partial:
+            partial.unlink(missing_ok=True)
+            with _naming(path), closing(sqlite3.connect(partial)) as copy:
+                self._database.backup(copy)
+            # SQLite would roll a killed run's journal back into the new file.
+            path.with_name(path.name + "-journal").unlink(missing_ok=True)
 
     @property
     def job(self) -> Job:

@@ -10,6 +10,7 @@ from filelock import FileLock
 
 from emasam import EmasamError, Listener, Result, Settings, batch, read_prompts, track
 from emasam.cohort import clip as cohort_clip
+from emasam.io.lock import LOCK
 from emasam.model import loading
 from support.clips import save, simulated
 from support.command import emasam
@@ -82,7 +83,7 @@ def test_the_command_carries_on_past_bad_clips_and_lists_them(study, tmp_path):
 
 def test_a_folder_that_another_run_has_locked_is_left_alone(study, tmp_path, monkeypatch):
     monkeypatch.setattr(cohort_clip, "_WAIT_SECONDS", 0.1)
-    with FileLock(tmp_path / "out" / "a" / cohort_clip.LOCK):
+    with FileLock(tmp_path / "out" / "a" / LOCK):
         cohort = batch(study / "a", SETTINGS, out=tmp_path / "out")
     assert "Another process is writing" in cohort.failed["a"]
     assert not (tmp_path / "out" / "a" / "result.emasam").exists()
@@ -92,7 +93,7 @@ def test_what_would_fail_every_clip_stops_the_run(study, tmp_path):
     run = partial(batch, study, out=tmp_path)
     with pytest.raises(EmasamError, match=r"missing\.pt is neither a file"):
         run(replace(SETTINGS, model="missing.pt"))
-    with pytest.raises(EmasamError, match="not 'jpeg'"):
+    with pytest.raises(EmasamError, match="no export format 'jpeg'"):
         run(export=["jpeg"])
     (tmp_path / "summary.csv").write_text("mine")
     with pytest.raises(EmasamError, match="not a cohort's summary"):
