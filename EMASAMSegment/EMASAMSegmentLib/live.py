@@ -76,6 +76,7 @@ class LiveRun(Task, LesionList):
 
     def _begin(self, engine: Engine) -> None:
         self._processId = self._worker.processId
+        self.session.credit(engine)
         self._advance()
 
     def _read(self) -> None:
@@ -104,7 +105,7 @@ class LiveRun(Task, LesionList):
         self.stream.close()
         remarks = [self.error, "Live tracking stopped."] if self.error else []
         try:
-            self.session.close(self.engine)
+            self.session.close()
         except EmasamError as error:
             remarks.append(str(error))
         else:

@@ -1,5 +1,6 @@
 """Live tracking: the policy on a clock of our own, then the API with the real model and a real stream."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -14,6 +15,7 @@ from emasam import EmasamError, Live, Outline, Result, Settings, State, open_vid
 from emasam.io.pixels import to_rgb
 from emasam.io.video import ArrayVideo
 from emasam.job import Answer
+from emasam.live.recording import recover
 from emasam.live.session import Session
 from emasam.simulation import SimulatedClip
 from emasam.tracking import tracker
@@ -171,7 +173,7 @@ def test_a_recording_keeps_pixels_and_times_and_is_never_overwritten(tmp_path, c
     for frame, seconds in zip(frames, times, strict=True):
         clock.now = 100 + seconds
         session.push(frame)
-    session.close(None)
+    session.close()
     with pytest.raises(EmasamError, match="already holds a recording"):
         Session(SETTINGS, tmp_path)
     with pytest.raises(EmasamError, match="cannot be written"):
@@ -190,13 +192,47 @@ def test_a_recording_ends_whole_before_the_disk_is_full(tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: nearly_full)
     with pytest.raises(EmasamError, match="nearly full"):
         session.push(PICTURE)
-    session.close(None)
+    session.close()
     with open_video(tmp_path / "recording.mkv") as recorded, Result.load(tmp_path) as result:
         assert len(recorded) == result.job.video.frames == 2
 
 
+CRASH = """
+import os, sys
+import numpy as np
+from emasam import Mask, Outline, Settings, State
+from emasam.job import Answer, Engine
+from emasam.live.session import Session
+
+session = Session(Settings(), sys.argv[1])
+session.credit(Engine("tiny", "weights", 256, "cpu", "float32", "1.0.0"))
+for frame, picture in enumerate(np.random.default_rng(0).integers(0, 256, (20, 128, 160), np.uint8)):
+    session.push(picture)
+    if frame in (0, 19):
+        session.mark(1, (10, 10, 30, 30))
+    step, mask = session.next_request().visit.frame, Mask(frame, 10, np.ones((5, 5), bool))
+    session.answered(Answer((Outline(1, step, mask, 1.0, State.VISIBLE, frame in (0, 19)),)))
+os._exit(1)
+"""
+
+
+@pytest.mark.parametrize("torn_bytes", [0, 9])
+def test_a_crash_costs_a_recording_only_its_last_frames(tmp_path, torn_bytes):
+    subprocess.run([sys.executable, "-c", CRASH, tmp_path], check=False)
+    for file in tmp_path.iterdir():
+        os.truncate(file, file.stat().st_size - torn_bytes)
+    recover(tmp_path)
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["recording.mkv", "result.emasam"]
+    with open_video(tmp_path / "recording.mkv") as recorded, Result.load(tmp_path) as result:
+        assert recorded.info == result.job.video
+        assert len(recorded) >= 17
+        assert recorded.read(len(recorded) - 1).std() > 50
+        assert [outline.mask.x for outline in result.outlines()] == list(range(len(recorded)))
+        assert (result.pending().visits, result.runs()[0].engine.size) == ([], 256)
+
+
 def test_a_recording_of_nothing_leaves_nothing(tmp_path):
-    Session(SETTINGS, tmp_path).close(None)
+    Session(SETTINGS, tmp_path).close()
     assert list(tmp_path.iterdir()) == []
 
 
@@ -211,7 +247,7 @@ def test_a_recording_holds_no_frames_in_memory(tmp_path):
         answer(session)
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    session.close(None)
+    session.close()
     assert held / 500 < PICTURE.nbytes / 3
 
 

@@ -41,6 +41,7 @@ class Live:
     ) -> None:
         self._model = load_model(settings, listener, model)
         self._session = Session(settings, record, spacing_mm, max_age)
+        self._session.credit(self._model.engine)
         self._changed = threading.Condition()
         self._failure: Exception | None = None
         self._is_closed = False
@@ -97,7 +98,7 @@ class Live:
             self._changed.notify_all()
         if not was_closed:
             self._thread.join()
-            self._session.close(self._model.engine)
+            self._session.close()
 
     def __enter__(self) -> Self:
         return self

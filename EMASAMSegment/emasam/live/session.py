@@ -85,7 +85,7 @@ class Session:
         record: Path | str | None = None,
         spacing_mm: Spacing | None = None,
         max_age: float = MAX_AGE,
-        clock: Callable[[], float] = time.monotonic,
+        clock: Callable[[], float] = time.perf_counter,  # on Windows, `monotonic` has steps of 16 ms
     ) -> None:
         if not max_age > 0:
             raise EmasamError(f"max_age must be above 0 seconds, not {max_age}.")
@@ -122,6 +122,8 @@ class Session:
             self.recording.add_frame(image, now)
         self._recent.append(Arrival(number, now, image))
         self._arrived_at.append(now)
+        if not number:
+            self._record_job()
         return number
 
     @property
@@ -138,6 +140,7 @@ class Session:
                 del self._followed[label]
                 if self.recording:
                     self.recording.forget(label)
+        self._record_job()
 
     def mark(
         self,
@@ -162,6 +165,7 @@ class Session:
         self._step += 1
         self._followed[label] = _Followed(self._step, arrival)
         self._needs_restart = True
+        self._record_job()  # the scan area may have changed
 
     def open_mark(self, label: int) -> Prompt | None:
         """The lesion's marks, until it has been followed beyond their frame."""
@@ -225,13 +229,21 @@ class Session:
         frames = self.newest.number + 1 if self._recent else 0
         return Status(frames, arriving, outlined, self._delay if self._followed else None, why_hidden)
 
-    def close(self, engine: Engine | None) -> None:
-        """Finish the recording, whose outlines `engine` made."""
-        job = self._job(self._lesions) if self._recent else None
+    def credit(self, engine: Engine) -> None:
+        """Tell the recording what makes its outlines."""
+        if self.recording:
+            self.recording.set_engine(engine)
+
+    def close(self) -> None:
+        """Finish the recording."""
         for held in (self._followed, self._recent, self._checkpoints):
             held.clear()
         if self.recording:
-            self.recording.close(job, engine)
+            self.recording.close()
+
+    def _record_job(self) -> None:
+        if self.recording:
+            self.recording.set_job(self._job(self._lesions))
 
     def _job(self, lesions: Lesions) -> Job:
         """Refuses marks outside the frame."""
