@@ -8,9 +8,10 @@ from typing import Any
 from emasam.errors import EmasamError
 from emasam.evaluation.comparison import Comparison, compare
 from emasam.evaluation.frame_metrics import FrameScore
+from emasam.io.export_folder import ExportFolder
 from emasam.io.files import IMAGE_SUFFIXES, has_suffix
 from emasam.io.references import Reference, open_reference
-from emasam.io.result import Result
+from emasam.io.result import FILE_NAME, Result
 from emasam.listener import Listener
 from emasam.masks import Mask
 from emasam.settings import Method
@@ -152,13 +153,23 @@ def _reference(tracking: Tracking, source: Source, part: str | None) -> Mapping[
 
 
 def _fileReference(tracking: Tracking, path: Path, part: str | None) -> Mapping[int, Mask]:
-    """Masks on disk are numbered like the whole file, of which the clip may be an excerpt."""
-    excerpt = tracking.clip.original
-    if excerpt is None:
-        return open_reference(path, tracking.clip.info, part)
-    whole = open_reference(path, excerpt.whole.info, part, getattr(excerpt.whole, "frame_numbers", None))
-    frames = [frame for frame, original in enumerate(excerpt.frames) if original in whole]
-    return Reference(frames, lambda frame: whole[excerpt.frames[frame]])
+    """Masks on disk are numbered like the whole file, unless they were exported from this part of it."""
+    info, numbering = tracking.clip.info, tracking.clip.numbering
+    if not numbering.isWhole and _exportedLength(path) == info.frames:
+        return open_reference(path, info, part)
+    whole = open_reference(path, replace(info, frames=numbering.length), part, numbering.numbers)
+    frames = [frame for frame, original in enumerate(numbering.frames) if original in whole]
+    return Reference(frames, lambda frame: whole[numbering.frames[frame]])
+
+
+def _exportedLength(path: Path) -> int | None:
+    """That of the result which `path` is, or is an export of."""
+    exports = [folder / FILE_NAME for folder in path.parents[:2] if ExportFolder(folder).holds(path)]
+    for file in (path, path / FILE_NAME, *exports):
+        if file.suffix == Path(FILE_NAME).suffix and file.is_file():
+            with Result.open(file) as result:
+                return result.job.video.frames
+    return None
 
 
 def _frameTable(owner: Any, role: str, name: str, rows: list[FrameScore]) -> Any:

@@ -47,14 +47,13 @@ def export(
     if holdsResult(folder) and not overwrite:
         raise EmasamError(f"{folder} already holds a result. Choose another folder, or overwrite it.")
     tracking.clip.finishDecoding()
-    formats, original = list(formats), tracking.clip.original
+    formats, original, numbering = list(formats), tracking.clip.original, tracking.clip.numbering
     # The file knows more than the scene: its DICOM header, and where a volume lies.
     video: Video = original.whole if original and original.isWholeFile else tracking.clip
     if "dicom-seg" in formats and video is tracking.clip:
-        raise EmasamError(
-            "A DICOM segmentation refers to the whole DICOM clip. Import all its frames, or use Locate video."
-        )
-    tracking.result.record("frame_numbers", list(getattr(video, "frame_numbers", None) or ()) or None)
+        advice = "Use Locate video." if numbering.isWhole else "Import all its frames."
+        raise EmasamError(f"A DICOM segmentation refers to the whole DICOM clip's file. {advice}")
+    tracking.result.record("frame_numbers", numbering.numbers if numbering.isWhole else None)
     tracking.result.record("fingerprint", fingerprint(video))
     exports.export(tracking.result, video, folder, formats, listener)
     tracking.result.save(folder / FILE_NAME)

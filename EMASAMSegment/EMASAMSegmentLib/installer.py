@@ -1,6 +1,7 @@
 """What the module needs beyond Slicer's own packages, and installing it. Callers ask the user first."""
 
 import importlib
+import json
 import os
 import platform
 import subprocess
@@ -63,6 +64,7 @@ def lookAgain() -> None:
     importlib.invalidate_caches()
     installedVersion.cache_clear()
     downloadedReleases.cache_clear()
+    releasedBase.cache_clear()
 
 
 def _runsModelHere() -> bool:
@@ -76,6 +78,20 @@ def downloadedReleases() -> list[catalog.Release]:
         if installedVersion("huggingface_hub")
         else []
     )
+
+
+@cache
+def releasedBase(weightsFile: str) -> catalog.Release | None:
+    """The released model that a tuned file needs. The worker reports what is wrong with a file."""
+    if not installedVersion("safetensors"):
+        return None
+    from safetensors import SafetensorError, safe_open
+
+    try:
+        with safe_open(Path(weightsFile).expanduser(), "numpy") as file:
+            return catalog.RELEASES.get(json.loads((file.metadata() or {})["emasam"])["base"])
+    except (SafetensorError, OSError, KeyError, ValueError):
+        return None
 
 
 def deleteWeights() -> None:

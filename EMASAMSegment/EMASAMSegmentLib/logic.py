@@ -10,7 +10,7 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 from emasam.errors import EmasamError
 from emasam.io.prompts_file import read_prompts
 from emasam.io.result import Result
-from emasam.live.recording import VIDEO_NAME
+from emasam.live.recording import VIDEO_NAME, recover
 from emasam.live.session import MAX_AGE
 from emasam.model.catalog import RELEASES
 from emasam.prompts import Box, Point
@@ -154,6 +154,8 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
         return live.session.recording.folder if live.session.recording else None
 
     def openRecording(self, folder: Path | str) -> Clip:
+        self.stopLive()
+        recover(folder)
         result = Result.load(folder)
         result.job = replace(result.job, lesions=result.job.lesions or {1: newLesion(1)})
         video, spacing = Path(folder, VIDEO_NAME), result.job.video.spacing_mm
@@ -195,7 +197,8 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
 
     def whyNoModel(self) -> str | None:
         """The panel downloads nothing until the user has said so."""
-        hasWeights = preferences.workerCommand() or self.weightsFile or installer.downloadedReleases()
+        isEnough = self.weightsFile and not installer.releasedBase(self.weightsFile)
+        hasWeights = preferences.workerCommand() or isEnough or installer.downloadedReleases()
         return installer.whyNoWorker() or (None if hasWeights else "Download the weights under Set-up first.")
 
     def whyNotTrack(self) -> str | None:
@@ -310,6 +313,7 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
         """The tracking, once nothing is changing it."""
         self.runner.interrupt()
         self.tracking.adoptEdits()
+        self._open.followSpacing()
         return self.tracking
 
     def _checkedForUse(self) -> Tracking:

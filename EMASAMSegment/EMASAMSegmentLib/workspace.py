@@ -33,7 +33,7 @@ class Workspace(VTKObservationMixin):
 
     def __init__(self, clip: Clip, settings: Settings, listener: Listener) -> None:
         super().__init__()
-        self.clip = clip
+        self.clip, self._listener = clip, listener
         self.changed = Signal()
         self.closed = Signal()
         """With the reason, as a sentence."""
@@ -43,6 +43,7 @@ class Workspace(VTKObservationMixin):
         self.tracking = self._reopen(listener) or self._add(
             _MAIN, Result.create(make_job(clip, {1: newLesion(1)}, settings))
         )
+        self.followSpacing()
         clip.stepped.connect(self._onStepped)
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.NodeRemovedEvent, self._onNodeRemoved)
@@ -92,6 +93,13 @@ class Workspace(VTKObservationMixin):
         spacing = result.job.video.spacing_mm or self.tracking.job.video.spacing_mm
         result.job = replace(result.job, video=replace(result.job.video, spacing_mm=spacing))
         self.tracking.replaceResult(result)
+
+    def followSpacing(self) -> None:
+        """A change to the frames' spacing takes the place of the result's, even one from the ruler."""
+        spacing = self.clip.presentSpacing()
+        if self.tracking.store.noteSpacing(spacing):
+            self.tracking.change(video=replace(self.tracking.job.video, spacing_mm=spacing))
+            self._listener.notice(f"The spacing of {self.clip.name} has changed, and the sizes with it.")
 
     def show(self) -> None:
         self.hideAll()
@@ -156,6 +164,7 @@ class Workspace(VTKObservationMixin):
         return tracking
 
     def _onStepped(self) -> None:
+        self.followSpacing()
         self.overlays.hideHeatMap()
         self.showReference(self._reference)
         keepInPlane(self.clip)

@@ -136,6 +136,9 @@ def test_weights_can_be_deleted_and_then_nothing_downloads_unasked(user, sequenc
     user.press("Delete")
     assert not snapshot.exists()
     assert "Download the weights" in user.whyDisabled("Box")
+    user.logic.useWeights(ROOT / "Testing/fixtures/1.0.0/tuned.safetensors")
+    assert "Download the weights" in user.whyDisabled("Box")
+    assert "It needs the tiny model (156 MB)" in user.read("Weights")
 
 
 def test_unreachable_weights_give_a_message_that_names_the_local_file(user, monkeypatch, tmp_path):

@@ -145,6 +145,14 @@ def test_a_new_setting_outdates_the_outlines_and_is_recorded_with_them(user, tra
     assert user.find("gamma").property("value") == tracked.settings.gamma == 2.0
 
 
+def test_a_model_and_size_from_the_command_line_yield_to_a_quality_and_to_reset(user, sequence):
+    user.choose("quality", "fast")
+    assert (user.logic.settings.model, user.logic.settings.size) == (None, None)
+    user.logic.setSettings(quality="auto", model="/tuned.safetensors", precision="int8")
+    user.press("Reset settings")
+    assert (user.logic.settings.model, user.logic.settings.precision) == ("/tuned.safetensors", "auto")
+
+
 def test_another_clip_gets_its_own_output_even_mid_run(user, boxed, video, sequence):
     first = boxed.tracking
     scenes.addClip(scenes.picturesOf(video), "Other")

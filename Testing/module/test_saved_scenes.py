@@ -6,7 +6,7 @@ import zipfile
 
 import slicer
 
-from EMASAMSegmentLib import preferences
+from EMASAMSegmentLib import comparing, measuring, preferences
 from support.clips import rectangle, save, simulated
 from support.slicer_app import scenes
 from support.slicer_app.user import waitUntil
@@ -128,6 +128,21 @@ def test_a_scene_holds_neither_the_workers_command_nor_an_imported_files_path(us
     assert b"MarkupsROI" not in text.replace(b"vtkMRMLMarkupsROINode", b"")
 
 
+def test_an_imported_range_still_pairs_with_its_files_masks_and_with_its_own_export(user, tmp_path):
+    clip = simulated(frames=8)
+    folder = save(clip, tmp_path / "clip", first_number=1)
+    user.logic.importVideo(folder, slice(2, 6))
+    for frame in range(4):
+        user.logic.marks.setMask(frame, clip.reference[frame + 2])
+    logic = reopen(user, tmp_path)
+    logic.export(tmp_path / "out", ["png"])
+    for source in (folder / "masks", tmp_path / "out" / "masks", tmp_path / "out" / "result.emasam"):
+        reference = comparing._fileReference(logic.tracking, source, None)
+        assert dict(reference) == {frame: clip.reference[frame + 2] for frame in range(4)}
+    logic.locateVideo(folder)
+    assert logic.clip.original.frames == range(2, 6)
+
+
 def test_outlines_stay_on_their_pixels_when_the_frames_spacing_is_corrected(
     user, drawn, video, sequence, tmp_path
 ):
@@ -138,3 +153,17 @@ def test_outlines_stay_on_their_pixels_when_the_frames_spacing_is_corrected(
     user.settle()
     assert drawn.marks.lesion.prompt_on(7).mask == video.truth(7)
     assert scenes.shownMask(drawn, 7) == video.truth(7)
+
+
+def test_sizes_follow_a_corrected_spacing_and_otherwise_keep_the_rulers(user, drawn, video, tmp_path):
+    def respace(millimetres):
+        for frame in range(len(video)):
+            drawn.clip.node.GetNthDataNode(frame).SetSpacing(millimetres, millimetres, 1)
+
+    respace(0.5)
+    assert scenes.column(drawn.measure(), "Area (mm²)")[0] == video.truth(0).area / 4
+    assert "spacing of Clip has changed" in user.read("Message")
+    measuring.calibrate(drawn.tracking, (0, 0), (100, 0), 25)
+    assert reopen(user, tmp_path).result.job.video.spacing_mm == (0.25, 0.25)
+    respace(0.1)
+    assert reopen(user, tmp_path).result.job.video.spacing_mm == (0.1, 0.1)

@@ -52,7 +52,7 @@ class ExportSection(Section):
         count = exchange.unfinishedFrames(self.logic.tracking)
         if count and not controls.confirm(f"{count} frames are not tracked, or out of date. Export anyway?"):
             return
-        if "dicom-seg" in formats and self.logic.clip.original is None:
+        if "dicom-seg" in formats and self.logic.clip.original is None and self.logic.clip.numbering.isWhole:
             if not (source := controls.askFile("The DICOM file that this clip came from")):
                 return
             self.logic.locateVideo(source)

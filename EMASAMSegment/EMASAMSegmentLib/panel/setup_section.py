@@ -16,6 +16,7 @@ class SetupSection(Section):
         super().__init__("Set-up", logic, feedback)
         self._packages, self._weights = controls.label(), controls.label()
         self._packages.setObjectName("Packages")
+        self._weights.setObjectName("Weights")
         install = self.button(
             "Install…", "Download what is missing. You are asked first.", self._install, self._isMissing
         )
@@ -66,6 +67,11 @@ class SetupSection(Section):
             if preferences.workerCommand()
             else f"Not downloaded ({smallest} MB or more)."
         )
+        base = installer.releasedBase(chosen) if chosen and not preferences.workerCommand() else None
+        if base and base not in self._downloaded:
+            chosen = (
+                f"{chosen}\nIt needs the {base.name} model ({base.megabytes} MB), which is not downloaded."
+            )
         self._weights.setText(chosen or (f"On disk: {sizes}." if sizes else absent))
 
     def _survey(self) -> None:

@@ -1,6 +1,5 @@
 """The settings, and starting and stopping."""
 
-from dataclasses import asdict
 from enum import StrEnum
 from functools import partial
 from typing import Any
@@ -17,7 +16,6 @@ from EMASAMSegmentLib.tasks import Run
 
 _STEPS = {"alpha0": 0.01, "gamma": 0.25, "threshold": 0.05}
 _CHOICES = ("method", "quality", "device")
-_DEFAULTS = {name: getattr(Settings(), name) for name in (*_STEPS, *_CHOICES)}
 
 
 class TrackSection(Section):
@@ -120,19 +118,25 @@ class TrackSection(Section):
         return self.add(box, name, describe(name).help, self.notLive)
 
     def _choice(self, name: str) -> Any:
-        choices: type[StrEnum] = type(_DEFAULTS[name])
+        choices: type[StrEnum] = type(getattr(Settings(), name))
         box = controls.comboBox([str(choice) for choice in choices])
-        self.on(
-            box.currentIndexChanged, lambda: self.logic.setSettings(**{name: box.property("currentText")})
-        )
+        self.on(box.currentIndexChanged, lambda: self._choose(name, box.property("currentText")))
         return self.add(box, name, describe(name).help, self.notLive)
 
+    def _choose(self, name: str, choice: str) -> None:
+        # A result from the command line may name a model or a size, which would overrule the quality.
+        byHand = {"model": self.logic.weightsFile, "size": None} if name == "quality" else {}
+        self.logic.setSettings(**{name: choice}, **byHand)
+
+    @property
+    def _defaults(self) -> Settings:
+        return Settings(model=self.logic.weightsFile)
+
     def _isAltered(self) -> str | None:
-        isDefault = _DEFAULTS.items() <= asdict(self.logic.settings).items()
-        return "The settings are the defaults." if isDefault else self.notLive()
+        return "The settings are the defaults." if self.logic.settings == self._defaults else self.notLive()
 
     def _reset(self) -> None:
-        self.logic.setSettings(**_DEFAULTS)
+        self.logic.setSettings(**self._defaults.to_json())
 
     def _whyNot(self) -> str | None:
         return self.needsClip() or self.logic.whyNoModel() or self.logic.whyNotTrack()
@@ -169,7 +173,8 @@ def _provenance(engine: Engine | None) -> str:
     if engine is None:
         return "Nothing has been tracked with these settings."
     return (
-        f"Tracked by emasam {engine.version} with {engine.model} at {engine.size} pixels, on {engine.device}."
+        f"Tracked by emasam {engine.version} with {engine.model} at {engine.size} pixels, "
+        f"on {engine.device} in {engine.precision}."
     )
 
 

@@ -15,12 +15,14 @@ from emasam.io.pixels import Window, to_frame
 from emasam.io.video import Frame, Video, VideoInfo
 from EMASAMSegmentLib.scene import sequences
 from EMASAMSegmentLib.scene.grid import Grid, Matrix, planeAxes, planes, voxels
-from EMASAMSegmentLib.scene.sources import Excerpt, openMatching, signature
+from EMASAMSegmentLib.scene.sources import Excerpt, Numbering, openMatching, signature
 from EMASAMSegmentLib.signals import Signal
 
 UNCALIBRATED = "EMASAMSegment.Uncalibrated"
 """An attribute of imported clips whose spacing only gives the shape of a pixel."""
 
+NUMBERING = "EMASAMSegment.Numbering"
+"""An attribute of imported clips, which outlasts `original` in a saved scene."""
 _SECONDS_PER_UNIT = {"s": 1.0, "ms": 0.001}
 
 
@@ -44,6 +46,15 @@ class Clip(Video, VTKObservationMixin):
     def nodes(self) -> list[Any]:
         """All that the clip cannot do without."""
         return [self.node, self.volume]
+
+    @property
+    def numbering(self) -> Numbering:
+        if self.original:
+            return self.original.numbering
+        text = self.node.GetAttribute(NUMBERING)
+        if text and len((saved := Numbering.fromText(text)).frames) == len(self):
+            return saved
+        return Numbering(range(len(self)), len(self))
 
     @property
     def ijk_to_lps(self) -> Matrix:
@@ -72,6 +83,10 @@ class Clip(Video, VTKObservationMixin):
     @abstractmethod
     def locate(self, path: Path) -> None:
         """Say which file the clip came from. Another clip's file is refused."""
+
+    def presentSpacing(self) -> tuple[float, float] | None:
+        """As the scene has it now. `info` has it as it was on opening."""
+        return self._spacing(None)
 
     def isReady(self, frame: int) -> bool:
         """Whether `read` would return at once. If not, it is being prepared: ask again soon."""
@@ -111,7 +126,7 @@ class SequenceClip(Clip):
         self._axes = first if first == last else (min(first[:2]), max(first[:2]), first[2])
         duration = self.seconds(len(self._values) - 1)
         fps = round((len(self._values) - 1) / duration, 3) if duration else None
-        self.info = VideoInfo(len(self._values), *self.grid(0).size, fps, self._spacing(self._values[0]))
+        self.info = VideoInfo(len(self._values), *self.grid(0).size, fps, self.presentSpacing())
         self._frame = self.frame
         self.addObserver(self.browser, "ModifiedEvent", self._onBrowserModified, priority=-1.0)
 
@@ -151,8 +166,12 @@ class SequenceClip(Clip):
             return None
         return (float(self._values[index]) - float(self._values[0])) * scale
 
+    def presentSpacing(self) -> tuple[float, float] | None:
+        return self._spacing(self._values[0])
+
     def locate(self, path: Path) -> None:
-        self.original = openMatching(path, None, self.info, signature(self))
+        frames = None if self.numbering.isWhole else self.numbering.frames
+        self.original = openMatching(path, frames, self.info, signature(self))
 
     def whyChanged(self) -> str | None:
         if self.node.GetNumberOfDataNodes() != len(self):

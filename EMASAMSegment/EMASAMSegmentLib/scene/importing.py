@@ -16,7 +16,14 @@ from emasam.io.readers import open_video
 from emasam.io.video import Video
 from emasam.listener import LOG, Listener
 from EMASAMSegmentLib.scene import sequences
-from EMASAMSegmentLib.scene.clips import UNCALIBRATED, Clip, SequenceClip, isPicture, isVideoSequence
+from EMASAMSegmentLib.scene.clips import (
+    NUMBERING,
+    UNCALIBRATED,
+    Clip,
+    SequenceClip,
+    isPicture,
+    isVideoSequence,
+)
 from EMASAMSegmentLib.scene.grid import Matrix, fill, ijkToRas, planeAxes, planes, voxels
 from EMASAMSegmentLib.scene.linking import LinkedClip, isLinked, link
 from EMASAMSegmentLib.scene.sources import Excerpt
@@ -59,9 +66,11 @@ def importFile(
         if len(excerpt) <= sequences.MAX_ITEMS and size <= _MAX_SEQUENCE_BYTES:
             clip = toSequence(excerpt, name, listener)
             clip.original = excerpt
+            clip.node.SetAttribute(NUMBERING, excerpt.numbering.toText())
             return clip
         volume = _volume(to_rgb(excerpt.read(0)), _screenGeometry(video))
         link(volume, path, excerpt)
+        volume.SetAttribute(NUMBERING, excerpt.numbering.toText())
     except BaseException:
         video.close()
         raise

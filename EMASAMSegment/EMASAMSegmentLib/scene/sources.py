@@ -1,7 +1,9 @@
 """The files that clips come from."""
 
-from dataclasses import replace
+import json
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -12,6 +14,29 @@ from emasam.io.readers import open_video
 from emasam.io.video import Frame, Video, VideoInfo
 
 _SIGNATURE_TOLERANCE = 3  # grey levels: decoders round differently from one computer to the next
+
+
+@dataclass(frozen=True)
+class Numbering:
+    """Which frames of its file a clip has. Masks on disk are matched by this."""
+
+    frames: range
+    length: int
+    """Of the whole file."""
+    numbers: list[int] | None = None
+    """Those in the names of a folder's files."""
+
+    @property
+    def isWhole(self) -> bool:
+        return len(self.frames) == self.length
+
+    def toText(self) -> str:
+        return json.dumps([self.frames.start, self.frames.stop, self.frames.step, self.length, self.numbers])
+
+    @classmethod
+    def fromText(cls, text: str) -> Self:
+        start, stop, step, length, numbers = json.loads(text)
+        return cls(range(start, stop, step), length, numbers)
 
 
 class Excerpt(Video):
@@ -31,6 +56,10 @@ class Excerpt(Video):
     def isWholeFile(self) -> bool:
         """And the file is still there."""
         return isinstance(self.whole, FileVideo) and len(self) == len(self.whole) and self.whole.path.exists()
+
+    @property
+    def numbering(self) -> Numbering:
+        return Numbering(self.frames, len(self.whole), getattr(self.whole, "frame_numbers", None))
 
     def read(self, index: int) -> Frame:
         return self.whole.read(self.frames[index])

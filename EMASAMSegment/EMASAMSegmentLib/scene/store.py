@@ -6,12 +6,15 @@ import json
 from dataclasses import asdict
 from typing import Any, Self
 
+import numpy as np
+
 from emasam.errors import EmasamError
 from emasam.io.result import Result
 from EMASAMSegmentLib.scene.sequences import addNode, nodesOfClass
 
 _TITLE = "EMASAMSegment.Title"
 _RUNS = "EMASAMSegment.Runs"
+_SPACING = "EMASAMSegment.ClipSpacing"
 _CLIP = "EMASAMSegment.Clip"
 _OUTPUT = "EMASAMSegment.Output"
 
@@ -45,6 +48,15 @@ class Store:
     @output.setter
     def output(self, node: Any) -> None:
         self.node.SetNodeReferenceID(_OUTPUT, node.GetID())
+
+    def noteSpacing(self, spacing: tuple[float, float] | None) -> bool:
+        """Keep the clip's pixel size, and tell whether it was another when last noted."""
+        noted, sides = self.node.GetAttribute(_SPACING), spacing or (0, 0)
+        # Saving a scene rounds its transforms.
+        hasChanged = noted is not None and not np.allclose(json.loads(noted), sides, rtol=1e-4, atol=0)
+        if noted is None or hasChanged:
+            self.node.SetAttribute(_SPACING, json.dumps(sides))
+        return hasChanged
 
     def detach(self) -> None:
         """Leave the nodes in the scene, as belonging to no clip."""
