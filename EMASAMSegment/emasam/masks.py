@@ -21,6 +21,8 @@ class _Crop:
     x: int = 0
     y: int = 0
     pixels: NDArray[Any] = field(default_factory=lambda: np.zeros((0, 0), bool), repr=False)
+    _packed: bytes | None = field(default=None, init=False, repr=False)
+    """As it was read. Digests cover these bytes, and Slicer's zlib-ng packs differently from zlib."""
 
     @classmethod
     def from_array(cls, image: ArrayLike, x: int = 0, y: int = 0) -> Self:
@@ -58,6 +60,8 @@ class _Crop:
         return self.x, self.y, self.x + width, self.y + height
 
     def to_bytes(self) -> bytes:
+        if self._packed:
+            return self._packed
         height, width = self.pixels.shape
         body = np.packbits(self.pixels) if self._dtype is bool else self.pixels
         return _HEADER.pack(self.x, self.y, width, height) + zlib.compress(body.tobytes())
@@ -72,7 +76,9 @@ class _Crop:
             raise ValueError("the mask is damaged") from error
         if cls._dtype is bool:
             body = np.unpackbits(body)[: width * height].view(bool)
-        return cls(x, y, body.reshape(height, width))
+        crop = cls(x, y, body.reshape(height, width))
+        object.__setattr__(crop, "_packed", data)
+        return crop
 
     def to_json(self) -> str:
         return base64.b64encode(self.to_bytes()).decode()

@@ -1,0 +1,17 @@
+import zlib
+
+from emasam import masks
+from emasam.api import make_job
+from emasam.job import Job
+from emasam.prompts import Prompt
+from emasam.simulation import SimulatedClip
+from emasam.tracking.plan import Route
+
+
+def test_a_job_has_the_same_digests_where_zlib_packs_differently(monkeypatch):
+    """Slicer has zlib-ng, and its worker may not."""
+    clip = SimulatedClip(frames=4, width=160, height=128)
+    job = make_job(clip, Prompt(0, mask=clip.truth(0)))
+    sent, expected, compress = job.to_json(), Route(job, 1).source(2), zlib.compress
+    monkeypatch.setattr(masks.zlib, "compress", lambda data: compress(data, 1))
+    assert Route(Job.from_json(sent), 1).source(2) == expected
