@@ -1,67 +1,69 @@
-"""Peak memory of `emasam track` on a short and a long H.264 clip. Exits with 1 if it grows by over 10%.
+"""Peak memory and pace on a short and a long H.264 clip. Exits with 1 if either worsens by over 10%.
 
-    python benchmarks/memory.py [--frames N] [options of emasam track]
+    python benchmarks/memory.py [--frames N] [--quality Q]
 
-The prompt is inside the clip, so three frames in ten are tracked backward. Linux and macOS.
+The clips play one simulated ablation back and forth. The prompt is in the middle, so the first half of a run
+goes forward and the second half backward. Linux only.
 """
 
 import argparse
-import os
-import subprocess
+import multiprocessing
+import re
 import sys
 import tempfile
-import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-import av
+from files import record
+from timing import Stopwatch
 
+from emasam import ArrayVideo, Prompt, Settings, load_model, track
+from emasam.settings import Quality
 from emasam.simulation import SimulatedClip
 
-SHORT = 200
-TARGET = 1.10
+CLIP = SimulatedClip(frames=51, height=532)
+PERIOD = 2 * (len(CLIP) - 1)
+SHORT, TARGET = 200, 1.10
 
 
-def peak_megabytes(frames: int, options: list[str]) -> float:
-    clip = SimulatedClip(frames, height=532)
-    with tempfile.TemporaryDirectory() as scratch:
-        movie = Path(scratch, "clip.mp4")
-        with av.open(movie, "w") as container:
-            stream = container.add_stream(
-                "h264", 30, {"preset": "veryfast", "g": "60"}, width=786, height=532
-            )
-            for frame in range(frames):
-                container.mux(stream.encode(av.VideoFrame.from_ndarray(clip.read(frame), "gray")))
-            container.mux(stream.encode())
-        prompted = frames * 3 // 10  # before the bubbles
-        box = f"{prompted}:{','.join(map(str, clip.truth(prompted).box))}"
-        command = [
-            sys.executable,
-            "-m",
-            "emasam",
-            "track",
-            str(movie),
-            "--box",
-            box,
-            "--out",
-            f"{scratch}/result",
-        ]
-        start = time.perf_counter()
-        _, status, usage = os.wait4(subprocess.Popen([*command, *options]).pid, 0)
-    if status:
-        sys.exit("The run failed.")
-    peak = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-    print(f"{frames} frames: {peak:.0f} MB, {time.perf_counter() - start:.0f} s", flush=True)
-    return peak
+def write_movie(path: Path, frames: int) -> None:
+    pictures = [CLIP.read(min(frame, PERIOD - frame)) for frame in range(PERIOD)]
+    record(ArrayVideo(pictures), path, frames, group=PERIOD)
+
+
+def run(movie: Path, frames: int, quality: Quality) -> tuple[float, list[float]]:
+    """Peak megabytes, and when each frame was finished."""
+    prompt, watch = Prompt(frames // 2 // PERIOD * PERIOD, box=CLIP.truth(0).box), Stopwatch()
+    track(movie, prompt, Settings(quality=quality), out=movie.with_suffix(""), listener=watch).close()
+    # Not getrusage, whose peak a process inherits from its parent.
+    peak = re.findall(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())
+    return int(peak[0]) / 1e3, watch.moments
+
+
+def measure(frames: int, quality: Quality) -> tuple[float, list[float]]:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as fresh,
+    ):
+        fresh.submit(write_movie, movie := Path(scratch, "clip.mp4"), frames).result()
+        return fresh.submit(run, movie, frames, quality).result()
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--frames", type=int, default=2000)
-    known, options = parser.parse_known_args()
-    peak_megabytes(10, options)  # a model's first run also traces its graphs
-    short, long = peak_megabytes(SHORT, options), peak_megabytes(known.frames, options)
-    print(f"Growth: {long / short - 1:.1%}")
-    return int(long > TARGET * short)
+    parser.add_argument("--quality", type=Quality, default=Quality.AUTO)
+    options = parser.parse_args()
+    load_model(Settings(quality=options.quality))  # a model's first run also exports its graphs
+    (short, _), (long, moments) = (measure(frames, options.quality) for frames in (SHORT, options.frames))
+    count = min(1000, options.frames // 2 - 1)
+    first, last = (
+        1000 * (end - start) / count
+        for start, end in (moments[: count + 1 : count], moments[-count - 1 :: count])
+    )
+    print(f"{SHORT} frames: {short:.0f} MB. {options.frames} frames: {long:.0f} MB, {long / short - 1:+.1%}.")
+    print(f"The first {count}: {first:.1f} ms a frame. The last, backward: {last:.1f} ms.")
+    return int(long > TARGET * short or last > TARGET * first)
 
 
 if __name__ == "__main__":

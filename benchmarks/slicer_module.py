@@ -2,7 +2,7 @@
 
 python benchmarks/slicer_module.py [--frames 18000]
 
-The outlines are synthetic. The model runs only for the last three figures, on a few frames of that recording.
+The outlines are synthetic. The model runs only for the last figures, on a few frames of that recording.
 """
 
 import argparse
@@ -17,6 +17,7 @@ from typing import Any
 
 import psutil
 from files import record
+from timing import Stopwatch
 
 from emasam.job import Answer
 from emasam.outlines import Outline, State
@@ -25,7 +26,7 @@ from emasam.tracking.plan import Route
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "Testing"))
 
-TRACKED_FRAMES = 30
+TRACKED_FRAMES = 60
 
 
 def milliseconds(work: Callable[[], object]) -> float:
@@ -94,6 +95,24 @@ def measure_model(user: Any, clip: SimulatedClip) -> list[bool]:
     ]
 
 
+def measure_pace(logic: Any, movie: Path) -> bool:
+    """The same frames through the module and through the API, and again from the worker's cache."""
+    from emasam import track
+
+    def pace() -> float:
+        return 1000 / logic.track(range(TRACKED_FRAMES)).framesPerSecond
+
+    clip = SimulatedClip(TRACKED_FRAMES, height=532, seed=1, ablation=False)
+    record(clip, movie, len(clip), group=len(clip))
+    logic.importVideo(movie)
+    logic.marks.setBox(0, clip.truth(0).box)
+    first = pace()
+    logic.marks.setMask(0, clip.truth(0))
+    print(f"a frame: {first:.0f} ms, and {pace():.0f} ms after a correction")
+    track(movie, clip.prompt, frames=range(TRACKED_FRAMES), listener=(watch := Stopwatch())).close()
+    return report("a frame, over the API's", 100 * first / watch.milliseconds(), "%", 110)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--frames", type=int, default=18_000)
@@ -111,6 +130,7 @@ def main() -> None:
         print(f"importing: {milliseconds(lambda: user.logic.importVideo(folder / 'recording.mp4')):.0f} ms")
         outline_every_frame(user.logic, clip)
         passed = measure_scene(user, folder, before) + measure_model(user, clip)
+        passed.append(measure_pace(user.logic, folder / "short.mp4"))
         user.widget.cleanup()
     sys.exit(0 if all(passed) else 1)
 

@@ -8,7 +8,6 @@ Each is timed once its memory bank is full, on the same simulated clip in a fold
 import argparse
 import sys
 import tempfile
-import time
 import timeit
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,8 +17,9 @@ from unittest.mock import patch
 import torch
 from flops import frame_flops
 from PIL import Image
+from timing import FILLING, Stopwatch
 
-from emasam import Lesion, Listener, Prompt, Settings, load_model, track
+from emasam import Lesion, Prompt, Settings, load_model, track
 from emasam.model.loading import PRESETS
 from emasam.settings import Device, Method, Precision, Quality
 from emasam.simulation import SimulatedClip
@@ -28,23 +28,9 @@ sys.path.append(str(Path(__file__).parents[1] / "Testing"))
 from support import transformers_model
 from support.package_predictor import add_prompt, build_predictor
 
-FILLING = 7  # frames until the memory bank is full
 PAPER = Settings(Method.PAPER, model="tiny", size=1024)
 CPU_TARGETS = {"fast": 100, "balanced": 35, "paper, tiny, 1024": 2}  # times the package at 1024
 GPU_TARGET, H100_TARGET = 2, 300  # times the compiled package, and frames a second
-
-
-class Stopwatch(Listener):
-    def __init__(self) -> None:
-        self.moments: list[float] = []
-
-    def progress(self, done: int, total: int) -> None:
-        self.moments.append(time.perf_counter())
-
-    def milliseconds(self, ahead: int = 0) -> float:
-        """The last frames are left out if they were encoded `ahead`."""
-        steady = self.moments[FILLING : len(self.moments) - ahead]
-        return 1000 * (steady[-1] - steady[0]) / (len(steady) - 1)
 
 
 class Bench:

@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 
+from emasam import Result
 from support.clips import save, simulated
 from support.command import emasam
 from support.data import ROOT
@@ -28,6 +29,21 @@ def test_tracking_and_reading_a_result(tmp_path, monkeypatch, capsys):
     assert last_frame == "7 hidden 0.0 0"
     area, x, y = (tmp_path / "result" / "frames.csv").read_text().splitlines()[1].split(",")[7:10]
     assert decoded.split() == [x, y, area]
+
+
+def test_fine_tuning(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for seed in (1, 2):
+        save(simulated(frames=3, seed=seed), tmp_path / "clips" / f"case-0{seed}")
+    tuning, tracking = (
+        emasam(*shlex.split(line)[1:]) for line in examples("finetuning.md", "sh")[0].splitlines()
+    )
+    assert (tuning.returncode, tracking.returncode) == (0, 0), tuning.stderr + tracking.stderr
+    assert re.search(r"Before +After\nDice +0\.\d+ +0\.\d+", tuning.stdout)
+    with Result.open("tuned-result") as result:
+        assert [(run.engine.model, run.engine.size) for run in result.runs()] == [
+            ("thyroid.safetensors", 288)
+        ]
 
 
 @pytest.mark.parametrize(

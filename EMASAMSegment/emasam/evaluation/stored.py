@@ -42,7 +42,7 @@ def compare_result(
         comparison = compare(result.outlines(chosen), reference, job.video, listener=listener)
         if comparison.untracked_frames:
             listener.notice(
-                f"{comparison.untracked_frames} labelled frames were not tracked, and are left out."
+                f"Labelled frames that were not tracked are left out: {comparison.untracked_frames}."
             )
         if out is not None:
             from emasam.evaluation.report import write_comparison

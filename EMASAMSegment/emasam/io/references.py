@@ -53,6 +53,8 @@ def open_reference(
     with reading(path):
         if (path / FILE_NAME).is_file() or path.suffix == Path(FILE_NAME).suffix:
             return _from_result(path, video_info, label)
+        if has_suffix(path, (".mrb",)):
+            raise EmasamError("only Slicer opens such a bundle. Give the result's folder, or exported masks.")
         if label is None:
             _check_one_lesion(path)
         if has_suffix(path, VOLUME_SUFFIXES):

@@ -62,7 +62,7 @@ def test_a_report_with_pictures_and_each_frames_scores(tmp_path, clip_folder):
 def test_a_partial_result_says_how_much_is_missing(tmp_path, clip_folder):
     done = emasam("compare", stored(tmp_path / "run", frames=4), clip_folder, "--json")
     assert json.loads(done.stdout)["untracked_frames"] == 4
-    assert "4 labelled frames were not tracked" in done.stderr
+    assert "not tracked are left out: 4." in done.stderr
 
 
 def test_masks_named_like_frames_that_count_from_one_are_matched(tmp_path):
