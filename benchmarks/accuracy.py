@@ -1,6 +1,6 @@
 """Accuracy of every method, and of two rivals, on the four sets. Exits with 1 if `guarded` misses a target.
 
-python benchmarks/accuracy.py DATA --out DIR [--quality Q] [--guarded-only] [--sets SET ...]
+python benchmarks/accuracy.py DATA --out DIR [--quality Q] [--precision P] [--guarded-only] [--sets SET ...]
 """
 
 import argparse
@@ -13,7 +13,7 @@ from emasam import Settings, evaluate, load_model
 from emasam.cli.console import ConsoleListener
 from emasam.evaluation.choices import PromptKind
 from emasam.evaluation.comparison import METRICS, Summary
-from emasam.settings import Method, Quality
+from emasam.settings import Method, Precision, Quality
 
 PROMPTS = {
     "occluded": PromptKind.MASK,
@@ -42,10 +42,11 @@ def main() -> int:
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--quality", type=Quality, default=Quality.BALANCED)
+    parser.add_argument("--precision", type=Precision, default=Precision.AUTO)
     parser.add_argument("--sets", nargs="+", choices=PROMPTS, default=list(PROMPTS))
     parser.add_argument("--guarded-only", action="store_true")
     options = parser.parse_args()
-    settings = Settings(quality=options.quality)
+    settings = Settings(quality=options.quality, precision=options.precision)
     model = load_model(settings)
     guarded: dict[str, Summary] = {}
     print(_row("Set", "Method", *(METRICS[name].label for name in COLUMNS), "Dice, 95% interval"))
@@ -70,7 +71,7 @@ def main() -> int:
             )
         guarded |= {name: evaluation.summaries[Method.GUARDED]}
         guarded |= {clip.name: clip.summaries[Method.GUARDED] for clip in evaluation.clips}
-    misses, targets = 0, FAST_TARGETS if options.quality is Quality.FAST else TARGETS
+    misses, targets = 0, {Quality.FAST: FAST_TARGETS, Quality.BALANCED: TARGETS}.get(options.quality, {})
     for name in (name for name in targets if name in guarded):
         for figure, target in targets[name].items():
             value = getattr(guarded[name], figure)

@@ -115,10 +115,12 @@ class Graph:
             _move(whole, folder)
 
     def __call__(self, *inputs: Tensor) -> Any:
+        arrays = [np.ascontiguousarray(x.numpy()) for x in inputs]
         with self._in_use:
-            answers = self._request.infer(
-                [np.ascontiguousarray(x.numpy()) for x in inputs], share_inputs=True
-            )
+            # `infer` would spend a millisecond a frame working out what its inputs are.
+            for index, array in enumerate(arrays):
+                self._request.set_input_tensor(index, openvino.Tensor(array, shared_memory=True))
+            answers = self._request.infer()
         outputs = tuple(map(torch.from_numpy, answers.to_tuple()))
         return outputs if len(outputs) > 1 else outputs[0]
 

@@ -1,7 +1,6 @@
 """Turns the encoder's widest layers to 8-bit arithmetic, in its OpenVINO graph.
 
-Only layers that follow a layer norm are turned, because their inputs span much the same range on any picture.
-With the others too, the features' error is several times that of bfloat16.
+The early stages stay as they are, because they gain little and lose most. So does attention itself.
 """
 
 from collections import defaultdict
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 from openvino import opset13 as ops
 from openvino import passes
 
-_NARROWEST = 384  # channels; the early stages gain little and lose most
+_NARROWEST = 384  # channels
 _SMOOTHING = 0.6  # how much of a channel's range moves into the weights (SmoothQuant, Xiao et al., 2023)
 _HEADROOM = 1.3
 
@@ -26,7 +25,7 @@ def quantise(graph: openvino.Model, pixels: NDArray[np.uint8], has_vnni: bool) -
     manager.run_passes(graph)
     layers = defaultdict(list)
     for node in graph.get_ordered_ops():
-        if node.get_type_name() == "MatMul" and _follows_a_wide_norm(node):
+        if node.get_type_name() == "MatMul" and _is_wide_layer(node):
             layers[node.input_value(0).get_node().get_name()].append(node)
     inputs = [sharing[0].input_value(0) for sharing in layers.values()]
     options = {"INFERENCE_PRECISION_HINT": "f32", "SNIPPETS_MODE": "DISABLE"}
@@ -36,13 +35,9 @@ def quantise(graph: openvino.Model, pixels: NDArray[np.uint8], has_vnni: bool) -
     graph.validate_nodes_and_infer_types()
 
 
-def _follows_a_wide_norm(product: openvino.Node) -> bool:
-    node = product
-    for kind in ("Add", "Multiply", "MVN"):
-        node = node.input_value(0).get_node()
-        if node.get_type_name() != kind:
-            return False
-    return node.get_output_shape(0)[-1] >= _NARROWEST
+def _is_wide_layer(product: openvino.Node) -> bool:
+    has_weights = product.input_value(1).get_node().get_type_name() == "Constant"
+    return has_weights and min(product.get_input_shape(1)) >= _NARROWEST
 
 
 def _replace(products: list[openvino.Node], seen: Floats, weight_steps: int) -> None:

@@ -155,6 +155,6 @@ def _as_linear(first: nn.Conv2d, second: nn.Conv2d | None = None) -> nn.Linear:
             second.weight.flatten(1) @ weight,
             F.linear(bias, second.weight.flatten(1), second.bias),
         )
-    linear = nn.Linear(weight.shape[1], weight.shape[0], device="meta")
+    linear = nn.Linear(weight.shape[1], weight.shape[0])
     linear.load_state_dict({"weight": weight, "bias": bias}, assign=True)
     return linear.requires_grad_(False)

@@ -1,5 +1,6 @@
 """Between the video's pixels and the network's square input."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -63,7 +64,13 @@ class View:
         return ((resized >= min(0.5, float(resized.max()))) & (resized > 0)).float()
 
     def mask(self, logits: Tensor) -> Mask:
-        return Mask.from_array((self._enlarged(logits) > 0).cpu().numpy() & self._inside, self._x, self._y)
+        """Only the part that holds the lesion is enlarged."""
+        rows, columns = (_enlarging(len(logits), length) for length in self._shape)
+        y, x = _reach(rows, (logits > 0).any(dim=1)), _reach(columns, (logits > 0).any(dim=0))
+        drawn = (rows[y] @ logits @ columns[x].T > 0).numpy() & np.broadcast_to(self._inside, self._shape)[
+            y, x
+        ]
+        return Mask.from_array(drawn, self._x + x.start, self._y + y.start)
 
     def within_picture(self, mask: Mask) -> Mask:
         return Mask.from_array(mask.within(self.box) & self._inside, self._x, self._y)
@@ -83,3 +90,14 @@ class View:
 
     def _enlarged(self, grid: Tensor) -> Tensor:
         return F.interpolate(grid[None, None], size=self._shape, mode="bilinear")[0, 0]
+
+
+@lru_cache(maxsize=8)
+def _enlarging(cells: int, pixels: int) -> Tensor:
+    """Linear interpolation, as a (pixels, cells) matrix."""
+    return F.interpolate(torch.eye(cells)[None], pixels, mode="linear")[0].T.contiguous()
+
+
+def _reach(enlarging: Tensor, cells: Tensor) -> slice:
+    reached = (enlarging @ cells.float()).nonzero()
+    return slice(int(reached[0]), int(reached[-1]) + 1) if len(reached) else slice(0, 0)

@@ -55,7 +55,7 @@ def test_tuning_learns_a_labelling_style_and_shows_it_on_a_clip_kept_out(tuning)
     out, report = tuning
     assert sorted(report.trained_on + report.validated_on) == ["patient 0", "patient 1"]
     assert report.after.dice > report.before.dice + 0.02
-    assert np.mean(report.losses[-8:]) < np.mean(report.losses[:8])
+    assert np.median(report.losses[-8:]) < np.median(report.losses[:8])  # an occluded step costs far more
     assert Image.open(report.loss_curve).width > 300
     assert sorted(file.name for file in out.parent.iterdir()) == ["thyroid.loss.png", out.name]
     assert out.stat().st_size < 25e6
