@@ -80,11 +80,9 @@ class _Block(nn.Module):
         alike = defaultdict(list)
         for queries, keys in zip(_tiles(self.side, window // stride), _tiles(side, window), strict=True):
             alike[len(keys)].append((queries, keys))
-        self.groups = nn.ModuleList(
-            _Windows(*map(torch.stack, zip(*tiles, strict=True)), block.attn.num_heads, window**2, side**2)
-            for tiles in alike.values()
-        )
-        self.register_buffer("to_raster", torch.cat([g.to_queries.flatten() for g in self.groups]).argsort())
+        groups = [_Windows(tiles, block.attn.num_heads, window**2, side**2) for tiles in alike.values()]
+        self.groups = nn.ModuleList(groups)
+        self.register_buffer("to_raster", torch.cat([g.to_queries.flatten() for g in groups]).argsort())
 
     def forward(self, x: Tensor) -> Tensor:
         block, attention = self.block, self.block.attn
@@ -113,9 +111,10 @@ class _Windows(nn.Module):
     to_keys: Tensor
     log_weights: Tensor | None
 
-    def __init__(self, queries: Tensor, keys: Tensor, heads: int, room: int, padding_token: int) -> None:
-        """`queries` and `keys` are token numbers as (window, place in the window)."""
+    def __init__(self, tiles: list[tuple[Tensor, Tensor]], heads: int, room: int, padding_token: int) -> None:
+        """`tiles` are each window's token numbers, of queries and of keys."""
         super().__init__()
+        queries, keys = map(torch.stack, zip(*tiles, strict=True))
         log_weights = None
         if padding := room - keys.shape[1]:
             log_weights = F.pad(torch.zeros(1, keys.shape[1]), (0, 1), value=math.log(padding))
