@@ -33,10 +33,10 @@ def outline_near(frame: int, truth: Mask) -> Outline:
 
 
 def rate(name: str, work: Callable[[], object]) -> float:
-    start = time.process_time()
+    start = time.perf_counter()
     work()
-    frames_a_second = FRAMES / (time.process_time() - start)
-    print(f"{name}: {frames_a_second:.0f} frames a second on one core (target {TARGET})")
+    frames_a_second = FRAMES / (time.perf_counter() - start)
+    print(f"{name}: {frames_a_second:.0f} frames a second (target {TARGET})")
     return frames_a_second
 
 
