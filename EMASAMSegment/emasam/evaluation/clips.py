@@ -24,6 +24,11 @@ class Clip:
     """A frame that is left out is unlabelled. An empty mask says that the lesion is absent."""
     prompt: Prompt
 
+    @property
+    def can_be_scored(self) -> bool:
+        """Whether any frame but the prompted one is labelled."""
+        return bool(set(self.reference) - {self.prompt.frame})
+
     def prompt_by(self, kind: PromptKind) -> Prompt:
         """The clip's own prompt, or the reference's mask on that frame."""
         if kind == PromptKind.BOX:

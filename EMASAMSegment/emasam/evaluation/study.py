@@ -120,7 +120,7 @@ class _Case:
 
 
 def _cases(clip: Clip, opener: Opener, job: Job, occlusions: Sequence[Occlusion]) -> list[_Case]:
-    if not set(clip.reference) - {clip.prompt.frame}:
+    if not clip.can_be_scored:
         raise EmasamError(f"{clip.name} has no labelled frame to score, apart from the prompted one.")
     if not occlusions:
         return [_Case(clip.name, opener, job, None, len(frames_needed(clip)))]

@@ -78,7 +78,7 @@ def _split(clips: list[Clip], chosen: list[Clip], seed: int) -> tuple[list[Clip]
     """By the frames themselves, so that a second lesion of a validation video is not trained on."""
     videos = [fingerprint(clip.video) for clip in clips]
     if not chosen:
-        scorable = [(clip, video) for clip, video in zip(clips, videos, strict=True) if _can_be_scored(clip)]
+        scorable = [(clip, video) for clip, video in zip(clips, videos, strict=True) if clip.can_be_scored]
         distinct = np.random.default_rng(seed).permutation(sorted({video for _, video in scorable}))
         drawn = list(distinct[: max(1, round(len(distinct) / 5))])
         chosen = [clip for clip, video in scorable if video in drawn] or clips[:1]
@@ -87,13 +87,9 @@ def _split(clips: list[Clip], chosen: list[Clip], seed: int) -> tuple[list[Clip]
     if not training:
         raise EmasamError("Training needs at least two videos: one to learn from, and one to validate on.")
     for clip in chosen:
-        if not _can_be_scored(clip):
+        if not clip.can_be_scored:
             raise EmasamError(f"{clip.name} can't be validated on: only its prompted frame is labelled.")
     return training, chosen
-
-
-def _can_be_scored(clip: Clip) -> bool:
-    return bool(set(clip.reference) - {clip.prompt.frame})
 
 
 def _tune(
