@@ -5,9 +5,9 @@ from typing import Any
 import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleWidget
 
-from EMASAMSegmentLib import sample, self_test
-from EMASAMSegmentLib.logic import EMASAMSegmentLogic
 from EMASAMSegmentLib.panel.panel import Panel
+from EMASAMSegmentLib.session import sample, self_test
+from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
 
 
 class EMASAMSegment(ScriptedLoadableModule):

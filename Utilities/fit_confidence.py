@@ -19,10 +19,10 @@ from rich.progress import track
 from torch import Tensor
 
 from emasam import ArrayVideo, Lesion, Mask, Prompt, Settings, load_model
-from emasam.evaluation.choices import Kind
-from emasam.job import Job, Visit
+from emasam.core.job import Job, Visit
+from emasam.core.settings import Quality
+from emasam.datasets.choices import Kind
 from emasam.model.network import Model
-from emasam.settings import Quality
 from emasam.simulation.labels import STILL_CLEAR
 from emasam.tracking.confidence import PARAMETERS, Cues, Head
 from emasam.tracking.guarded import GuardedFollower

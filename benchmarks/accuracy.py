@@ -11,9 +11,9 @@ from rivals import RIVALS
 
 from emasam import Settings, evaluate, load_model
 from emasam.cli.console import ConsoleListener
-from emasam.evaluation.choices import PromptKind
+from emasam.core.settings import Method, Precision, Quality
+from emasam.datasets.choices import PromptKind
 from emasam.evaluation.comparison import METRICS, Summary
-from emasam.settings import Method, Precision, Quality
 
 PROMPTS = {
     "occluded": PromptKind.MASK,

@@ -10,14 +10,14 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
+from emasam.core.job import Answer, Job
+from emasam.core.masks import Mask, SoftMask
+from emasam.core.outlines import Outline, State
+from emasam.core.prompts import Lesion
 from emasam.evaluation.comparison import compare
 from emasam.evaluation.stored import compare_result
-from emasam.io.result import Result
-from emasam.job import Answer, Job
-from emasam.masks import Mask, SoftMask
-from emasam.outlines import Outline, State
-from emasam.prompts import Lesion
 from emasam.simulation import SimulatedClip
+from emasam.store.result import Result
 
 TARGET = 500
 FRAMES = 600

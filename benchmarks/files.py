@@ -16,15 +16,15 @@ from pathlib import Path
 import av
 import psutil
 
-from emasam.io.exports import FORMATS, export
-from emasam.io.readers import open_video
-from emasam.io.result import Result
-from emasam.io.scan_area import find_scan_area
-from emasam.io.video import Video
-from emasam.job import Answer, Job
-from emasam.outlines import Outline, State
-from emasam.prompts import Lesion
+from emasam.core.job import Answer, Job
+from emasam.core.outlines import Outline, State
+from emasam.core.prompts import Lesion
+from emasam.core.video import Video
+from emasam.exporting.exports import FORMATS, export
+from emasam.imaging.scan_area import find_scan_area
+from emasam.io.readers.opening import open_video
 from emasam.simulation import SimulatedClip
+from emasam.store.result import Result
 
 INFO_TARGET_SECONDS = 0.5
 GROWTH_TARGET = 1.1

@@ -4,7 +4,7 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from emasam.job import Engine
+from emasam.core.job import Engine
 from emasam.model.loading import Weights
 from emasam.model.network import Model
 from emasam.tracking.memory_bank import RECENT_MEMORIES, RECENT_POINTERS

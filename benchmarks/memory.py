@@ -18,7 +18,7 @@ from files import record
 from timing import Stopwatch
 
 from emasam import ArrayVideo, Prompt, Settings, load_model, track
-from emasam.settings import Quality
+from emasam.core.settings import Quality
 from emasam.simulation import SimulatedClip
 
 CLIP = SimulatedClip(frames=51, height=532)

@@ -6,10 +6,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from emasam.core.settings import Method
 from emasam.evaluation.trial import Contender
 from emasam.model.attention import Recall
 from emasam.model.decoder import Candidates
-from emasam.settings import Method
 from emasam.tracking.follower import Follower
 from emasam.tracking.memory_bank import Memory
 

@@ -19,10 +19,10 @@ import psutil
 from files import record
 from timing import Stopwatch
 
-from emasam.job import Answer
-from emasam.outlines import Outline, State
+from emasam.core.job import Answer
+from emasam.core.outlines import Outline, State
+from emasam.core.plan import Route
 from emasam.simulation import SimulatedClip
-from emasam.tracking.plan import Route
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "Testing"))
 

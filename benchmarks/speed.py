@@ -20,8 +20,8 @@ from PIL import Image
 from timing import FILLING, Stopwatch
 
 from emasam import Lesion, Prompt, Settings, load_model, track
+from emasam.core.settings import Device, Method, Precision, Quality
 from emasam.model.loading import PRESETS
-from emasam.settings import Device, Method, Precision, Quality
 from emasam.simulation import SimulatedClip
 
 sys.path.append(str(Path(__file__).parents[1] / "Testing"))

@@ -6,52 +6,53 @@ from typing import TYPE_CHECKING, Any
 __version__ = "1.0.0"
 
 if TYPE_CHECKING:
-    from emasam.api import track as track
+    from emasam.cli.demonstration import demo as demo
     from emasam.cohort.study import batch as batch
-    from emasam.errors import EmasamError as EmasamError
-    from emasam.evaluation.demo import demo as demo
+    from emasam.core.errors import EmasamError as EmasamError
+    from emasam.core.listener import Listener as Listener
+    from emasam.core.masks import Mask as Mask
+    from emasam.core.outlines import Outline as Outline
+    from emasam.core.outlines import State as State
+    from emasam.core.prompts import Lesion as Lesion
+    from emasam.core.prompts import Prompt as Prompt
+    from emasam.core.settings import Settings as Settings
+    from emasam.core.video import ArrayVideo as ArrayVideo
     from emasam.evaluation.stored import compare_result as compare_result
     from emasam.evaluation.study import evaluate as evaluate
-    from emasam.io.exports import export as export
+    from emasam.exporting.exports import export as export
     from emasam.io.prompts_file import read_prompts as read_prompts
-    from emasam.io.readers import open_video as open_video
-    from emasam.io.result import Result as Result
-    from emasam.io.video import ArrayVideo as ArrayVideo
-    from emasam.listener import Listener as Listener
+    from emasam.io.readers.opening import open_video as open_video
     from emasam.live.api import Live as Live
-    from emasam.masks import Mask as Mask
     from emasam.model.loading import load_model as load_model
-    from emasam.outlines import Outline as Outline
-    from emasam.outlines import State as State
-    from emasam.prompts import Lesion as Lesion
-    from emasam.prompts import Prompt as Prompt
-    from emasam.settings import Settings as Settings
+    from emasam.store.result import Result as Result
+    from emasam.tracking.api import track as track
     from emasam.training.finetune import finetune as finetune
     from emasam.training.recipe import Recipe as Recipe
 
+# Not lazy_loader: a fresh Slicer lacks it, and the panel must open there before anything is installed.
 _HOMES = {
-    "ArrayVideo": "io.video",
-    "EmasamError": "errors",
-    "Lesion": "prompts",
-    "Listener": "listener",
+    "ArrayVideo": "core.video",
+    "EmasamError": "core.errors",
+    "Lesion": "core.prompts",
+    "Listener": "core.listener",
     "Live": "live.api",
-    "Mask": "masks",
-    "Outline": "outlines",
-    "Prompt": "prompts",
+    "Mask": "core.masks",
+    "Outline": "core.outlines",
+    "Prompt": "core.prompts",
     "Recipe": "training.recipe",
-    "Result": "io.result",
-    "Settings": "settings",
-    "State": "outlines",
+    "Result": "store.result",
+    "Settings": "core.settings",
+    "State": "core.outlines",
     "batch": "cohort.study",
     "compare_result": "evaluation.stored",
-    "demo": "evaluation.demo",
+    "demo": "cli.demonstration",
     "evaluate": "evaluation.study",
-    "export": "io.exports",
+    "export": "exporting.exports",
     "finetune": "training.finetune",
     "load_model": "model.loading",
-    "open_video": "io.readers",
+    "open_video": "io.readers.opening",
     "read_prompts": "io.prompts_file",
-    "track": "api",
+    "track": "tracking.api",
 }
 __all__ = list(_HOMES)
 

@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 
 from emasam import EmasamError, Live, Outline, Result, Settings, State, open_video, track
-from emasam.io.pixels import to_rgb
-from emasam.io.video import ArrayVideo
-from emasam.job import Answer
+from emasam.core.job import Answer
+from emasam.core.pixels import to_rgb
+from emasam.core.video import ArrayVideo
 from emasam.live.recording import recover
 from emasam.live.session import Session
 from emasam.simulation import SimulatedClip
@@ -201,7 +201,7 @@ CRASH = """
 import os, sys
 import numpy as np
 from emasam import Mask, Outline, Settings, State
-from emasam.job import Answer, Engine
+from emasam.core.job import Answer, Engine
 from emasam.live.session import Session
 
 session = Session(Settings(), sys.argv[1])

@@ -1,11 +1,11 @@
 import zlib
 
-from emasam import masks
-from emasam.api import make_job
-from emasam.job import Job
-from emasam.prompts import Prompt
+from emasam.core import masks
+from emasam.core.job import Job
+from emasam.core.plan import Route
+from emasam.core.prompts import Prompt
 from emasam.simulation import SimulatedClip
-from emasam.tracking.plan import Route
+from emasam.tracking.api import make_job
 
 
 def test_a_job_has_the_same_digests_where_zlib_packs_differently(monkeypatch):

@@ -10,9 +10,9 @@ import pytest
 from filelock import FileLock
 
 from emasam import EmasamError, Lesion, Listener, Prompt, Result, Settings, export, track
-from emasam.io.lock import LOCK
-from emasam.io.references import open_reference
+from emasam.io.references.opening import open_reference
 from emasam.simulation import SimulatedClip
+from emasam.store.lock import LOCK
 from support.clips import rectangle, save, simulated
 
 SETTINGS = Settings(model="tiny", size=256)

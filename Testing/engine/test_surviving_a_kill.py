@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from emasam import EmasamError, Result
-from emasam.api import make_job
 from emasam.simulation import SimulatedClip
+from emasam.tracking.api import make_job
 
 # Each run is a fork of one process that has torch loaded, so that twenty of them take seconds.
 SCRIPT = """
@@ -15,7 +15,8 @@ import os, random, signal, sys, time
 from pathlib import Path
 import torch
 torch.set_num_threads(1)
-from emasam import Prompt, Result, Settings, api, export, load_model, track
+from emasam import Prompt, Result, Settings, export, load_model, track
+from emasam.tracking import api
 from emasam.simulation import SimulatedClip
 from emasam.tracking import tracker
 

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from emasam import Lesion, Prompt, Result, read_prompts
-from emasam.io.video import VideoInfo
-from emasam.job import Engine
+from emasam.core.job import Engine
+from emasam.core.video import VideoInfo
 from emasam.model.loading import Weights
 from emasam.tracking.confidence import Cues, Head
 from support.data import ROOT

@@ -9,11 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emasam import Result, Settings, __version__, protocol, track
-from emasam.api import make_job
-from emasam.job import Engine, Visit
-from emasam.protocol import Message, MessageReader
+from emasam import Result, Settings, __version__, track
+from emasam.core.job import Engine, Visit
 from emasam.simulation import SimulatedClip
+from emasam.tracking.api import make_job
+from emasam.worker import protocol
+from emasam.worker.protocol import Message, MessageReader
 
 SETTINGS = Settings(model="tiny", size=256)
 CLIP = SimulatedClip(frames=5, width=200, height=160, ablation=False)

@@ -10,8 +10,8 @@ slicer_app.start()
 import qt
 import slicer
 
+from emasam.core.settings import Settings
 from emasam.model import catalog
-from emasam.settings import Settings
 from emasam.simulation import SimulatedClip
 from support.slicer_app import scenes, stand_ins
 from support.slicer_app.slice_view import SliceView

@@ -5,7 +5,7 @@ import pytest
 import slicer
 from PIL import Image
 
-from emasam.errors import EmasamError
+from emasam.core.errors import EmasamError
 from support.clips import rectangle
 from support.data import DATA, needs_data
 from support.slicer_app import scenes

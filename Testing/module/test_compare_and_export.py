@@ -7,15 +7,15 @@ import pytest
 import slicer
 from PIL import Image
 
-from emasam.errors import EmasamError
-from emasam.evaluation.clips import open_clip
-from emasam.io.exports import FORMATS
+from emasam.core.errors import EmasamError
+from emasam.core.job import Answer, Job
+from emasam.core.outlines import Outline, State
+from emasam.core.plan import Route
+from emasam.core.prompts import Lesion, Prompt
+from emasam.datasets.clips import open_clip
+from emasam.exporting.exports import FORMATS
 from emasam.io.prompts_file import read_prompts
-from emasam.io.result import Result
-from emasam.job import Answer, Job
-from emasam.outlines import Outline, State
-from emasam.prompts import Lesion, Prompt
-from emasam.tracking.plan import Route
+from emasam.store.result import Result
 from support.clips import rectangle, save, simulated
 from support.command import emasam
 from support.slicer_app import scenes

@@ -13,7 +13,8 @@ from packaging.requirements import Requirement
 
 import EMASAMSegment
 from emasam.model import catalog
-from EMASAMSegmentLib import installer, preferences, sample
+from EMASAMSegmentLib.session import sample
+from EMASAMSegmentLib.setup import installer, preferences
 from support.data import ROOT
 from support.slicer_app import stand_ins
 from support.slicer_app.stand_ins import dialogs

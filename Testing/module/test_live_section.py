@@ -5,9 +5,9 @@ import psutil
 import pytest
 import slicer
 
-from emasam.errors import EmasamError
-from emasam.io.pixels import to_rgb
-from emasam.masks import Mask
+from emasam.core.errors import EmasamError
+from emasam.core.masks import Mask
+from emasam.core.pixels import to_rgb
 from EMASAMSegmentLib.scene import sequences
 from EMASAMSegmentLib.scene.linking import LinkedClip
 from support import openigtlink

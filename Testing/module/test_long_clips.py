@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import slicer
 
-from emasam.errors import EmasamError
-from emasam.evaluation.clips import Clip
+from emasam.core.errors import EmasamError
+from emasam.datasets.clips import Clip
 from EMASAMSegmentLib.scene import sequences
 from support.clips import rectangle, save, simulated
 from support.slicer_app import scenes

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import slicer
 
-from emasam.job import Answer
-from emasam.masks import Mask
-from emasam.outlines import Outline, State
+from emasam.core.job import Answer
+from emasam.core.masks import Mask
+from emasam.core.outlines import Outline, State
 from support.clips import rectangle
 from support.slicer_app import scenes
 from support.slicer_app.scenes import centre

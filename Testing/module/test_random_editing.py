@@ -5,11 +5,11 @@ import random
 import numpy as np
 import pytest
 
-from emasam.job import Answer
-from emasam.outlines import Outline, State
-from emasam.tracking.plan import Route
+from emasam.core.job import Answer
+from emasam.core.outlines import Outline, State
+from emasam.core.plan import Route
 from EMASAMSegmentLib.scene import sequences
-from EMASAMSegmentLib.timeline import Timeline
+from EMASAMSegmentLib.session.timeline import Timeline
 from support.clips import rectangle
 from support.slicer_app import scenes
 

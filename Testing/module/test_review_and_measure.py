@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 import slicer
 
-from emasam.job import Answer
-from emasam.masks import Mask
-from emasam.outlines import Outline, State
-from emasam.tracking.plan import Route
+from emasam.core.job import Answer
+from emasam.core.masks import Mask
+from emasam.core.outlines import Outline, State
+from emasam.core.plan import Route
 from EMASAMSegmentLib.panel.timeline_bar import COLORS
-from EMASAMSegmentLib.timeline import Status
+from EMASAMSegmentLib.session.timeline import Status
 from support.clips import rectangle
 from support.slicer_app import scenes
 from support.slicer_app.user import waitUntil

@@ -8,7 +8,7 @@ import pytest
 import slicer
 
 from emasam import __version__
-from emasam.errors import EmasamError
+from emasam.core.errors import EmasamError
 from emasam.simulation import SimulatedClip
 from support.clips import rectangle
 from support.slicer_app import scenes

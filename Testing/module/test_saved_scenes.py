@@ -6,7 +6,8 @@ import zipfile
 
 import slicer
 
-from EMASAMSegmentLib import comparing, measuring, preferences
+from EMASAMSegmentLib.session import comparing, measuring
+from EMASAMSegmentLib.setup import preferences
 from support.clips import rectangle, save, simulated
 from support.slicer_app import scenes
 from support.slicer_app.user import waitUntil

@@ -1,7 +1,7 @@
 """A scene that version 1.0.0 saved. Every later version must open it so."""
 
-from emasam.io.video import VideoInfo
-from emasam.prompts import Prompt
+from emasam.core.prompts import Prompt
+from emasam.core.video import VideoInfo
 from support.data import ROOT
 from support.slicer_app import scenes
 

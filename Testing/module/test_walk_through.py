@@ -5,9 +5,9 @@ import json
 import numpy as np
 import slicer
 
-from emasam.io.references import open_reference
-from emasam.settings import Settings
-from EMASAMSegmentLib import sample
+from emasam.core.settings import Settings
+from emasam.io.references.opening import open_reference
+from EMASAMSegmentLib.session import sample
 from support.data import DATA, needs_data
 from support.slicer_app import scenes
 from support.slicer_app.scenes import centre

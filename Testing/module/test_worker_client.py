@@ -5,15 +5,15 @@ import time
 
 import pytest
 
-from emasam.errors import EmasamError
-from EMASAMSegmentLib import worker
+from emasam.core.errors import EmasamError
+from EMASAMSegmentLib.worker_client import client as worker
 from support.slicer_app.user import waitUntil
 
 PRELUDE = """
 import os, sys, time
 sys.path.insert(0, "")
-from emasam import protocol
-from emasam.protocol import Message
+from emasam.worker import protocol
+from emasam.worker.protocol import Message
 
 def send(data):
     os.write(1, data if isinstance(data, bytes) else data.to_bytes())

@@ -9,11 +9,11 @@ from pydicom import Dataset, uid
 from pydicom.dataset import FileMetaDataset
 from pydicom.encaps import encapsulate
 
-from emasam.io.pixels import to_rgb
-from emasam.io.result import Result
-from emasam.job import Answer, Job
-from emasam.outlines import Outline, State
-from emasam.prompts import Lesion, Prompt, default_color
+from emasam.core.job import Answer, Job
+from emasam.core.outlines import Outline, State
+from emasam.core.pixels import to_rgb
+from emasam.core.prompts import Lesion, Prompt, default_color
+from emasam.store.result import Result
 
 WIDTH, HEIGHT = 64, 48
 PATIENT = "Müller^Zoë", "ID-770214"

@@ -5,8 +5,8 @@ import json
 import numpy as np
 from PIL import Image
 
-from emasam.evaluation.clips import Clip
-from emasam.masks import Mask
+from emasam.core.masks import Mask
+from emasam.datasets.clips import Clip
 from emasam.simulation import SimulatedClip
 
 

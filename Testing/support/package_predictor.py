@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from sam2.build_sam import build_sam2_video_predictor
 
+from emasam.core.prompts import Prompt
 from emasam.model import catalog
 from emasam.model.weights import read_tensors
-from emasam.prompts import Prompt
 
 
 def build_predictor(size: int, device: str = "cpu", name: str = "tiny", **options: bool) -> torch.nn.Module:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import torch
 from transformers import Sam2VideoConfig, Sam2VideoInferenceSession, Sam2VideoModel
 
-from emasam.io.video import Video
+from emasam.core.prompts import Box
+from emasam.core.video import Video
 from emasam.model import catalog
-from emasam.prompts import Box
 from emasam.tracking.view import View
 
 

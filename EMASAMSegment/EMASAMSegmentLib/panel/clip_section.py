@@ -5,14 +5,14 @@ from typing import Any
 
 import slicer
 
-from emasam.io.video import VideoInfo
-from EMASAMSegmentLib.logic import EMASAMSegmentLogic
+from emasam.core.video import VideoInfo
 from EMASAMSegmentLib.panel import controls
 from EMASAMSegmentLib.panel.feedback import Feedback
 from EMASAMSegmentLib.panel.import_dialog import ImportDialog
 from EMASAMSegmentLib.panel.section import Section
 from EMASAMSegmentLib.scene import importing
 from EMASAMSegmentLib.scene.clips import SequenceClip
+from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
 
 
 class ClipSection(Section):

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import qt
 
-from EMASAMSegmentLib import comparing
-from EMASAMSegmentLib.logic import EMASAMSegmentLogic
 from EMASAMSegmentLib.panel import controls
 from EMASAMSegmentLib.panel.feedback import Feedback
 from EMASAMSegmentLib.panel.section import Section
-from EMASAMSegmentLib.tasks import Task
-from EMASAMSegmentLib.tracking import Tracking
+from EMASAMSegmentLib.session import comparing
+from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
+from EMASAMSegmentLib.session.tasks import Task
+from EMASAMSegmentLib.session.tracking import Tracking
 
 
 class CompareSection(Section):

@@ -2,12 +2,12 @@
 
 import qt
 
-from emasam.io.exports import FORMATS
-from EMASAMSegmentLib import exchange
-from EMASAMSegmentLib.logic import EMASAMSegmentLogic
+from emasam.exporting.exports import FORMATS
 from EMASAMSegmentLib.panel import controls
 from EMASAMSegmentLib.panel.feedback import Feedback
 from EMASAMSegmentLib.panel.section import FrameRange, Section
+from EMASAMSegmentLib.session import exchange
+from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
 
 
 class ExportSection(Section):

@@ -8,9 +8,9 @@ from typing import Any
 import qt
 import slicer
 
-from emasam.errors import EmasamError
+from emasam.core.errors import EmasamError
 from EMASAMSegmentLib.panel import controls
-from EMASAMSegmentLib.reporter import Reporter
+from EMASAMSegmentLib.session.reporter import Reporter
 
 _PATIENCE_SECONDS = 0.4
 _STYLE = "QLabel {{ padding: 6px; border-left: 4px solid {0}; background: rgba(128, 128, 128, 40); }}"

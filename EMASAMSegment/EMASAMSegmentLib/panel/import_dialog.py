@@ -6,7 +6,7 @@ from pathlib import Path
 import qt
 import slicer
 
-from emasam.io.file_video import MAX_FRAMES
+from emasam.io.readers.file_video import MAX_FRAMES
 from EMASAMSegmentLib.panel import controls
 
 

@@ -6,12 +6,12 @@ from typing import Any
 import qt
 
 from emasam.live.session import MAX_AGE
-from EMASAMSegmentLib.live import LiveRun
-from EMASAMSegmentLib.logic import EMASAMSegmentLogic
 from EMASAMSegmentLib.panel import controls
 from EMASAMSegmentLib.panel.feedback import Feedback
 from EMASAMSegmentLib.panel.section import Section
 from EMASAMSegmentLib.scene.streams import streamNodes
+from EMASAMSegmentLib.session.live import LiveRun
+from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
 
 _STATUS_LINES = 4  # kept free, or the buttons below would move as the text changes
 

@@ -6,15 +6,15 @@ from typing import Any
 import qt
 import slicer
 
-from emasam.prompts import Prompt
-from EMASAMSegmentLib.logic import EMASAMSegmentLogic
-from EMASAMSegmentLib.marks import LesionList
+from emasam.core.prompts import Prompt
 from EMASAMSegmentLib.panel import controls
 from EMASAMSegmentLib.panel.feedback import Feedback
 from EMASAMSegmentLib.panel.placing import Placing
 from EMASAMSegmentLib.panel.section import Section
 from EMASAMSegmentLib.scene.markers import Tool
 from EMASAMSegmentLib.scene.mirrors import otherSegments
+from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
+from EMASAMSegmentLib.session.marks import LesionList
 
 _TOOLS = {
     Tool.BOX: ("Box", "Click two opposite corners around the lesion.", "B"),

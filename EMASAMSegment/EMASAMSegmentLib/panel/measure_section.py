@@ -4,13 +4,13 @@ from functools import partial
 
 import qt
 
-from EMASAMSegmentLib import measuring
-from EMASAMSegmentLib.logic import EMASAMSegmentLogic
 from EMASAMSegmentLib.panel import controls
 from EMASAMSegmentLib.panel.feedback import Feedback
 from EMASAMSegmentLib.panel.placing import Placing
 from EMASAMSegmentLib.panel.section import Section
 from EMASAMSegmentLib.scene.markers import Tool
+from EMASAMSegmentLib.session import measuring
+from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
 
 
 class MeasureSection(Section):

@@ -6,7 +6,6 @@ import qt
 import slicer
 from slicer.util import VTKObservationMixin
 
-from EMASAMSegmentLib.logic import EMASAMSegmentLogic
 from EMASAMSegmentLib.panel import controls
 from EMASAMSegmentLib.panel.clip_section import ClipSection
 from EMASAMSegmentLib.panel.compare_section import CompareSection
@@ -19,6 +18,7 @@ from EMASAMSegmentLib.panel.placing import Placing
 from EMASAMSegmentLib.panel.review_section import ReviewSection
 from EMASAMSegmentLib.panel.setup_section import SetupSection
 from EMASAMSegmentLib.panel.track_section import TrackSection
+from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
 
 _REFRESH_MILLISECONDS = 40
 

@@ -1,11 +1,11 @@
 """Between the markups in the slice view and the marks in the result."""
 
-from emasam.prompts import Point
-from EMASAMSegmentLib.logic import EMASAMSegmentLogic
+from emasam.core.prompts import Point
 from EMASAMSegmentLib.panel import controls
 from EMASAMSegmentLib.panel.feedback import Feedback
 from EMASAMSegmentLib.scene.markers import Markers, Points, Tool
 from EMASAMSegmentLib.scene.views import Shown
+from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
 
 
 class Placing:

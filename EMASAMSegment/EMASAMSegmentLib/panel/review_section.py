@@ -4,12 +4,12 @@ from functools import partial
 
 import qt
 
-from EMASAMSegmentLib.logic import EMASAMSegmentLogic
 from EMASAMSegmentLib.panel import controls
 from EMASAMSegmentLib.panel.feedback import Feedback
 from EMASAMSegmentLib.panel.section import Section
 from EMASAMSegmentLib.panel.timeline_bar import TimelineBar
-from EMASAMSegmentLib.timeline import Status
+from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
+from EMASAMSegmentLib.session.timeline import Status
 
 _LEGEND = (
     "Height is confidence. Green: visible. Amber: uncertain. Red: hidden. Grey: out of date. "

@@ -7,9 +7,9 @@ from typing import Any
 import ctk
 import qt
 
-from EMASAMSegmentLib.logic import EMASAMSegmentLogic
 from EMASAMSegmentLib.panel import controls
 from EMASAMSegmentLib.panel.feedback import Feedback
+from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
 
 WhyNot = Callable[[], str | None]
 """Says why a control cannot be used now, or gives None if it can."""

@@ -3,12 +3,12 @@
 import qt
 
 from emasam.model import catalog
-from EMASAMSegmentLib import installer, preferences
-from EMASAMSegmentLib.logic import EMASAMSegmentLogic
 from EMASAMSegmentLib.panel import controls
 from EMASAMSegmentLib.panel.feedback import Feedback
 from EMASAMSegmentLib.panel.section import Section
-from EMASAMSegmentLib.tasks import Task
+from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
+from EMASAMSegmentLib.session.tasks import Task
+from EMASAMSegmentLib.setup import installer, preferences
 
 
 class SetupSection(Section):

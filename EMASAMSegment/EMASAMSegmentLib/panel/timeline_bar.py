@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import qt
 
-from EMASAMSegmentLib.signals import Signal
-from EMASAMSegmentLib.timeline import Status, Timeline
+from EMASAMSegmentLib.scene.signals import Signal
+from EMASAMSegmentLib.session.timeline import Status, Timeline
 
 COLORS = {
     Status.VISIBLE: "#3fae5e",

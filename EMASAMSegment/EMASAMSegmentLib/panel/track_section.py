@@ -6,13 +6,13 @@ from typing import Any
 
 import qt
 
-from emasam.job import Engine
-from emasam.settings import Settings, describe
-from EMASAMSegmentLib.logic import EMASAMSegmentLogic
+from emasam.core.job import Engine
+from emasam.core.settings import Settings, describe
 from EMASAMSegmentLib.panel import controls
 from EMASAMSegmentLib.panel.feedback import Feedback
 from EMASAMSegmentLib.panel.section import FrameRange, Section
-from EMASAMSegmentLib.tasks import Run
+from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
+from EMASAMSegmentLib.session.tasks import Run
 
 _STEPS = {"alpha0": 0.01, "gamma": 0.25, "threshold": 0.05}
 _CHOICES = ("method", "quality", "device")

@@ -10,13 +10,13 @@ import slicer
 from numpy.typing import NDArray
 from slicer.util import VTKObservationMixin
 
-from emasam.errors import EmasamError
-from emasam.io.pixels import Window, to_frame
-from emasam.io.video import Frame, Video, VideoInfo
+from emasam.core.errors import EmasamError
+from emasam.core.pixels import Window, to_frame
+from emasam.core.video import Frame, Video, VideoInfo
 from EMASAMSegmentLib.scene import sequences
 from EMASAMSegmentLib.scene.grid import Grid, Matrix, planeAxes, planes, voxels
+from EMASAMSegmentLib.scene.signals import Signal
 from EMASAMSegmentLib.scene.sources import Excerpt, Numbering, openMatching, signature
-from EMASAMSegmentLib.signals import Signal
 
 UNCALIBRATED = "EMASAMSegment.Uncalibrated"
 """An attribute of imported clips whose spacing only gives the shape of a pixel."""

@@ -10,8 +10,8 @@ import vtk
 from numpy.typing import ArrayLike, NDArray
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
-from emasam.masks import Mask
-from emasam.prompts import Point
+from emasam.core.masks import Mask
+from emasam.core.prompts import Point
 
 Matrix = NDArray[np.floating[Any]]
 Axes = tuple[int, int, int]

@@ -10,11 +10,11 @@ import slicer
 import vtk
 from numpy.typing import NDArray
 
-from emasam.errors import EmasamError
-from emasam.io.pixels import to_rgb
-from emasam.io.readers import open_video
-from emasam.io.video import Video
-from emasam.listener import LOG, Listener
+from emasam.core.errors import EmasamError
+from emasam.core.listener import LOG, Listener
+from emasam.core.pixels import to_rgb
+from emasam.core.video import Video
+from emasam.io.readers.opening import open_video
 from EMASAMSegmentLib.scene import sequences
 from EMASAMSegmentLib.scene.clips import (
     NUMBERING,

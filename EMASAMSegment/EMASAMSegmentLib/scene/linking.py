@@ -9,9 +9,9 @@ from typing import Any
 
 import vtk
 
-from emasam.errors import EmasamError
-from emasam.io.pixels import to_rgb
-from emasam.io.video import Frame, VideoInfo
+from emasam.core.errors import EmasamError
+from emasam.core.pixels import to_rgb
+from emasam.core.video import Frame, VideoInfo
 from EMASAMSegmentLib.scene.clips import Clip
 from EMASAMSegmentLib.scene.grid import Grid, fill
 from EMASAMSegmentLib.scene.sources import Excerpt, openMatching, signature

@@ -11,11 +11,11 @@ import numpy as np
 import slicer
 from slicer.util import VTKObservationMixin
 
-from emasam.prompts import Box, Point, Prompt
+from emasam.core.prompts import Box, Point, Prompt
 from EMASAMSegmentLib.scene.segments import toRgb
 from EMASAMSegmentLib.scene.sequences import removeNodes
+from EMASAMSegmentLib.scene.signals import Signal
 from EMASAMSegmentLib.scene.views import Shown, addPassingNode, bringIntoView
-from EMASAMSegmentLib.signals import Signal
 
 Points = tuple[Box | None, tuple[Point, ...], tuple[Point, ...]]
 """A box, the clicks to include and the clicks to exclude."""

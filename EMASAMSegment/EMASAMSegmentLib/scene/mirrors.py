@@ -13,8 +13,8 @@ from typing import Any
 import slicer
 from slicer.util import VTKObservationMixin
 
-from emasam.io.result import Result
-from emasam.masks import Mask
+from emasam.core.masks import Mask
+from emasam.store.result import Result
 from EMASAMSegmentLib.scene import sequences
 from EMASAMSegmentLib.scene.clips import Clip, SequenceClip
 from EMASAMSegmentLib.scene.segments import (
@@ -26,7 +26,7 @@ from EMASAMSegmentLib.scene.segments import (
     toHex,
     writeSegment,
 )
-from EMASAMSegmentLib.signals import Signal
+from EMASAMSegmentLib.scene.signals import Signal
 
 _SEGMENT_PREFIX = "EMASAMSegment_"
 _CHECKSUM = "EMASAMSegment.Checksum"  # of the mask as last written: tells an edit made while the module slept

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from emasam.errors import EmasamError
-from emasam.io.references import Reference
-from emasam.masks import Mask
+from emasam.core.errors import EmasamError
+from emasam.core.masks import Mask
+from emasam.io.references.opening import Reference
 from EMASAMSegmentLib.scene import sequences
 from EMASAMSegmentLib.scene.clips import Clip
 from EMASAMSegmentLib.scene.grid import Matrix, ijkToRas, voxels

@@ -6,7 +6,7 @@ import numpy as np
 import slicer
 import vtk
 
-from emasam.masks import Mask
+from emasam.core.masks import Mask
 from EMASAMSegmentLib.scene.grid import Grid, Matrix, voxels
 
 LABELMAP = "Binary labelmap"

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import slicer
 
-from emasam.errors import EmasamError
+from emasam.core.errors import EmasamError
 from EMASAMSegmentLib.scene.grid import Matrix
 
 MAX_ITEMS = 1000

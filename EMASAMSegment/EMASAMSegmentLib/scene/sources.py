@@ -7,11 +7,11 @@ from typing import Self
 
 import numpy as np
 
-from emasam.errors import EmasamError
-from emasam.io.file_video import FileVideo
-from emasam.io.pixels import brightest_channel, spread
-from emasam.io.readers import open_video
-from emasam.io.video import Frame, Video, VideoInfo
+from emasam.core.errors import EmasamError
+from emasam.core.pixels import brightest_channel, spread
+from emasam.core.video import Frame, Video, VideoInfo
+from emasam.io.readers.file_video import FileVideo
+from emasam.io.readers.opening import open_video
 
 _SIGNATURE_TOLERANCE = 3  # grey levels: decoders round differently from one computer to the next
 

@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from emasam.errors import EmasamError
-from emasam.io.result import Result
+from emasam.core.errors import EmasamError
+from emasam.store.result import Result
 from EMASAMSegmentLib.scene.sequences import addNode, nodesOfClass
 
 _TITLE = "EMASAMSegment.Title"

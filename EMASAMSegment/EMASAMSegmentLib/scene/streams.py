@@ -7,16 +7,16 @@ import slicer
 from numpy.typing import NDArray
 from slicer.util import VTKObservationMixin
 
-from emasam.errors import EmasamError
-from emasam.masks import Mask
-from emasam.prompts import Lesions
+from emasam.core.errors import EmasamError
+from emasam.core.masks import Mask
+from emasam.core.prompts import Lesions
 from EMASAMSegmentLib.scene.clips import UNCALIBRATED, isFrame, pixelSize
 from EMASAMSegmentLib.scene.grid import Grid, planeAxes, planes, voxels
 from EMASAMSegmentLib.scene.mirrors import segmentId, styleOutlines
 from EMASAMSegmentLib.scene.segments import ensureSegment, writeSegment
 from EMASAMSegmentLib.scene.sequences import nodesOfClass, removeNodes, sequenceBehind
+from EMASAMSegmentLib.scene.signals import Signal
 from EMASAMSegmentLib.scene.views import addPassingNode
-from EMASAMSegmentLib.signals import Signal
 
 
 def streamNodes() -> list[Any]:

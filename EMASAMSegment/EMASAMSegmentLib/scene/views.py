@@ -5,8 +5,8 @@ from typing import Any, Protocol
 import slicer
 import vtk
 
-from emasam.io.video import Frame
-from emasam.masks import Mask
+from emasam.core.masks import Mask
+from emasam.core.video import Frame
 from EMASAMSegmentLib.scene.clips import Clip
 from EMASAMSegmentLib.scene.grid import Grid, fill
 from EMASAMSegmentLib.scene.segments import ensureSegment, writeSegment

@@ -15,7 +15,7 @@ from emasam.cli.finetune import finetune
 from emasam.cli.info import info
 from emasam.cli.track import track
 from emasam.cli.worker import worker
-from emasam.errors import EmasamError
+from emasam.core.errors import EmasamError
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None

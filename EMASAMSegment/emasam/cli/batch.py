@@ -7,8 +7,8 @@ import typer
 
 from emasam.cli import options
 from emasam.cli.options import DEFAULTS
-from emasam.errors import EmasamError
-from emasam.settings import Settings
+from emasam.core.errors import EmasamError
+from emasam.core.settings import Settings
 
 
 def batch(

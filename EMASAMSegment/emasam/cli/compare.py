@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from emasam.errors import EmasamError
+from emasam.core.errors import EmasamError
 
 
 def compare(
@@ -34,7 +34,7 @@ def compare(
 
     from emasam.cli.console import ConsoleListener
     from emasam.evaluation.stored import compare_result
-    from emasam.io.readers import open_video
+    from emasam.io.readers.opening import open_video
 
     with ConsoleListener("Comparing") as listener, open_video(video) if video else nullcontext() as clip:
         comparison = compare_result(

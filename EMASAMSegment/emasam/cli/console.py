@@ -5,7 +5,7 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
 
-from emasam.listener import Listener
+from emasam.core.listener import Listener
 
 
 class ConsoleListener(Listener):

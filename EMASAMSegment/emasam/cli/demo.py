@@ -7,7 +7,7 @@ import typer
 
 from emasam.cli import options
 from emasam.cli.options import DEFAULTS
-from emasam.settings import Settings
+from emasam.core.settings import Settings
 
 
 def demo(
@@ -23,9 +23,9 @@ def demo(
 ) -> None:
     """Track a nodule through a simulated ablation, and write a video of it."""
     from emasam.cli.console import ConsoleListener
+    from emasam.cli.demonstration import demo as run_demo
     from emasam.evaluation.comparison import METRICS
-    from emasam.evaluation.demo import demo as run_demo
-    from emasam.io.exports import FORMATS
+    from emasam.exporting.exports import FORMATS
 
     with ConsoleListener() as listener:
         listener.notice(

@@ -8,9 +8,9 @@ import typer
 
 from emasam.cli import options
 from emasam.cli.options import DEFAULTS
-from emasam.errors import EmasamError
-from emasam.evaluation.choices import Kind, Occlusion, PromptKind
-from emasam.settings import Method, Settings
+from emasam.core.errors import EmasamError
+from emasam.core.settings import Method, Settings
+from emasam.datasets.choices import Kind, Occlusion, PromptKind
 
 if TYPE_CHECKING:
     from emasam.evaluation.findings import Evaluation

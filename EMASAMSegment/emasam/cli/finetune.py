@@ -8,7 +8,7 @@ import typer
 
 from emasam.cli import options
 from emasam.cli.options import DEFAULTS
-from emasam.settings import Settings
+from emasam.core.settings import Settings
 from emasam.training.recipe import Recipe
 
 _RECIPE = Recipe()

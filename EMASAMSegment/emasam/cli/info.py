@@ -12,7 +12,7 @@ def info(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show a clip's frames, size, frame rate and pixel size."""
-    from emasam.io.readers import open_video
+    from emasam.io.readers.opening import open_video
 
     with open_video(video) as clip:
         facts = clip.info

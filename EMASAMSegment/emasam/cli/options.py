@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from emasam.settings import Device, Method, Precision, Quality, Settings, describe
+from emasam.core.settings import Device, Method, Precision, Quality, Settings, describe
 
 DEFAULTS = Settings()
 

@@ -9,13 +9,13 @@ import typer
 
 from emasam.cli import options
 from emasam.cli.options import DEFAULTS
-from emasam.errors import EmasamError
-from emasam.settings import Settings
+from emasam.core.errors import EmasamError
+from emasam.core.settings import Settings
 
 if TYPE_CHECKING:
-    from emasam.io.result import Result
-    from emasam.io.video import VideoInfo
-    from emasam.prompts import Lesion
+    from emasam.core.prompts import Lesion
+    from emasam.core.video import VideoInfo
+    from emasam.store.result import Result
 
 
 def _marks(name: str, metavar: str, text: str) -> Any:
@@ -65,12 +65,12 @@ def track(
     if prompts and (box or point or not_point or mask or not_visible):
         raise EmasamError("Give either --prompts or marks such as --box, not both.")
 
-    from emasam import api
     from emasam.cli.console import ConsoleListener
-    from emasam.io import exports
-    from emasam.io.lock import alone_in
+    from emasam.exporting import exports
     from emasam.io.prompts_file import read_prompts
-    from emasam.io.readers import open_video
+    from emasam.io.readers.opening import open_video
+    from emasam.store.lock import alone_in
+    from emasam.tracking import api
 
     with ConsoleListener() as listener, open_video(video, _spacing(spacing), listener) as clip:
         if prompts:
@@ -99,9 +99,9 @@ def _marked(
     absences: list[int],
 ) -> dict[int, "Lesion"]:
     """One lesion from the marks on the command line, tracked outward from the earliest that shows it."""
-    from emasam.io.references import read_mask
-    from emasam.masks import Mask
-    from emasam.prompts import Lesion, Prompt
+    from emasam.core.masks import Mask
+    from emasam.core.prompts import Lesion, Prompt
+    from emasam.io.references.opening import read_mask
 
     marks: dict[int, dict[str, Any]] = defaultdict(dict)
 
@@ -169,7 +169,7 @@ def _frame_range(text: str | None, frame_count: int) -> range | None:
 
 
 def _summary(result: "Result") -> str:
-    from emasam.outlines import State
+    from emasam.core.outlines import State
 
     lines = []
     for label, lesion in result.job.lesions.items():

@@ -1,1 +1,1 @@
-"""Many clips at once: finding them, and running them here or on a cluster."""
+"""Many clips at once: listing, tracking and summarising them."""

@@ -4,21 +4,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from emasam import api
 from emasam.cohort.entries import Entry
 from emasam.cohort.summary import LesionSummary, summarise
-from emasam.cohort.tasks import Station
-from emasam.errors import EmasamError
-from emasam.io import exports
-from emasam.io.lock import alone_in
+from emasam.core.errors import EmasamError
+from emasam.core.job import Job
+from emasam.core.listener import Listener
+from emasam.core.prompts import Lesion
+from emasam.core.settings import Settings
+from emasam.core.video import Video
+from emasam.exporting import exports
 from emasam.io.prompts_file import read_prompts
-from emasam.io.readers import open_video
-from emasam.io.result import FILE_NAME, Result
-from emasam.io.video import Video
-from emasam.job import Job
-from emasam.listener import Listener
-from emasam.prompts import Lesion
-from emasam.settings import Settings
+from emasam.io.readers.opening import open_video
+from emasam.parallel.tasks import Station
+from emasam.store.lock import alone_in
+from emasam.store.result import FILE_NAME, Result
+from emasam.tracking import api
 
 _WAIT_SECONDS = 120  # a file server takes about 90 to free a dead machine's locks
 

@@ -5,8 +5,8 @@ import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
-from emasam.errors import EmasamError
-from emasam.prompts import Prompt
+from emasam.core.errors import EmasamError
+from emasam.core.prompts import Prompt
 
 SUMMARY = "summary.csv"
 _RESERVED = re.compile(rf"(con|prn|aux|nul|com\d|lpt\d)(\..*)?|{re.escape(SUMMARY)}|", re.IGNORECASE)

@@ -4,10 +4,10 @@ import os
 from pathlib import Path, PureWindowsPath
 
 from emasam.cohort.entries import Entry, name_of
-from emasam.errors import EmasamError
+from emasam.core.errors import EmasamError
+from emasam.core.listener import Listener
+from emasam.core.prompts import Prompt
 from emasam.io.tables import Row, read_csv
-from emasam.listener import Listener
-from emasam.prompts import Prompt
 
 _BOX = ("frame", "x0", "y0", "x1", "y1")
 _COLUMNS = ("video", "name", "prompts", *_BOX, "spacing_mm")

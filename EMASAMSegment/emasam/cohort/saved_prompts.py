@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from emasam.cohort.entries import Entry, name_of
-from emasam.io.exports import FORMATS
-from emasam.io.files import VOLUME_SUFFIXES, has_suffix, visible_files
-from emasam.io.result import FILE_NAME
-from emasam.listener import Listener
+from emasam.core.files import VOLUME_SUFFIXES, has_suffix, visible_files
+from emasam.core.listener import Listener
+from emasam.exporting.exports import FORMATS
+from emasam.store.result import FILE_NAME
 
 _FOLDERS_OWN = ("prompts.json", "prompt.json")
 _MOVIES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".wmv", ".mpg", ".mpeg", ".gif")

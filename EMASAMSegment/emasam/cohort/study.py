@@ -9,14 +9,14 @@ from tempfile import TemporaryDirectory
 from emasam.cohort.clip import Request, track_entry
 from emasam.cohort.entries import SUMMARY, Entry, check_distinct
 from emasam.cohort.manifest import read_manifest
-from emasam.cohort.runner import choose_workers, run_tasks
 from emasam.cohort.saved_prompts import find_entries
 from emasam.cohort.summary import Cohort, check_replaceable, write_summary
-from emasam.cohort.tasks import Outcome, Task, portable
-from emasam.errors import EmasamError
-from emasam.io.exports import format_names
-from emasam.listener import LOG, Listener
-from emasam.settings import Settings
+from emasam.core.errors import EmasamError
+from emasam.core.listener import LOG, Listener
+from emasam.core.settings import Settings
+from emasam.exporting.exports import format_names
+from emasam.parallel.runner import choose_workers, run_tasks
+from emasam.parallel.tasks import Outcome, Task, portable
 
 _DEFAULTS = Settings()
 

@@ -6,11 +6,11 @@ from dataclasses import astuple, dataclass, fields
 from pathlib import Path
 
 from emasam.cohort.entries import Entry
-from emasam.errors import EmasamError
-from emasam.evaluation.measurements import measure
-from emasam.io.result import Result
+from emasam.core.errors import EmasamError
+from emasam.core.outlines import State
+from emasam.imaging.measurements import measure
 from emasam.io.tables import write_csv
-from emasam.outlines import State
+from emasam.store.result import Result
 
 
 @dataclass(frozen=True)

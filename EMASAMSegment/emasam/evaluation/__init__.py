@@ -1,1 +1,1 @@
-"""Metrics, measurements, induced occlusions and reports."""
+"""Metrics, induced occlusions and reports."""

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from emasam.errors import EmasamError
+from emasam.core.errors import EmasamError
+from emasam.core.listener import LOG, Listener
+from emasam.core.masks import Mask, SoftMask
+from emasam.core.outlines import Outline
+from emasam.core.video import VideoInfo
 from emasam.evaluation.events import Recovery, Spike, find_recoveries, find_spikes
 from emasam.evaluation.frame_metrics import FrameScore, score_frame
-from emasam.evaluation.measurements import unit_of
 from emasam.evaluation.soft_metrics import CURVES, Floats, joint_box, soft_score
-from emasam.io.video import VideoInfo
-from emasam.listener import LOG, Listener
-from emasam.masks import Mask, SoftMask
-from emasam.outlines import Outline
+from emasam.imaging.measurements import unit_of
 
 
 @dataclass(frozen=True)

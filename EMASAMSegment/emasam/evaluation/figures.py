@@ -7,12 +7,12 @@ from itertools import groupby
 import numpy as np
 from PIL import Image, ImageColor
 
+from emasam.core.masks import Mask
+from emasam.core.pixels import to_rgb
+from emasam.core.video import Frame, Video
 from emasam.evaluation.comparison import Comparison
 from emasam.evaluation.findings import Strip
-from emasam.io.overlay import draw
-from emasam.io.pixels import to_rgb
-from emasam.io.video import Frame, Video
-from emasam.masks import Mask
+from emasam.exporting.overlay import draw
 
 _COLUMNS = 6
 _THUMBNAIL = (280, 280)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import cKDTree
 
-from emasam.evaluation.measurements import Spacing, outline_points
+from emasam.core.masks import Mask
 from emasam.evaluation.soft_metrics import SoftScore, joint_box
-from emasam.masks import Mask
+from emasam.imaging.measurements import Spacing, outline_points
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from emasam.errors import EmasamError
-from emasam.evaluation.choices import Kind, Occlusion
-from emasam.evaluation.clips import Clip
-from emasam.evaluation.interruptions import EFFECTS, Look, label
-from emasam.io.video import Frame, Video
-from emasam.masks import Mask
+from emasam.core.errors import EmasamError
+from emasam.core.masks import Mask
+from emasam.core.video import Frame, Video
+from emasam.datasets.choices import Kind, Occlusion
+from emasam.datasets.clips import Clip
 from emasam.simulation.labels import LazyReference
+from emasam.simulation.occlusions import EFFECTS, Look, label
 
 __all__ = ["Kind", "Occlusion", "induce"]
 

@@ -6,17 +6,17 @@ from dataclasses import astuple, fields
 from pathlib import Path
 
 from emasam import __version__
+from emasam.core.files import replacing
+from emasam.core.masks import Mask
+from emasam.core.outlines import Outline
+from emasam.core.video import Video
 from emasam.evaluation import events
 from emasam.evaluation.comparison import METRICS, Comparison, mask_of
 from emasam.evaluation.figures import iou_plot, outline_strip, telling_frames
 from emasam.evaluation.findings import ClipFindings, Evaluation
 from emasam.evaluation.frame_metrics import FrameScore
-from emasam.io.files import replacing
-from emasam.io.scan_area import find_shown_area
+from emasam.imaging.scan_area import find_shown_area
 from emasam.io.tables import write_csv
-from emasam.io.video import Video
-from emasam.masks import Mask
-from emasam.outlines import Outline
 
 PAGE, SUMMARY, CLIPS, FRAMES = FILES = "report.html", "summary.csv", "clip-scores.csv", "frame-scores.csv"
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from emasam.masks import Mask, SoftMask
+from emasam.core.masks import Mask, SoftMask
 
 Floats = NDArray[np.float64]
 

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
-from emasam.errors import EmasamError
+from emasam.core.errors import EmasamError
+from emasam.core.listener import LOG, Listener
+from emasam.core.masks import Mask
+from emasam.core.video import Video
 from emasam.evaluation.comparison import Comparison, compare
-from emasam.io.references import open_reference
-from emasam.io.result import Result
-from emasam.io.video import Video
-from emasam.listener import LOG, Listener
-from emasam.masks import Mask
+from emasam.io.references.opening import open_reference
+from emasam.store.result import Result
 
 
 def compare_result(

@@ -10,20 +10,20 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from emasam.api import make_job
-from emasam.cohort.runner import choose_workers, run_tasks
-from emasam.cohort.tasks import Station, Task, portable
-from emasam.errors import EmasamError
+from emasam.core.errors import EmasamError
+from emasam.core.files import replacing
+from emasam.core.job import Engine, Job
+from emasam.core.listener import LOG, Listener
+from emasam.core.settings import Method, Settings
+from emasam.datasets.choices import Occlusion, PromptKind
+from emasam.datasets.clips import Clip, find_clips, open_clip
 from emasam.evaluation import report
-from emasam.evaluation.choices import Occlusion, PromptKind
-from emasam.evaluation.clips import Clip, find_clips, open_clip
 from emasam.evaluation.findings import ClipFindings, Evaluation
 from emasam.evaluation.occlusions import induce
 from emasam.evaluation.trial import Contender, frames_needed, run_trial
-from emasam.io.files import replacing
-from emasam.job import Engine, Job
-from emasam.listener import LOG, Listener
-from emasam.settings import Method, Settings
+from emasam.parallel.runner import choose_workers, run_tasks
+from emasam.parallel.tasks import Station, Task, portable
+from emasam.tracking.api import make_job
 
 if TYPE_CHECKING:
     from emasam.model.network import Model

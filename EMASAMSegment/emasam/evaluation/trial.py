@@ -5,17 +5,17 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from emasam.evaluation.clips import Clip
+from emasam.core.job import Job
+from emasam.core.listener import Listener
+from emasam.core.masks import Mask
+from emasam.core.settings import Method
+from emasam.core.video import Frame
+from emasam.datasets.clips import Clip
 from emasam.evaluation.comparison import compare
 from emasam.evaluation.figures import heat_strip, outline_strip, telling_frames
 from emasam.evaluation.findings import ClipFindings
-from emasam.io.result import Result
-from emasam.io.scan_area import find_shown_area
-from emasam.io.video import Frame
-from emasam.job import Job
-from emasam.listener import Listener
-from emasam.masks import Mask
-from emasam.settings import Method
+from emasam.imaging.scan_area import find_shown_area
+from emasam.store.result import Result
 
 if TYPE_CHECKING:
     from emasam.model.network import Model

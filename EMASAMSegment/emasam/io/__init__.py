@@ -1,1 +1,1 @@
-"""Video readers, stored results and exports."""
+"""Files in and out."""

@@ -7,12 +7,12 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from emasam.errors import EmasamError
-from emasam.io.files import reading, replacing
-from emasam.io.references import read_mask
-from emasam.io.video import VideoInfo
-from emasam.masks import Mask
-from emasam.prompts import Lesion, Lesions, lesions_from_json, lesions_to_json
+from emasam.core.errors import EmasamError
+from emasam.core.files import reading, replacing
+from emasam.core.masks import Mask
+from emasam.core.prompts import Lesion, Lesions, lesions_from_json, lesions_to_json
+from emasam.core.video import VideoInfo
+from emasam.io.references.opening import read_mask
 
 FORMAT_VERSION = 1
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from emasam.errors import EmasamError
-from emasam.io.files import reading, replacing
+from emasam.core.errors import EmasamError
+from emasam.core.files import reading, replacing
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 # For each delimiter, the marks that may group thousands in the countries that use it.

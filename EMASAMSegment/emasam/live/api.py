@@ -8,16 +8,16 @@ from typing import Self
 
 from numpy.typing import ArrayLike
 
-from emasam.errors import EmasamError
-from emasam.io.file_video import Spacing
-from emasam.listener import LOG, Listener
+from emasam.core.errors import EmasamError
+from emasam.core.listener import LOG, Listener
+from emasam.core.masks import Mask
+from emasam.core.outlines import Outline
+from emasam.core.prompts import Box, Point
+from emasam.core.settings import Settings
+from emasam.io.readers.file_video import Spacing
 from emasam.live.session import MAX_AGE, Request, Session, Status
-from emasam.masks import Mask
 from emasam.model.loading import load_model
 from emasam.model.network import Model
-from emasam.outlines import Outline
-from emasam.prompts import Box, Point
-from emasam.settings import Settings
 from emasam.tracking.tracker import Tracker
 
 _DEFAULTS = Settings()

@@ -9,16 +9,16 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-from emasam.errors import EmasamError
-from emasam.io.file_video import MAX_FRAMES
-from emasam.io.files import reading
-from emasam.io.pixels import to_rgb
-from emasam.io.readers import open_video
-from emasam.io.result import FILE_NAME, Result
-from emasam.io.video import Frame
-from emasam.job import Answer, Engine, Job
-from emasam.outlines import Outline
-from emasam.tracking.plan import Route
+from emasam.core.errors import EmasamError
+from emasam.core.files import reading
+from emasam.core.job import Answer, Engine, Job
+from emasam.core.outlines import Outline
+from emasam.core.pixels import to_rgb
+from emasam.core.plan import Route
+from emasam.core.video import Frame
+from emasam.io.readers.file_video import MAX_FRAMES
+from emasam.io.readers.opening import open_video
+from emasam.store.result import FILE_NAME, Result
 
 VIDEO_NAME = "recording.mkv"
 LOG_NAME = "unfinished.jsonl"

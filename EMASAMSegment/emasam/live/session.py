@@ -13,19 +13,19 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from emasam.errors import EmasamError
-from emasam.io.file_video import Spacing
-from emasam.io.pixels import Window, to_frame
-from emasam.io.readers import MIN_SIDE
-from emasam.io.scan_area import find_scan_area
-from emasam.io.video import ArrayVideo, Frame, VideoInfo
-from emasam.job import Answer, Checkpoint, Engine, Job, Visit
+from emasam.core.errors import EmasamError
+from emasam.core.job import Answer, Checkpoint, Engine, Job, Visit
+from emasam.core.masks import Mask
+from emasam.core.outlines import Outline
+from emasam.core.pixels import Window, to_frame
+from emasam.core.plan import Route
+from emasam.core.prompts import Box, Lesion, Lesions, Point, Prompt, default_color
+from emasam.core.settings import Settings
+from emasam.core.video import ArrayVideo, Frame, VideoInfo
+from emasam.imaging.scan_area import find_scan_area
+from emasam.io.readers.file_video import Spacing
+from emasam.io.readers.opening import MIN_SIDE
 from emasam.live.recording import Recording
-from emasam.masks import Mask
-from emasam.outlines import Outline
-from emasam.prompts import Box, Lesion, Lesions, Point, Prompt, default_color
-from emasam.settings import Settings
-from emasam.tracking.plan import Route
 
 MAX_AGE = 1.0
 """Seconds from a frame's arrival until its outline is too old to show."""

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from emasam.errors import EmasamError
-from emasam.listener import LOG, Listener
+from emasam.core.errors import EmasamError
+from emasam.core.listener import LOG, Listener
 
 WEIGHTS_FILE = "model.safetensors"
 

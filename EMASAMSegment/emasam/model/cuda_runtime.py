@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from emasam.listener import Listener
+from emasam.core.listener import Listener
 from emasam.model.attention import Recall
 from emasam.model.devices import first_line
 from emasam.model.runtime import P, Runtime, Steps, T

@@ -2,8 +2,8 @@
 
 import torch
 
-from emasam.listener import Listener
-from emasam.settings import Device, Precision
+from emasam.core.listener import Listener
+from emasam.core.settings import Device, Precision
 
 
 def choose_device(wanted: Device, listener: Listener) -> torch.device:

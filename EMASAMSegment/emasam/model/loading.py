@@ -9,13 +9,13 @@ import torch
 from sam2.modeling.sam2_base import SAM2Base
 
 from emasam import __version__
-from emasam.job import Engine
-from emasam.listener import LOG, Listener
+from emasam.core.job import Engine
+from emasam.core.listener import LOG, Listener
+from emasam.core.settings import Precision, Quality, Settings
 from emasam.model import catalog, tuned
 from emasam.model.devices import choose_device, choose_precision, first_line
 from emasam.model.network import Model
 from emasam.model.weights import load_network
-from emasam.settings import Precision, Quality, Settings
 
 PRESETS = {Quality.FAST: ("small", 288), Quality.BALANCED: ("small", 384), Quality.BEST: ("small", 512)}
 

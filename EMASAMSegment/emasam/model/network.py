@@ -9,7 +9,7 @@ from sam2.modeling.sam2_base import SAM2Base
 from sam2.modeling.sam2_utils import get_1d_sine_pe
 from torch import Tensor, nn
 
-from emasam.job import Engine
+from emasam.core.job import Engine
 from emasam.model.attention import Attention, Recall
 from emasam.model.decoder import Candidates, Decoder, Propagator
 from emasam.model.encoder import Encoder, Features

@@ -10,8 +10,8 @@ from safetensors.torch import load_file, save
 from sam2.modeling.sam2_base import SAM2Base
 from torch import Tensor, nn
 
-from emasam.errors import EmasamError
-from emasam.io.files import replacing
+from emasam.core.errors import EmasamError
+from emasam.core.files import replacing
 from emasam.model import catalog
 
 FORMAT_VERSION = 1

@@ -13,7 +13,7 @@ from safetensors.torch import load_file
 from sam2.modeling.sam2_base import SAM2Base
 from torch import Tensor
 
-from emasam.errors import EmasamError
+from emasam.core.errors import EmasamError
 from emasam.model.catalog import RELEASES, Release, local_file_advice
 
 # From the names in the safetensors releases, which are transformers', to the `sam2` package's. In order.

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from emasam.io.video import Frame
-from emasam.masks import Mask
+from emasam.core.masks import Mask
+from emasam.core.video import Frame
 from emasam.simulation.texture import blend, coordinates, ramp, smooth_noise, speckle
 
 

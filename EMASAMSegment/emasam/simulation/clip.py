@@ -6,10 +6,10 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
-from emasam.errors import EmasamError
-from emasam.io.video import Frame, Video, VideoInfo
-from emasam.masks import Mask
-from emasam.prompts import Prompt
+from emasam.core.errors import EmasamError
+from emasam.core.masks import Mask
+from emasam.core.prompts import Prompt
+from emasam.core.video import Frame, Video, VideoInfo
 from emasam.simulation.anatomy import Anatomy
 from emasam.simulation.bubbles import paint_bubbles
 from emasam.simulation.labels import LazyReference, seen_through

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
-from emasam.masks import Mask
+from emasam.core.masks import Mask
 
 STILL_CLEAR = 0.2
 """Up to this strength, whatever hides a lesion leaves it plain to see."""

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from emasam.io.video import Frame
+from emasam.core.video import Frame
 
 Field = NDArray[Any]
 """A number for each pixel, as float32."""

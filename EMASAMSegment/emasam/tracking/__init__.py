@@ -1,1 +1,1 @@
-"""The frame loop and what it keeps between frames. Only `plan` imports without torch."""
+"""The frame loop, and what it keeps between frames."""

@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from emasam.job import Job
+from emasam.core.job import Job
+from emasam.core.outlines import State
+from emasam.core.plan import Stretch
+from emasam.core.settings import Method
 from emasam.model.attention import Recall
 from emasam.model.decoder import Candidates
 from emasam.model.network import Model
-from emasam.outlines import State
-from emasam.settings import Method
 from emasam.tracking.marking import Marked, mark
 from emasam.tracking.memory_bank import Anchor, Memory, MemoryBank
-from emasam.tracking.plan import Stretch
 from emasam.tracking.prototype import start_prototype, update_prototype
 from emasam.tracking.view import Sight
 

@@ -7,18 +7,18 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from emasam.job import Job
+from emasam.core.job import Job
+from emasam.core.outlines import State
+from emasam.core.plan import Stretch
 from emasam.model.attention import Recall
 from emasam.model.decoder import Candidates
 from emasam.model.network import Model
-from emasam.outlines import State
 from emasam.tracking.appearance import Appearance
 from emasam.tracking.confidence import Cues, Expectation, Head
 from emasam.tracking.follower import Finding, Follower
 from emasam.tracking.marking import Marked
 from emasam.tracking.mask_repair import caught_up, mark_with_care, tidied
 from emasam.tracking.memory_bank import RECENT_POINTERS, Anchor, Memory, MemoryBank
-from emasam.tracking.plan import Stretch
 from emasam.tracking.prototype import start_prototype, update_prototype
 from emasam.tracking.view import Sight
 

@@ -6,10 +6,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from emasam.masks import Mask
+from emasam.core.masks import Mask
+from emasam.core.prompts import Prompt
 from emasam.model.decoder import Candidates
 from emasam.model.network import BOTTOM_RIGHT, EXCLUDE, INCLUDE, TOP_LEFT, Model
-from emasam.prompts import Prompt
 from emasam.tracking.appearance import Appearance
 from emasam.tracking.memory_bank import Anchor, Memory, MemoryBank
 from emasam.tracking.optical import is_optical

@@ -6,10 +6,10 @@ from scipy import ndimage
 from skimage.filters import threshold_otsu
 from torch import Tensor
 
-from emasam.masks import Mask
+from emasam.core.masks import Mask
+from emasam.core.prompts import Prompt
 from emasam.model.encoder import Features
 from emasam.model.network import Model
-from emasam.prompts import Prompt
 from emasam.tracking.marking import CERTAIN, Marked, as_points, mark
 from emasam.tracking.view import Region, Sight, View
 

@@ -7,21 +7,21 @@ from functools import partial
 
 import torch
 
-from emasam.errors import EmasamError
-from emasam.io.video import Frame
-from emasam.job import Answer, Checkpoint, Job, Visit
-from emasam.masks import Mask, SoftMask
+from emasam.core.errors import EmasamError
+from emasam.core.job import Answer, Checkpoint, Job, Visit
+from emasam.core.masks import Mask, SoftMask
+from emasam.core.outlines import Outline, State
+from emasam.core.plan import Route, Stretch
+from emasam.core.prompts import Prompt
+from emasam.core.settings import Method
+from emasam.core.video import Frame
 from emasam.model.network import Model
-from emasam.outlines import Outline, State
-from emasam.prompts import Prompt
-from emasam.settings import Method
 from emasam.tracking.feature_cache import FeatureCache
 from emasam.tracking.follower import Finding, Follower
 from emasam.tracking.guarded import GuardedFollower
 from emasam.tracking.heat_map import grad_cam
-from emasam.tracking.lookout import Lookout
 from emasam.tracking.marking import Marked
-from emasam.tracking.plan import Route, Stretch
+from emasam.tracking.prefetcher import Lookout
 from emasam.tracking.view import Sight, View
 
 CHECKPOINT_SECONDS = 2.0

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
-from emasam.io.video import Frame, VideoInfo
-from emasam.masks import Mask, SoftMask
+from emasam.core.masks import Mask, SoftMask
+from emasam.core.prompts import Point
+from emasam.core.video import Frame, VideoInfo
 from emasam.model.encoder import Features
-from emasam.prompts import Point
 
 Region = tuple[int, int, int, int]
 """x0, y0, x1, y1 in the video's pixels."""

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from emasam.core.prompts import Prompt
+from emasam.core.settings import Settings
 from emasam.model.network import Model
-from emasam.prompts import Prompt
-from emasam.settings import Settings
 from emasam.tracking.confidence import Head
 from emasam.tracking.feature_cache import FeatureCache
 from emasam.training.lessons import Lesson

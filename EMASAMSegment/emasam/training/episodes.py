@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from emasam.evaluation.choices import Kind
-from emasam.evaluation.interruptions import EFFECTS, Look, label
-from emasam.io.video import Frame
-from emasam.masks import Mask
+from emasam.core.masks import Mask
+from emasam.core.video import Frame
+from emasam.datasets.choices import Kind
 from emasam.simulation import SimulatedClip
+from emasam.simulation.occlusions import EFFECTS, Look, label
 from emasam.simulation.texture import Field, blend, ramp
 from emasam.training.sweeps import SIDE, Still, sweep
 

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from emasam import __version__
-from emasam.api import fingerprint
-from emasam.errors import EmasamError
-from emasam.evaluation.clips import Clip, find_clips, open_clip
-from emasam.listener import LOG, Listener
-from emasam.settings import Method, Settings
+from emasam.core.errors import EmasamError
+from emasam.core.listener import LOG, Listener
+from emasam.core.settings import Method, Settings
+from emasam.datasets.clips import Clip, find_clips, open_clip
+from emasam.tracking.api import fingerprint
 from emasam.training.lessons import Source, read_stills
 from emasam.training.recipe import Recipe
 

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from emasam.errors import EmasamError
-from emasam.io.files import reading, replacing
-from emasam.listener import Listener
+from emasam.core.errors import EmasamError
+from emasam.core.files import reading, replacing
+from emasam.core.listener import Listener
 
 CHECKPOINT_SECONDS = 20.0
 _WARM_UP = 0.05  # of the steps

@@ -8,17 +8,17 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from emasam.api import make_job
-from emasam.errors import EmasamError
-from emasam.evaluation.choices import Kind
-from emasam.evaluation.clips import Clip
-from emasam.evaluation.interruptions import EFFECTS, Look, label
-from emasam.io.files import image_files
-from emasam.io.readers import open_video
-from emasam.io.references import read_mask
-from emasam.io.video import ArrayVideo, Frame
-from emasam.masks import Mask
-from emasam.prompts import Prompt
+from emasam.core.errors import EmasamError
+from emasam.core.files import image_files
+from emasam.core.masks import Mask
+from emasam.core.prompts import Prompt
+from emasam.core.video import ArrayVideo, Frame
+from emasam.datasets.choices import Kind
+from emasam.datasets.clips import Clip
+from emasam.io.readers.opening import open_video
+from emasam.io.references.opening import read_mask
+from emasam.simulation.occlusions import EFFECTS, Look, label
+from emasam.tracking.api import make_job
 
 FRAMES = 6
 _FARTHEST = 64  # frames that a lesson spans, unless the labels are sparser than that

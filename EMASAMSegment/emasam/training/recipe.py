@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from emasam.errors import EmasamError
+from emasam.core.errors import EmasamError
 
 
 @dataclass(frozen=True)

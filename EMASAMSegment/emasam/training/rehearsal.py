@@ -4,12 +4,12 @@ from contextlib import closing
 
 from torch import Tensor
 
-from emasam.io.video import ArrayVideo
-from emasam.job import Job, Visit
-from emasam.masks import Mask
+from emasam.core.job import Job, Visit
+from emasam.core.masks import Mask
+from emasam.core.prompts import Lesion, Prompt
+from emasam.core.settings import Settings
+from emasam.core.video import ArrayVideo
 from emasam.model.network import Model
-from emasam.prompts import Lesion, Prompt
-from emasam.settings import Settings
 from emasam.tracking.feature_cache import FeatureCache
 from emasam.tracking.guarded import GuardedFollower
 from emasam.tracking.tracker import Tracker

@@ -10,18 +10,18 @@ from sam2.modeling.sam2_base import SAM2Base
 from torch import Tensor, nn
 from torchvision.ops import sigmoid_focal_loss
 
-from emasam.errors import EmasamError
-from emasam.io.video import ArrayVideo
-from emasam.listener import LOG
-from emasam.masks import Mask
+from emasam.core.errors import EmasamError
+from emasam.core.listener import LOG
+from emasam.core.masks import Mask
+from emasam.core.prompts import Prompt
+from emasam.core.settings import Precision, Settings
+from emasam.core.video import ArrayVideo
 from emasam.model import tuned
 from emasam.model.attention import Recall
 from emasam.model.decoder import Candidates
 from emasam.model.devices import choose_precision
 from emasam.model.encoder import Features
 from emasam.model.network import Model
-from emasam.prompts import Prompt
-from emasam.settings import Precision, Settings
 from emasam.tracking.feature_cache import FeatureCache
 from emasam.tracking.marking import as_points
 from emasam.tracking.mask_repair import cut_out, logits_in_box

@@ -12,10 +12,10 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from emasam.evaluation.donor import cover, find_donor
-from emasam.io.scan_area import find_scan_area
-from emasam.io.video import ArrayVideo, Frame
-from emasam.masks import Mask
+from emasam.core.masks import Mask
+from emasam.core.video import ArrayVideo, Frame
+from emasam.imaging.scan_area import find_scan_area
+from emasam.simulation.lesion_removal import cover, find_donor
 from emasam.simulation.texture import Field, ramp, smooth_noise
 
 SIDE = 288

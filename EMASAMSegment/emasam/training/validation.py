@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from itertools import cycle
 from statistics import fmean
 
-from emasam.api import make_job
-from emasam.errors import EmasamError
-from emasam.evaluation.choices import Kind, Occlusion
-from emasam.evaluation.clips import Clip
+from emasam.core.errors import EmasamError
+from emasam.core.job import Job
+from emasam.core.plan import plan
+from emasam.core.settings import Settings
+from emasam.datasets.choices import Kind, Occlusion
+from emasam.datasets.clips import Clip
 from emasam.evaluation.comparison import Comparison, compare, summarise
 from emasam.evaluation.occlusions import induce
 from emasam.evaluation.trial import frames_needed
-from emasam.job import Job
 from emasam.model.network import Model
-from emasam.settings import Settings
+from emasam.tracking.api import make_job
 from emasam.tracking.feature_cache import FeatureCache
-from emasam.tracking.plan import plan
 from emasam.tracking.tracker import Tracker
 
 _KINDS = (Kind.BUBBLES, Kind.SWAP, Kind.FADE)

@@ -27,7 +27,8 @@ MANUAL = (ROOT / "docs" / "cohorts.md").read_text(encoding="utf-8")
 # The first worker to reach frame 3 of a clip stands still there, so that the kill always lands mid-clip.
 STALL = """
 import os, time
-from emasam import Result, api
+from emasam import Result
+from emasam.tracking import api
 from emasam.tracking import tracker
 
 api._COMMIT_SECONDS = tracker.CHECKPOINT_SECONDS = 0
@@ -203,7 +204,7 @@ def test_a_scheduler_that_cannot_be_used_is_named(study, monkeypatch):
             batch(study, out="out", scheduler=address)
         with pytest.raises(EmasamError, match="needs an address"):
             batch(study, out="out", scheduler="")
-        monkeypatch.delitem(sys.modules, "emasam.cohort.cluster")
+        monkeypatch.delitem(sys.modules, "emasam.parallel.cluster")
         monkeypatch.setitem(sys.modules, "distributed", None)
         with pytest.raises(EmasamError, match=r"emasam\[cluster\]"):
             evaluate(study, scheduler=address)

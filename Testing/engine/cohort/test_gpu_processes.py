@@ -6,11 +6,11 @@ from functools import partial
 import pytest
 import torch
 
-from emasam.cohort.gpus import GpuPool, visible_gpus
-from emasam.cohort.runner import choose_workers, run_tasks
-from emasam.cohort.tasks import Task
-from emasam.listener import LOG
-from emasam.settings import Device
+from emasam.core.listener import LOG
+from emasam.core.settings import Device
+from emasam.parallel.gpus import GpuPool, visible_gpus
+from emasam.parallel.runner import choose_workers, run_tasks
+from emasam.parallel.tasks import Task
 from support import probes
 
 

@@ -10,8 +10,8 @@ from filelock import FileLock
 
 from emasam import EmasamError, Listener, Result, Settings, batch, read_prompts, track
 from emasam.cohort import clip as cohort_clip
-from emasam.io.lock import LOCK
 from emasam.model import loading
+from emasam.store.lock import LOCK
 from support.clips import save, simulated
 from support.command import emasam
 

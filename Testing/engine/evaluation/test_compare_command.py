@@ -3,12 +3,12 @@ import json
 
 import pytest
 
-from emasam.errors import EmasamError
+from emasam.core.errors import EmasamError
+from emasam.core.job import Answer, Job
+from emasam.core.outlines import Outline, State
+from emasam.core.prompts import Lesion
 from emasam.evaluation.stored import compare_result
-from emasam.io.result import FILE_NAME, Result
-from emasam.job import Answer, Job
-from emasam.outlines import Outline, State
-from emasam.prompts import Lesion
+from emasam.store.result import FILE_NAME, Result
 from support.clips import rectangle, save, simulated
 from support.command import emasam
 

@@ -1,11 +1,11 @@
 import pytest
 
-from emasam.errors import EmasamError
+from emasam.core.errors import EmasamError
+from emasam.core.masks import Mask, SoftMask
+from emasam.core.outlines import Outline, State
+from emasam.core.video import VideoInfo
 from emasam.evaluation.comparison import compare, summarise
 from emasam.evaluation.events import Recovery, Spike
-from emasam.io.video import VideoInfo
-from emasam.masks import Mask, SoftMask
-from emasam.outlines import Outline, State
 from support.clips import rectangle
 
 INFO = VideoInfo(100, 100, 80)

@@ -8,18 +8,18 @@ from functools import partial
 import av
 import pytest
 
-from emasam.api import track
-from emasam.errors import EmasamError
-from emasam.evaluation.choices import Kind, Occlusion, PromptKind
+from emasam.cli.demonstration import demo
+from emasam.core.errors import EmasamError
+from emasam.core.prompts import Prompt
+from emasam.core.settings import Method, Settings
+from emasam.datasets.choices import Kind, Occlusion, PromptKind
 from emasam.evaluation.comparison import compare
-from emasam.evaluation.demo import demo
 from emasam.evaluation.study import evaluate
 from emasam.evaluation.trial import Contender
-from emasam.io.scan_area import find_shown_area
+from emasam.imaging.scan_area import find_shown_area
 from emasam.model.loading import load_model
-from emasam.prompts import Prompt
-from emasam.settings import Method, Settings
 from emasam.simulation import SimulatedClip
+from emasam.tracking.api import track
 from emasam.tracking.follower import Follower
 from support.clips import save, simulated
 from support.command import emasam

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from emasam.core.video import ArrayVideo, VideoInfo
 from emasam.evaluation.comparison import compare
 from emasam.evaluation.findings import ClipFindings, Evaluation
 from emasam.evaluation.report import write_comparison, write_report
-from emasam.io.video import ArrayVideo, VideoInfo
 from support.clips import rectangle
 
 INFO = VideoInfo(3, 120, 100)

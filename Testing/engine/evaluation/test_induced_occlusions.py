@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from emasam.errors import EmasamError
-from emasam.evaluation.interruptions import EFFECTS, Look, label
+from emasam.core.errors import EmasamError
+from emasam.core.prompts import Prompt
+from emasam.core.video import ArrayVideo
 from emasam.evaluation.occlusions import Kind, Occlusion, induce
-from emasam.io.video import ArrayVideo
-from emasam.prompts import Prompt
+from emasam.simulation.occlusions import EFFECTS, Look, label
 from support.clips import rectangle, simulated
 
 CONTROLS = [Kind.GAIN, Kind.ZOOM]

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from emasam.errors import EmasamError
-from emasam.evaluation.choices import PromptKind
-from emasam.evaluation.clips import find_clips, open_clip
+from emasam.core.errors import EmasamError
+from emasam.datasets.choices import PromptKind
+from emasam.datasets.clips import find_clips, open_clip
 from support.clips import save, simulated
 from support.data import DATA, needs_data
 

@@ -5,8 +5,8 @@ import pytest
 from skimage import draw
 from skimage.measure import regionprops
 
-from emasam.evaluation.measurements import Measurement, measure
-from emasam.masks import Mask
+from emasam.core.masks import Mask
+from emasam.imaging.measurements import Measurement, measure
 from support.clips import rectangle
 
 

@@ -5,10 +5,10 @@ import py_sod_metrics as oracle
 import pytest
 from scipy import ndimage
 
+from emasam.core.masks import Mask, SoftMask
+from emasam.core.outlines import Outline, State
+from emasam.core.video import VideoInfo
 from emasam.evaluation.comparison import compare
-from emasam.io.video import VideoInfo
-from emasam.masks import Mask, SoftMask
-from emasam.outlines import Outline, State
 
 WIDTH, HEIGHT = 157, 120
 pytestmark = pytest.mark.filterwarnings("ignore:This class will be removed")

@@ -4,10 +4,10 @@ import errno
 
 import pytest
 
-from emasam.errors import EmasamError
-from emasam.io import label_maps
-from emasam.io.exports import check_export, export
-from emasam.io.video import ArrayVideo
+from emasam.core.errors import EmasamError
+from emasam.core.video import ArrayVideo
+from emasam.exporting.exports import check_export, export
+from emasam.io.writers import label_maps
 from support.clip_files import noise, result_of, save_images
 from support.clips import rectangle
 

@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
-from emasam.io.exports import FORMATS, export
-from emasam.io.readers import open_video
-from emasam.io.video import ArrayVideo
-from emasam.masks import Mask
+from emasam.core.masks import Mask
+from emasam.core.video import ArrayVideo
+from emasam.exporting.exports import FORMATS, export
+from emasam.io.readers.opening import open_video
 from support.clip_files import HEIGHT, PATIENT, WIDTH, cine, noise, result_of, save_dicom
 from support.clips import rectangle
 from support.data import DATA, needs_data

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image
 
-from emasam.errors import EmasamError
+from emasam.core.errors import EmasamError
+from emasam.core.masks import Mask, SoftMask
+from emasam.core.prompts import Lesion, Prompt
+from emasam.core.video import VideoInfo
 from emasam.io.prompts_file import read_prompts, write_prompts
-from emasam.io.video import VideoInfo
-from emasam.masks import Mask, SoftMask
-from emasam.prompts import Lesion, Prompt
 from support.clips import rectangle
 
 INFO = VideoInfo(10, 64, 48)

@@ -8,9 +8,9 @@ from pydicom import Dataset, uid
 from pydicom.data import get_testdata_file
 from pydicom.pixels import apply_color_lut
 
-from emasam.errors import EmasamError
-from emasam.io.pixels import to_frame
-from emasam.io.readers import open_video
+from emasam.core.errors import EmasamError
+from emasam.core.pixels import to_frame
+from emasam.io.readers.opening import open_video
 from support.clip_files import (
     HEIGHT,
     WIDTH,

@@ -6,8 +6,8 @@ import pytest
 import tifffile
 from PIL import Image
 
-from emasam.errors import EmasamError
-from emasam.io.readers import open_video
+from emasam.core.errors import EmasamError
+from emasam.io.readers.opening import open_video
 from support.clip_files import noise, read_all, save_images
 
 GREY = noise(3)

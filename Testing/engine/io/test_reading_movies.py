@@ -4,9 +4,9 @@ import av
 import numpy as np
 import pytest
 
-from emasam.errors import EmasamError
-from emasam.io import movies
-from emasam.io.readers import open_video
+from emasam.core.errors import EmasamError
+from emasam.io.readers import movies
+from emasam.io.readers.opening import open_video
 from support.clip_files import HEIGHT, WIDTH, number_on, numbered, read_all, save_movie
 
 COUNT = 70

@@ -9,10 +9,10 @@ import SimpleITK
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emasam.errors import EmasamError
-from emasam.io import volumes
-from emasam.io.packed_stream import PackedStream
-from emasam.io.readers import open_video
+from emasam.core.errors import EmasamError
+from emasam.io.readers import volumes
+from emasam.io.readers.opening import open_video
+from emasam.io.readers.packed_stream import PackedStream
 from support.clip_files import noise, read_all
 
 

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 import SimpleITK
 
-from emasam.errors import EmasamError
-from emasam.io.readers import open_video
-from emasam.io.references import open_reference
-from emasam.io.video import VideoInfo
+from emasam.core.errors import EmasamError
+from emasam.core.video import VideoInfo
+from emasam.io.readers.opening import open_video
+from emasam.io.references.opening import open_reference
 from support.clip_files import read_all
 from support.data import DATA, needs_data
 

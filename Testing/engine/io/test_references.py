@@ -5,12 +5,12 @@ import tifffile
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
-from emasam.errors import EmasamError
-from emasam.io.exports import export
-from emasam.io.readers import open_video
-from emasam.io.references import open_reference, read_mask
-from emasam.io.video import ArrayVideo, VideoInfo
-from emasam.masks import Mask
+from emasam.core.errors import EmasamError
+from emasam.core.masks import Mask
+from emasam.core.video import ArrayVideo, VideoInfo
+from emasam.exporting.exports import export
+from emasam.io.readers.opening import open_video
+from emasam.io.references.opening import open_reference, read_mask
 from support.clip_files import HEIGHT, WIDTH, noise, result_of, save_images
 from support.clips import rectangle
 

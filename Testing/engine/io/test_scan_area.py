@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 
-from emasam.io.readers import open_video
-from emasam.io.references import open_reference
-from emasam.io.scan_area import find_scan_area, find_shown_area
-from emasam.io.video import ArrayVideo
+from emasam.core.video import ArrayVideo
+from emasam.imaging.scan_area import find_scan_area, find_shown_area
+from emasam.io.readers.opening import open_video
+from emasam.io.references.opening import open_reference
 from support.clip_files import read_all, save_movie
 from support.data import DATA, needs_data
 

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from emasam.errors import EmasamError
-from emasam.io.exports import export
-from emasam.io.readers import open_video
-from emasam.io.references import open_reference
-from emasam.io.video import ArrayVideo
-from emasam.masks import Mask
+from emasam.core.errors import EmasamError
+from emasam.core.masks import Mask
+from emasam.core.video import ArrayVideo
+from emasam.exporting.exports import export
+from emasam.io.readers.opening import open_video
+from emasam.io.references.opening import open_reference
 from support import slicer_app
 from support.clip_files import HEIGHT, WIDTH, noise, read_all, result_of
 from support.clips import rectangle

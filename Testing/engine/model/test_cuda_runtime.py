@@ -6,14 +6,14 @@ import pytest
 import torch
 
 from emasam import EmasamError, Lesion, Prompt, Settings, load_model
-from emasam.api import make_job
-from emasam.job import Engine, Visit
+from emasam.core.job import Engine, Visit
+from emasam.core.plan import Route
 from emasam.model import loading
 from emasam.model.cuda_runtime import CudaRuntime
 from emasam.model.network import Model
 from emasam.simulation import SimulatedClip
+from emasam.tracking.api import make_job
 from emasam.tracking.guarded import GuardedFollower
-from emasam.tracking.plan import Route
 from emasam.tracking.tracker import Tracker
 from emasam.tracking.view import Sight, View
 from support import fake_cuda

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from emasam import Settings, load_model
+from emasam.core.settings import Precision
 from emasam.model import catalog, cpu_runtime
 from emasam.model.devices import choose_precision
-from emasam.settings import Precision
 from support.notices import Notices
 
 

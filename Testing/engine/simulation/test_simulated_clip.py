@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from emasam.errors import EmasamError
+from emasam.core.errors import EmasamError
 from emasam.simulation import SimulatedClip
 
 
@@ -92,7 +92,7 @@ def test_a_clip_without_frames_is_refused():
 
 
 def test_simulating_and_scoring_import_nothing_that_slicer_lacks():
-    imports = "emasam.simulation, emasam.evaluation.comparison, emasam.evaluation.measurements"
+    imports = "emasam.simulation, emasam.evaluation.comparison, emasam.imaging.measurements"
     heavy = {"torch", "skimage", "matplotlib", "av", "jinja2", "typer"}
     subprocess.run(
         [sys.executable, "-c", f"import sys, {imports}; assert not {heavy} & set(sys.modules)"], check=True

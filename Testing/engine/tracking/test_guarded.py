@@ -10,13 +10,13 @@ from PIL import Image
 
 import emasam
 from emasam import ArrayVideo, Prompt, Settings, State, load_model, open_video
-from emasam.api import make_job
-from emasam.evaluation.choices import Kind
-from emasam.evaluation.interruptions import EFFECTS, Look, label
-from emasam.io.video import VideoInfo
-from emasam.job import Visit
+from emasam.core.job import Visit
+from emasam.core.video import VideoInfo
+from emasam.datasets.choices import Kind
 from emasam.simulation import SimulatedClip
+from emasam.simulation.occlusions import EFFECTS, Look, label
 from emasam.tracking import tracker as tracker_module
+from emasam.tracking.api import make_job
 from emasam.tracking.confidence import Head
 from emasam.tracking.feature_cache import FeatureCache
 from emasam.tracking.optical import is_optical

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emasam import Lesion, Prompt, Settings
-from emasam.io.video import VideoInfo
-from emasam.job import Checkpoint, Job
-from emasam.tracking.plan import Route, plan
+from emasam.core.job import Checkpoint, Job
+from emasam.core.plan import Route, plan
+from emasam.core.video import VideoInfo
 
 FRAMES = 12
 

@@ -10,10 +10,10 @@ from scipy.ndimage import maximum_filter
 
 import emasam
 from emasam import ArrayVideo, EmasamError, Lesion, Listener, Mask, Prompt, Settings, State
-from emasam.api import make_job
-from emasam.job import Visit
+from emasam.core.job import Visit
 from emasam.simulation import SimulatedClip
 from emasam.tracking import tracker as tracker_module
+from emasam.tracking.api import make_job
 from emasam.tracking.feature_cache import FeatureCache
 from emasam.tracking.tracker import Tracker
 

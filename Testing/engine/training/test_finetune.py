@@ -12,7 +12,7 @@ from scipy.ndimage import maximum_filter
 
 import emasam
 from emasam import EmasamError, Mask, Recipe, Settings, load_model
-from emasam.job import Engine
+from emasam.core.job import Engine
 from emasam.model import tuned
 from emasam.model.cpu_runtime import CpuRuntime
 from emasam.model.encoder import Encoder

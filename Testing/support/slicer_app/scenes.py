@@ -4,7 +4,7 @@ import numpy as np
 import slicer
 import vtk
 
-from emasam.masks import Mask
+from emasam.core.masks import Mask
 
 DICOM = np.diag([-0.2, -0.2, 1.0, 1.0])
 

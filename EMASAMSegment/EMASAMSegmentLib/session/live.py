@@ -1,0 +1,114 @@
+"""Following a volume node: the engine's live session, between the scene and the worker."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import qt
+
+from emasam.core.errors import EmasamError
+from emasam.core.job import Answer, Engine
+from emasam.core.prompts import Box, Lesions, Point, Prompt
+from emasam.core.settings import Settings
+from emasam.live.session import Session
+from emasam.worker import protocol
+from EMASAMSegmentLib.scene import views
+from EMASAMSegmentLib.scene.signals import Signal
+from EMASAMSegmentLib.scene.streams import Stream
+from EMASAMSegmentLib.session.marks import LesionList, isRefinedBy, newLesion
+from EMASAMSegmentLib.session.tasks import Task
+from EMASAMSegmentLib.worker_client.client import STOPPED, Worker
+
+_TICK_MILLISECONDS = 100  # outlines must also go when nothing happens
+
+
+class LiveRun(Task, LesionList):
+    """Goes on until it is cancelled or fails. Marks apply to the selected lesion, on the newest frame."""
+
+    def __init__(
+        self, worker: Worker, settings: Settings, volume: Any, record: Path | str | None, maxAge: float
+    ) -> None:
+        Task.__init__(self, worker, settings)
+        LesionList.__init__(self, Signal())
+        self.stream = Stream(volume)
+        self.session = Session(settings, record, self.stream.spacing, maxAge)
+        self._processId = 0
+        self._reader, self._ticker = qt.QTimer(), qt.QTimer()
+        self._reader.setSingleShot(True)
+        self._reader.timeout.connect(lambda: self._step(self._read))
+        self._ticker.timeout.connect(lambda: self._step(self._advance))
+
+    def start(self) -> None:
+        self._step(self._watch)
+        super().start()
+
+    @property
+    def lesions(self) -> Lesions:
+        return self.session.lesions
+
+    def replaceAll(self, lesions: Lesions) -> None:
+        self.session.lesions = lesions or {1: newLesion(1)}
+        self._step(self._advance)
+
+    @property
+    def prompt(self) -> Prompt | None:
+        """The marks that are still on show, and so can be moved or added to."""
+        return self.session.open_mark(self.label)
+
+    def mark(
+        self, box: Box | None = None, include: Sequence[Point] = (), exclude: Sequence[Point] = ()
+    ) -> None:
+        """Clicks near the outline on show refine it. A box, or a click elsewhere, replaces it."""
+        outline = self.session.outlines().get(self.label)
+        start = self.prompt.mask if self.prompt else (outline.mask if outline else None)
+        isRefined = start and isRefinedBy(start, box, include, exclude)
+        self.session.mark(self.label, box, include, exclude, start if isRefined else None)
+        self._step(self._advance)
+
+    def _watch(self) -> None:
+        self.stream.frame = self.session.push(self.stream.read())
+        self.session.lesions = {1: newLesion(1)}
+        self.stream.updated.connect(lambda: self._reader.start(0))
+        self.stream.ended.connect(self._end)
+        self.stream.watch()
+        views.showClip(self.stream)
+        self._ticker.start(_TICK_MILLISECONDS)
+
+    def _begin(self, engine: Engine) -> None:
+        self._processId = self._worker.processId
+        self.session.credit(engine)
+        self._advance()
+
+    def _read(self) -> None:
+        self.stream.frame = self.session.push(self.stream.read())
+        views.keepInPlane(self.stream)
+        self._advance()
+
+    def _onAnswer(self, answer: Answer) -> None:
+        self.session.answered(answer)
+        self._advance()
+
+    def _advance(self) -> None:
+        if self.engine:
+            if not self._processId or self._worker.processId != self._processId:  # it died while idle
+                raise EmasamError(STOPPED)
+            if request := self.session.next_request():
+                if request.job:
+                    self._ask(protocol.start(request.job, request.checkpoints))
+                self._ask(protocol.visit(request.visit, request.arrival.image), self._onAnswer)
+        self.stream.draw(self.lesions, {label: o.mask for label, o in self.session.outlines().items()})
+        self.changed.emit()
+
+    def _release(self) -> None:
+        self._reader.stop()
+        self._ticker.stop()
+        self.stream.close()
+        remarks = [self.error, "Live tracking stopped."] if self.error else []
+        try:
+            self.session.close()
+        except EmasamError as error:
+            remarks.append(str(error))
+        else:
+            if self.error and (recording := self.session.recording) and recording.frames:
+                remarks.append(f"The recording is in {recording.folder}.")
+        self.error = " ".join(remarks) or None

@@ -1,0 +1,348 @@
+"""The module without its panel."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
+
+from emasam.core.errors import EmasamError
+from emasam.core.prompts import Box, Point
+from emasam.core.settings import Settings
+from emasam.io.prompts_file import read_prompts
+from emasam.live.recording import VIDEO_NAME, recover
+from emasam.live.session import MAX_AGE
+from emasam.model.catalog import RELEASES
+from emasam.store.result import Result
+from EMASAMSegmentLib.scene import importing, views
+from EMASAMSegmentLib.scene.clips import Clip
+from EMASAMSegmentLib.scene.mirrors import segmentId
+from EMASAMSegmentLib.scene.references import sectionOnShow
+from EMASAMSegmentLib.scene.signals import Signal
+from EMASAMSegmentLib.session import comparing, exchange, measuring, sample
+from EMASAMSegmentLib.session.live import LiveRun
+from EMASAMSegmentLib.session.marks import LesionList, Marks, newLesion
+from EMASAMSegmentLib.session.reporter import Reporter
+from EMASAMSegmentLib.session.runner import Runner
+from EMASAMSegmentLib.session.tasks import HeatMap, Run
+from EMASAMSegmentLib.session.timeline import Status
+from EMASAMSegmentLib.session.tracking import Tracking
+from EMASAMSegmentLib.session.workspace import Workspace
+from EMASAMSegmentLib.setup import installer, preferences
+
+Points = Sequence[Point]
+
+_CLIP = "Clip"
+
+
+class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
+    """Open a clip, mark the lesion through `marks`, then `track`. Bad input raises EmasamError."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.changed = Signal()
+        self.switched = Signal()
+        """Another clip is open, or a stream is followed, or neither."""
+        self.reporter = Reporter()
+        self.runner = Runner(self.reporter)
+        self.runner.changed.connect(self.changed.emit)
+        self.workspace: Workspace | None = None
+        self._settings = Settings(model=preferences.weightsFile())
+
+    # The clip
+
+    def open(self, source: Clip | Any) -> Clip:
+        """Work on a sequence, or the one behind a proxy volume or browser. Earlier work comes back."""
+        return self._switchTo(Workspace.of(source, self.settings, self.reporter))
+
+    def importVideo(self, path: Path | str, frames: slice = slice(None)) -> Clip:
+        """Anything that `emasam track` reads."""
+        self.runner.interrupt()
+        return self.open(importing.importFile(Path(path), frames, self.reporter))
+
+    def importVolume(self, volume: Any, timeAxis: int = 2) -> Clip:
+        """A 3D volume with time along i, j or k (0, 1 or 2)."""
+        return self.open(importing.stackToSequence(volume, timeAxis))
+
+    def loadSample(self, **size: int) -> Clip:
+        self.runner.interrupt()
+        return self._switchTo(sample.load(self.settings, self.reporter, **size))
+
+    def reopen(self) -> None:
+        """Go back to the clip that was open when the scene was saved."""
+        if not (self.workspace or self.live) and (node := self.getParameterNode().GetNodeReference(_CLIP)):
+            self._switchTo(Workspace.of(node, self.settings, self.reporter), keepsViews=True)
+
+    def close(self) -> None:
+        """The results stay in the scene."""
+        if workspace := self.workspace:
+            self.runner.release()
+            self._settings, self.workspace = self.settings, None
+            workspace.changed.disconnect(self.changed.emit)
+            workspace.closed.disconnect(self._onClosed)
+            self.switched.emit()
+
+    def locateVideo(self, path: Path | str) -> None:
+        """Point a clip to its file, or to its folder of images."""
+        self.clip.locate(Path(path))
+        self.changed.emit()
+
+    def toSequences(self, frames: range) -> Clip:
+        """Copy `frames` and their outlines to ordinary sequences, and open those."""
+        copy, result = exchange.copyOfRange(self._settled(), frames, self.reporter)
+        clip = self.open(copy)
+        self._open.adoptResult(result)
+        return clip
+
+    @property
+    def clip(self) -> Clip:
+        return self._open.clip
+
+    @property
+    def tracking(self) -> Tracking:
+        return self._open.tracking
+
+    @property
+    def marks(self) -> Marks:
+        return self.tracking.marks
+
+    @property
+    def result(self) -> Result:
+        """To read. Change it through `marks`."""
+        self.tracking.adoptEdits()
+        return self.tracking.result
+
+    @property
+    def lesionList(self) -> LesionList | None:
+        """The stream's or the clip's."""
+        return self.live or (self.marks if self.workspace else None)
+
+    def whyNoClip(self) -> str | None:
+        return self.whyLive() or (None if self.workspace else "Choose a clip first.")
+
+    # Live
+
+    @property
+    def live(self) -> LiveRun | None:
+        return self.runner.live
+
+    def whyLive(self) -> str | None:
+        """For what cannot be done while a stream is followed."""
+        return "Stop live tracking first." if self.live else None
+
+    def startLive(self, volume: Any, record: Path | str | None = None, maxAge: float = MAX_AGE) -> LiveRun:
+        """Follow a volume node that is being updated, in place of the clip. `record` is a folder."""
+        if reason := self.whyLive():
+            raise EmasamError(reason)
+        live = self.runner.startLive(self.settings, volume, record, maxAge)
+        if live.error:
+            raise EmasamError(live.error)
+        self.close()
+        self.getParameterNode().SetNodeReferenceID(_CLIP, None)
+        Workspace.hideAll()
+        live.finished.connect(lambda _: self.switched.emit())
+        self.switched.emit()
+        return live
+
+    def stopLive(self) -> Path | None:
+        """Returns the recording's folder, if there is one."""
+        if (live := self.live) is None:
+            return None
+        self.runner.stop()
+        if live.error:
+            raise EmasamError(live.error)
+        return live.session.recording.folder if live.session.recording else None
+
+    def openRecording(self, folder: Path | str) -> Clip:
+        self.stopLive()
+        recover(folder)
+        result = Result.load(folder)
+        result.job = replace(result.job, lesions=result.job.lesions or {1: newLesion(1)})
+        video, spacing = Path(folder, VIDEO_NAME), result.job.video.spacing_mm
+        self.runner.interrupt()
+        clip = self.open(importing.importFile(video, slice(None), self.reporter, spacing))
+        self._open.adoptResult(result)
+        return clip
+
+    # Tracking
+
+    @property
+    def settings(self) -> Settings:
+        """The open clip's, or those that the next one starts with."""
+        return self.tracking.job.settings if self.workspace else self._settings
+
+    def setSettings(self, **changes: Any) -> None:
+        if reason := self.whyLive():
+            raise EmasamError(reason)
+        self._settings = replace(self.settings, **changes)
+        if self.workspace:
+            self.tracking.change(settings=self._settings)
+        self.changed.emit()
+
+    @property
+    def weightsFile(self) -> str | None:
+        """None for a released model."""
+        return None if self.settings.model in RELEASES else self.settings.model
+
+    def useWeights(self, path: Path | None) -> None:
+        """For this clip and, on this computer, for new ones. None goes back to the released model."""
+        self.setSettings(model=str(path.absolute()) if path else None)
+        preferences.setWeightsFile(self.settings.model)
+
+    def setWorkerCommand(self, command: str) -> None:
+        """Empty for Slicer's own Python."""
+        if command.strip() != preferences.workerCommand():
+            self.runner.shutDown()
+            preferences.setWorkerCommand(command)
+
+    def whyNoModel(self) -> str | None:
+        """The panel downloads nothing until the user has said so."""
+        isEnough = self.weightsFile and not installer.releasedBase(self.weightsFile)
+        hasWeights = preferences.workerCommand() or isEnough or installer.downloadedReleases()
+        return installer.whyNoWorker() or (None if hasWeights else "Download the weights under Set-up first.")
+
+    def whyNotTrack(self) -> str | None:
+        if reason := self.whyNoClip():
+            return reason
+        if not any(lesion.origin for lesion in self.marks.lesions.values()):
+            return "Mark the lesion first: a box, a click on it, or a painted outline."
+        return self.clip.whyUnreadable() or installer.whyNoWorker()
+
+    def track(self, frames: range | None = None, wait: bool = True) -> Run:
+        """Bring `frames`, or all, up to date. Only what new marks or settings affect is tracked again."""
+        self._checkTrackable()
+        if frames is not None and not (frames and 0 <= frames[0] <= frames[-1] < len(self.clip)):
+            raise EmasamError(
+                f"The frames must lie from 0 to {len(self.clip) - 1}, with the first before the last."
+            )
+        return self.runner.track(self.tracking, frames, wait)
+
+    def trackFromHere(self, step: int, wait: bool = True) -> Run:
+        """From the frame on show: forward, or with a `step` of -1 backward."""
+        self._checkTrackable()
+        frame = self.clip.frame
+        self.marks.spread(frame, step)
+        return self.track(range(frame, len(self.clip)) if step > 0 else range(frame + 1), wait)
+
+    def place(
+        self, frame: int, box: Box | None, include: Points = (), exclude: Points = (), wait: bool = True
+    ) -> None:
+        """Set the box and clicks on one frame, and outline it at once."""
+        self.marks.setPoints(frame, box, include, exclude)
+        if self.marks.lesion.prompt_on(frame):
+            self.runner.preview(self.tracking, frame, wait)
+
+    def warmUp(self) -> None:
+        """Load the model while the user aims."""
+        if not self.runner.isBusy:
+            self.runner.loadModel(self.settings, wait=False)
+
+    def preparePainting(self) -> None:
+        """Point Segment Editor at the selected lesion. What is painted there becomes a mark."""
+        views.paintIn(self._settled().mirror.node, segmentId(self.marks.label), self.clip)
+
+    def useSegment(self, segmentation: Any, identifier: str) -> None:
+        """Take a segment of any segmentation node as the lesion's outline on the frame on show."""
+        if not (mask := sectionOnShow(segmentation, identifier, self.clip)):
+            raise EmasamError(f"That segment has nothing on frame {self.clip.frame}.")
+        self.marks.setMask(self.clip.frame, mask)
+
+    def showHeatMap(self, wait: bool = True) -> None:
+        self._checkTrackable()
+        if self.marks.lesion.origin is None:
+            raise EmasamError(f"Mark {self.marks.lesion.name} first.")
+        self.runner.heatMap(self._open, wait)
+
+    def hideHeatMap(self) -> None:
+        if isinstance(self.runner.task, HeatMap):
+            self.runner.task.cancel()
+        self._open.overlays.hideHeatMap()
+
+    def runBaseline(self, wait: bool = True) -> Run:
+        """Track the same marks with plain SAM 2, as a second run."""
+        self._checkTrackable()
+        return self.runner.track(comparing.baselineFor(self._open), None, wait)
+
+    def stop(self) -> None:
+        self.runner.stop()
+
+    # Results
+
+    def measure(self, plotted: str = "area") -> Any:
+        return measuring.tabulate(self._checkedForUse(), plotted, self.reporter)
+
+    def compare(self, reference: comparing.Source, part: str | None = None) -> comparing.Scores:
+        """`part` is the reference's segment name or label value, where it has several."""
+        self._checkedForUse()
+        scores = comparing.score(self._open, reference, part, self.reporter)
+        scores.show()
+        self._open.showReference(scores.reference)
+        return scores
+
+    def export(self, folder: Path | str, formats: Iterable[str] = (), overwrite: bool = False) -> None:
+        exchange.export(self._settled(), Path(folder), formats, overwrite, self.reporter)
+        if count := exchange.unfinishedFrames(self.tracking):
+            self.reporter.notice(f"{count} frames of the export are not tracked, or out of date.")
+
+    def exportForTraining(self, folder: Path | str) -> int:
+        return exchange.exportForTraining(self._settled(), Path(folder), self.reporter)
+
+    def openResult(self, path: Path | str) -> None:
+        """Go on from what `emasam track` or `export` wrote for this clip."""
+        result = Result.load(path)
+        isOwn = exchange.isMadeFrom(result, self.clip)
+        self._open.adoptResult(result)
+        if not isOwn:
+            self.reporter.notice(
+                "That result was made from other pixels. Check that it belongs to this clip."
+            )
+
+    def saveMarks(self, path: Path | str) -> None:
+        exchange.saveMarks(self.result, Path(path))
+
+    def loadMarks(self, path: Path | str) -> None:
+        self.marks.replaceAll(read_prompts(path, self.clip.info))
+
+    @property
+    def _open(self) -> Workspace:
+        if self.workspace is None:
+            raise EmasamError(self.whyNoClip())
+        return self.workspace
+
+    def _settled(self) -> Tracking:
+        """The tracking, once nothing is changing it."""
+        self.runner.interrupt()
+        self.tracking.adoptEdits()
+        self._open.followSpacing()
+        return self.tracking
+
+    def _checkedForUse(self) -> Tracking:
+        tracking = self._settled()
+        if count := tracking.timeline(self.marks.label).count(Status.OUTDATED):
+            self.reporter.notice(f"{count} of these outlines are out of date. Track again to renew them.")
+        return tracking
+
+    def _checkTrackable(self) -> None:
+        self.tracking.adoptEdits()
+        if reason := self.whyNotTrack():
+            raise EmasamError(reason)
+
+    def _switchTo(self, workspace: Workspace, keepsViews: bool = False) -> Clip:
+        if workspace is not self.workspace:
+            self.stopLive()
+            self.close()
+            self.workspace = workspace
+            workspace.changed.connect(self.changed.emit)
+            workspace.closed.connect(self._onClosed)
+            if not keepsViews:
+                workspace.show()
+            self.getParameterNode().SetNodeReferenceID(_CLIP, workspace.clip.node.GetID())
+            self.switched.emit()
+        return workspace.clip
+
+    def _onClosed(self, reason: str) -> None:
+        wasTracking = self.runner.isTracking
+        self.close()
+        if wasTracking:
+            self.reporter.notice(f"{reason} Tracking stopped.")

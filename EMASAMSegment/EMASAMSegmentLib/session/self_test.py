@@ -1,0 +1,59 @@
+"""The whole workflow on the sample, for Slicer's "Reload and Test"."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import slicer
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
+
+from EMASAMSegmentLib.session import sample
+from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
+
+_FRAMES = 24
+
+
+class WorkflowTest(ScriptedLoadableModuleTest):
+    def setUp(self) -> None:
+        slicer.mrmlScene.Clear()
+
+    def test_workflow(self) -> None:
+        logic = EMASAMSegmentLogic()
+        try:
+            with TemporaryDirectory() as folder:
+                self._walk(logic, Path(folder))
+        finally:
+            logic.close()
+            logic.runner.shutDown()
+        self.delayDisplay("Test passed")
+
+    def _walk(self, logic: EMASAMSegmentLogic, folder: Path) -> None:
+        self.delayDisplay("Tracking the simulated clip")
+        logic.setSettings(model="tiny", size=256)
+        logic.loadSample(frames=_FRAMES)
+        assert logic.workspace
+        reference = logic.workspace.run(sample.REFERENCE)
+        assert reference
+        truth = reference.masks(1)
+        logic.marks.setBox(0, truth[0].box)
+        logic.track()
+        assert len(logic.result.timeline()) == _FRAMES
+
+        self.delayDisplay("Correcting one frame")
+        corrected = _FRAMES - 3
+        logic.marks.setMask(corrected, truth[corrected])
+        assert logic.track().total == _FRAMES - corrected
+        assert logic.tracking.mask(corrected, 1) == truth[corrected]
+
+        self.delayDisplay("Measuring, comparing and exporting")
+        assert logic.measure().GetNumberOfRows() == _FRAMES
+        assert (logic.compare(reference).comparison.summary.dice or 0) > 0.7
+        logic.export(folder, ["png"])
+        assert len(list((folder / "masks").iterdir())) == _FRAMES
+
+        self.delayDisplay("Saving and reopening")
+        assert slicer.mrmlScene.WriteToMRB(str(folder / "scene.mrb"))
+        slicer.mrmlScene.Clear()
+        assert slicer.mrmlScene.ReadFromMRB(str(folder / "scene.mrb"))
+        logic.reopen()
+        assert logic.tracking.mask(corrected, 1) == truth[corrected]
+        assert logic.track().total == 0

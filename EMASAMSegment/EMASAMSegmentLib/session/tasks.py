@@ -1,0 +1,180 @@
+"""Conversations with the worker. Each goes on in the background, driven by the worker's replies."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import qt
+import slicer
+
+from emasam.core.errors import EmasamError
+from emasam.core.job import Answer, Engine, Visit
+from emasam.core.plan import plan
+from emasam.core.settings import Settings
+from emasam.core.video import Frame
+from emasam.live.session import rate
+from emasam.worker import protocol
+from emasam.worker.protocol import Message
+from EMASAMSegmentLib.scene.signals import Signal
+from EMASAMSegmentLib.session.tracking import Tracking
+from EMASAMSegmentLib.worker_client.client import Worker
+
+# Enough that the worker never waits for Slicer, and few enough that Stop is prompt.
+_FRAMES_AHEAD, _FRAMES_AHEAD_OF_CUDA = 3, 24
+_SAVE_SECONDS = 5
+
+
+class Task:
+    """Loads the model. Subclasses go on from there."""
+
+    def __init__(self, worker: Worker, settings: Settings) -> None:
+        self.finished = Signal()
+        self.isActive = True
+        self.isComplete = False
+        self.error: str | None = None
+        self.engine: Engine | None = None
+        self._worker, self._settings = worker, settings
+
+    def start(self) -> None:
+        self._step(self._worker.load, self._settings, partial(self._step, self._onLoaded), self._end)
+
+    def then(self, slot: Callable[["Task"], object]) -> None:
+        """Call `slot` when the task has ended, which may be now."""
+        if self.isActive:
+            self.finished.connect(slot)
+        else:
+            slot(self)
+
+    def cancel(self) -> None:
+        self._end()
+
+    def wait(self) -> None:
+        """Return when the task has ended, or raise its error. Slicer stays responsive meanwhile."""
+        while self.isActive:
+            self._worker.waitForOutput(10)
+            slicer.app.processEvents()
+        if self.error:
+            raise EmasamError(self.error)
+
+    def _onLoaded(self, engine: Engine) -> None:
+        self.engine = engine
+        self._begin(engine)
+
+    def _begin(self, engine: Engine) -> None:
+        self._end(isComplete=True)
+
+    def _release(self) -> None:
+        """Runs once, however the task ends."""
+
+    def _ask(self, message: Message, onReply: Callable[[Any], None] = lambda _: None) -> None:
+        self._worker.ask(message, partial(self._step, onReply), self._end)
+
+    def _step(self, action: Callable[..., None], *values: object) -> None:
+        if not self.isActive:
+            return
+        try:
+            action(*values)
+        except EmasamError as error:
+            self._end(str(error))
+        except Exception as error:
+            self._end(f"Tracking failed: {error!r}")
+            raise
+
+    def _end(self, error: str | None = None, isComplete: bool = False) -> None:
+        if self.isActive:
+            self.isActive, self.isComplete, self.error = False, isComplete, error
+            self._release()
+            self.finished.emit(self)
+
+
+class Run(Task):
+    """Brings `frames` of a tracking up to date. Any change to the marks or settings ends it."""
+
+    def __init__(self, worker: Worker, tracking: Tracking, frames: range | None) -> None:
+        super().__init__(worker, tracking.job.settings)
+        self.tracking = tracking
+        self.advanced = Signal()
+        """With the frame that was just outlined."""
+        self.startFrame = tracking.clip.frame
+        """Where the view goes back to."""
+        self.done = self.total = 0
+        self._frames = frames
+        self._unsent: deque[Visit] = deque()
+        self._times: deque[float] = deque(maxlen=30)
+        self._savedAt = time.monotonic()
+        tracking.outdated.connect(self.cancel)
+
+    @property
+    def framesPerSecond(self) -> float | None:
+        return rate(self._times)
+
+    @property
+    def secondsLeft(self) -> float | None:
+        pace = self.framesPerSecond
+        return (self.total - self.done) / pace if pace else None
+
+    def _begin(self, engine: Engine) -> None:
+        todo = self.tracking.result.begin(engine, self._frames)
+        self._unsent, self.total = deque(todo.visits), len(todo.visits)
+        self._ask(protocol.start(self.tracking.job, todo.checkpoints))
+        self._sendVisits()
+
+    def _sendVisits(self) -> None:
+        if self.done == self.total and self._isReady(self.startFrame):
+            self._end(isComplete=True)
+        ahead = _FRAMES_AHEAD_OF_CUDA if self.engine and self.engine.device == "cuda" else _FRAMES_AHEAD
+        while self.isActive and self._unsent and self.total - len(self._unsent) - self.done < ahead:
+            if not self._isReady(self._unsent[0].frame):
+                return
+            visit = self._unsent.popleft()
+            self._ask(protocol.visit(visit, self.tracking.clip.read(visit.frame)), self._onAnswer)
+
+    def _isReady(self, frame: int) -> bool:
+        if not (isReady := self.tracking.clip.isReady(frame)):
+            qt.QTimer.singleShot(0, lambda: self._step(self._sendVisits))
+        return isReady
+
+    def _onAnswer(self, answer: Answer) -> None:
+        self.tracking.adoptEdits()
+        if not self.isActive:  # the user has just painted, perhaps on this very frame
+            return
+        self.tracking.add(answer)
+        self.done += 1
+        self._times.append(time.monotonic())
+        if self._times[-1] - self._savedAt > _SAVE_SECONDS:
+            self._savedAt = self._times[-1]
+            self.tracking.save()
+        if answer.outlines:
+            self.advanced.emit(answer.outlines[0].frame)
+        self._sendVisits()
+
+    def _release(self) -> None:
+        self.tracking.outdated.disconnect(self.cancel)
+        if self.engine:
+            self.tracking.result.end()
+            self.tracking.save()
+
+
+class HeatMap(Task):
+    """Where the model looks for one lesion on one frame, knowing that lesion's marks."""
+
+    def __init__(self, worker: Worker, tracking: Tracking, frame: int, label: int) -> None:
+        super().__init__(worker, tracking.job.settings)
+        self.image: Frame | None = None
+        self.frame, self._label, self._tracking = frame, label, tracking
+
+    def _begin(self, engine: Engine) -> None:
+        clip, lesion = self._tracking.clip, self._tracking.job.lesions[self._label]
+        job = replace(self._tracking.job, lesions={self._label: lesion})
+        self._ask(protocol.start(job))
+        for visit in plan(job).visits:
+            if lesion.prompt_on(visit.frame):
+                self._ask(protocol.visit(visit, clip.read(visit.frame)))
+        self._ask(protocol.heat_map(self.frame, self._label, clip.read(self.frame)), self._onImage)
+
+    def _onImage(self, image: Frame) -> None:
+        self.image = image
+        self._end(isComplete=True)

@@ -1,0 +1,198 @@
+"""The client of `emasam worker`: a child process that keeps torch, and its crashes, out of Slicer."""
+
+import logging
+import os
+import shlex
+import shutil
+import sys
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import qt
+import slicer
+
+import emasam
+from emasam.core.errors import EmasamError
+from emasam.core.job import Engine
+from emasam.core.listener import Listener
+from emasam.core.settings import Settings
+from emasam.worker import protocol
+from emasam.worker.protocol import Message, MessageReader
+from EMASAMSegmentLib.setup import preferences
+
+STOPPED = "The worker stopped unexpectedly."
+
+_STALL_SECONDS = 3
+_REPLIES: dict[str, tuple[str, Callable[[Message], Any]]] = {
+    "hello": ("hello", protocol.check_hello),
+    "load": ("loaded", lambda reply: Engine(**reply.fields["engine"])),
+    "start": ("started", lambda reply: None),
+    "visit": ("answer", protocol.answer_in),
+    "heat_map": ("heat_map", protocol.image_in),
+}
+
+
+@dataclass
+class _Request:
+    kind: str
+    onReply: Callable[[Any], None]
+    onError: Callable[[str], None]
+
+
+def splitCommand(command: str) -> list[str]:
+    """Words as a shell would split them, but with backslashes kept for Windows. No shell runs."""
+    words = shlex.shlex(command, posix=True)
+    words.whitespace_split, words.escape, words.commenters = True, "", ""
+    try:
+        return list(words)
+    except ValueError:
+        raise EmasamError("The worker's command has a quotation mark that is not closed.") from None
+
+
+class Worker:
+    """Starts the process when it is first asked, and again after it has died. Replies come in order."""
+
+    def __init__(self, listener: Listener) -> None:
+        self._listener = listener
+        self._requests: deque[_Request] = deque()
+        self._reader = MessageReader()
+        self._errorOutput = ""
+        self._abandonedAt: float | None = None
+        self._settings: Settings | None = None
+        self._engine: Engine | None = None
+        self._process = qt.QProcess()
+        self._process.readyReadStandardOutput.connect(self._readReplies)
+        self._process.readyReadStandardError.connect(self._readErrorOutput)
+        self._process.finished.connect(lambda *_: self._onExit())
+
+    @property
+    def processId(self) -> int:
+        """0 while there is no process."""
+        return self._process.processId()
+
+    def load(
+        self, settings: Settings, onReply: Callable[[Engine], None], onError: Callable[[str], None]
+    ) -> None:
+        """Every task begins here. If the model is loaded already, the reply comes at once."""
+        if self._abandonedAt is not None and time.monotonic() - self._abandonedAt > _STALL_SECONDS:
+            self.close()
+        self._abandonedAt = None
+        if self._settings == settings and self._engine:
+            onReply(self._engine)
+            return
+
+        def remember(engine: Engine) -> None:
+            if self._settings == settings:  # or else a later task has asked for another model
+                self._engine = engine
+            onReply(engine)
+
+        self._settings, self._engine = settings, None
+        self.ask(protocol.load(settings), remember, onError)
+
+    def ask(self, message: Message, onReply: Callable[[Any], None], onError: Callable[[str], None]) -> None:
+        """Call `onReply` with the decoded reply, or else `onError` with one line for the user."""
+        if not self.processId:
+            self._start()
+            self._send(protocol.hello(), lambda _: None, self._fail)
+        self._send(message, onReply, onError)
+
+    def abandon(self) -> None:
+        """The user gave up. A download ends now, and the next task replaces a worker that stays silent."""
+        if any(request.kind in ("hello", "load") for request in self._requests):
+            self.close()
+        elif self._requests:
+            self._abandonedAt = time.monotonic()
+
+    def waitForOutput(self, milliseconds: int) -> None:
+        self._process.waitForReadyRead(milliseconds)
+
+    def close(self) -> None:
+        """End the process. Whoever still waits for a reply is not called."""
+        self._requests.clear()
+        self._reader = MessageReader()
+        self._abandonedAt = self._engine = None
+        if self.processId:
+            self._process.blockSignals(True)
+            # PythonSlicer is only a launcher. The interpreter behind it exits when its input closes.
+            self._process.closeWriteChannel()
+            self._process.kill()
+            self._process.waitForFinished(1000)
+            self._process.blockSignals(False)
+
+    def _start(self) -> None:
+        if words := splitCommand(preferences.workerCommand()):
+            variables = (
+                slicer.util.startupEnvironment()
+            )  # Slicer's Python variables would break another Python
+        else:
+            words = [shutil.which("PythonSlicer") or sys.executable, "-m", "emasam", "worker"]
+            variables = dict(os.environ)
+        environment = qt.QProcessEnvironment()
+        for name, value in variables.items():
+            environment.insert(name, value)
+        self._process.setProcessEnvironment(environment)
+        # From here `python -m emasam` finds the engine that came with this extension.
+        self._process.setWorkingDirectory(str(Path(emasam.__file__).parents[1]))
+        self._errorOutput = ""
+        self._process.start(words[0], words[1:])
+        if not self._process.waitForStarted(5000):
+            raise EmasamError(f"The worker could not be started: {words[0]} was not found, or is no program.")
+
+    def _send(self, message: Message, onReply: Callable[[Any], None], onError: Callable[[str], None]) -> None:
+        self._requests.append(_Request(message.kind, onReply, onError))
+        self._process.write(qt.QByteArray(message.to_bytes()))
+
+    def _readReplies(self) -> None:
+        reader = self._reader
+        for message in reader.feed(self._process.readAllStandardOutput().data()):
+            self._take(message)
+            if reader is not self._reader:  # closed meanwhile
+                return
+
+    def _take(self, message: Message) -> None:
+        try:
+            deliver = self._decode(message)
+        except EmasamError as error:
+            self._fail(str(error))
+        except (LookupError, TypeError, ValueError):
+            self._fail("The worker sent a reply that cannot be read, and was stopped.")
+        else:
+            deliver()
+
+    def _decode(self, message: Message) -> Callable[[], None]:
+        fields = message.fields
+        if message.kind == "notice":
+            text = str(fields["message"])
+            return lambda: self._listener.notice(text)
+        if message.kind == "download":
+            done, total = int(fields["done"]), int(fields["total"])
+            return lambda: self._listener.download(done, total)
+        request = self._requests[0]
+        kind, decode = _REPLIES[request.kind]
+        if message.kind not in (kind, "error"):
+            raise ValueError(message.kind)
+        value = decode(message) if message.kind == kind else str(fields["message"])
+        self._requests.popleft()
+        if not self._requests:
+            self._abandonedAt = None
+        return lambda: (request.onReply if message.kind == kind else request.onError)(value)
+
+    def _readErrorOutput(self) -> None:
+        text = self._process.readAllStandardError().data().decode(errors="replace")
+        logging.debug("emasam worker: %s", text.rstrip())
+        self._errorOutput = (self._errorOutput + text)[-2000:]
+
+    def _onExit(self) -> None:
+        self._readErrorOutput()
+        lastWords = "".join(f" It said: {line}" for line in self._errorOutput.strip().splitlines()[-1:])
+        self._fail(STOPPED + lastWords)
+
+    def _fail(self, reason: str) -> None:
+        waiting = [request for request in self._requests if request.kind != "hello"]
+        self.close()
+        for request in waiting:
+            request.onError(reason)

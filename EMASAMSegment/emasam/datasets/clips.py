@@ -1,0 +1,114 @@
+"""Labelled clips, as `evaluate` reads them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from emasam.core.errors import EmasamError
+from emasam.core.listener import LOG, Listener
+from emasam.core.masks import Mask
+from emasam.core.prompts import Prompt
+from emasam.core.video import Video
+from emasam.datasets.choices import PromptKind
+from emasam.io.prompts_file import read_prompts
+from emasam.io.readers.opening import open_video
+from emasam.io.references.opening import open_reference
+
+
+@dataclass(frozen=True)
+class Clip:
+    name: str
+    video: Video
+    reference: Mapping[int, Mask]
+    """A frame that is left out is unlabelled. An empty mask says that the lesion is absent."""
+    prompt: Prompt
+
+    @property
+    def can_be_scored(self) -> bool:
+        """Whether any frame but the prompted one is labelled."""
+        return bool(set(self.reference) - {self.prompt.frame})
+
+    def prompt_by(self, kind: PromptKind) -> Prompt:
+        """The clip's own prompt, or the reference's mask on that frame."""
+        if kind == PromptKind.BOX:
+            return self.prompt
+        if not (mask := self.reference.get(self.prompt.frame)):
+            raise EmasamError(f"{self.name} has no mask on frame {self.prompt.frame} to prompt with.")
+        return Prompt(self.prompt.frame, mask=mask)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.video.close()
+
+
+def find_clips(folder: Path | str) -> list[Path]:
+    """The clips at any depth in `folder`, which may be a clip itself."""
+    folder = Path(folder)
+    if not folder.is_dir():
+        raise EmasamError(f"{folder}: there is no such folder.")
+    if not (clips := _clips_under(folder)):
+        raise EmasamError(f"{folder} holds no clips. A clip is a folder with frames/ and masks/ in it.")
+    return clips
+
+
+def open_clip(folder: Path | str, name: str | None = None, listener: Listener = LOG) -> Clip:
+    """Without a prompt.json, the prompt is the box around the first mask."""
+    folder = Path(folder)
+    frames, masks = (_only(folder, part) for part in ("frames", "masks"))
+    video = open_video(frames, listener=listener)
+    try:
+        reference = open_reference(masks, video.info, frame_numbers=video.frame_numbers)
+        prompt = _read_prompt(folder / "prompt.json", video) or _first_box(masks, reference)
+    except BaseException:
+        video.close()
+        raise
+    return Clip(name or folder.resolve().name, video, reference, prompt)
+
+
+def _clips_under(folder: Path) -> list[Path]:
+    frames, masks = _parts(folder, "frames"), _parts(folder, "masks")
+    if frames and masks:
+        return [folder]
+    inside = sorted(
+        path for path in folder.iterdir() if path.is_dir() and not path.name.startswith((".", "__"))
+    )
+    clips = [clip for path in inside for clip in _clips_under(path)]
+    # Half a clip counts, so that it is reported and not passed over.
+    return clips or ([folder] if frames or masks else [])
+
+
+def _parts(folder: Path, part: str) -> list[Path]:
+    """A folder of images, or else a file such as frames.mp4 or masks.nii.gz."""
+    paths = [path for path in folder.iterdir() if path.name.lower().split(".")[0] == part]
+    return [path for path in paths if path.is_dir()] or [path for path in paths if path.suffix != ".csv"]
+
+
+def _only(folder: Path, part: str) -> Path:
+    match _parts(folder, part):
+        case [path]:
+            return path
+        case []:
+            raise EmasamError(f"{folder} has no {part}/ folder.")
+        case several:
+            raise EmasamError(
+                f"{folder} has {' and '.join(sorted(path.name for path in several))}: keep one."
+            )
+
+
+def _read_prompt(file: Path, video: Video) -> Prompt | None:
+    if not file.exists():
+        return None
+    lesions = list(read_prompts(file, video.info).values())
+    if len(lesions) != 1 or lesions[0].origin is None:
+        raise EmasamError(f"{file} must say where one lesion is.")
+    return lesions[0].origin
+
+
+def _first_box(masks: Path, reference: Mapping[int, Mask]) -> Prompt:
+    for frame in sorted(reference):
+        if mask := reference[frame]:
+            return Prompt(frame, box=mask.box)
+    raise EmasamError(f"{masks}: no mask shows the lesion.")

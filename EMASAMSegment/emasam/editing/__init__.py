@@ -1,0 +1,1 @@
+"""Changes to prompts, with undo, for every front end."""

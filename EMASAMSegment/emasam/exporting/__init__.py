@@ -1,0 +1,1 @@
+"""What users export: which formats, and those that need measuring or drawing."""

@@ -1,0 +1,1 @@
+"""Clips in: movies, DICOM, volumes and images."""

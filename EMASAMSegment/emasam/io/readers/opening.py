@@ -1,0 +1,87 @@
+"""Open any supported file or folder as a `Video`. Each format's library is imported only for that format."""
+
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from emasam.core.errors import EmasamError
+from emasam.core.files import IMAGE_SUFFIXES, VOLUME_SUFFIXES, has_suffix, reading, visible_files
+from emasam.core.listener import LOG, Listener
+from emasam.io.readers.file_video import FileVideo, Spacing
+
+MIN_SIDE = 16
+_SPACING_LIMITS_MM = (0.0001, 100.0)
+
+
+def open_video(
+    path: Path | str, spacing_mm: float | Spacing | None = None, listener: Listener = LOG
+) -> FileVideo:
+    """`spacing_mm`, a pixel's width or its width and height, takes the place of what the file says."""
+    path = Path(path)
+    given = None if spacing_mm is None else np.atleast_1d(spacing_mm).astype(float).tolist()
+    low, high = _SPACING_LIMITS_MM
+    if given is not None and not (len(given) in (1, 2) and all(low <= side <= high for side in given)):
+        raise EmasamError(f"spacing must be from {low:g} to {high:g} mm for each pixel, not {spacing_mm}.")
+    # Libraries warn about headers that bend a standard, and may quote a patient's name as they do.
+    with reading(path), warnings.catch_warnings(action="ignore"):
+        video = _open_folder(path, listener) if path.is_dir() else _open_file(path, listener)
+        if min(video.info.width, video.info.height) < MIN_SIDE:
+            video.close()
+            raise EmasamError(f"its frames are too small: each side needs at least {MIN_SIDE} pixels.")
+    if given:
+        height_mm = given[1] if len(given) == 2 else given[0] / video.pixel_aspect
+        video.info = replace(video.info, spacing_mm=(given[0], height_mm))
+    elif video.why_uncalibrated:
+        listener.notice(f"{path} is uncalibrated: {video.why_uncalibrated}. Set the spacing by hand for mm.")
+    if video.info.spacing_mm:
+        video.pixel_aspect = video.info.spacing_mm[0] / video.info.spacing_mm[1]
+    return video
+
+
+def _open_folder(folder: Path, listener: Listener) -> FileVideo:
+    if (folder / "frames").is_dir():
+        folder = folder / "frames"
+    images, dicoms = [], []
+    for file in visible_files(folder):
+        if has_suffix(file, IMAGE_SUFFIXES):
+            images.append(file)
+        elif _is_dicom(file):
+            dicoms.append(file)
+    if len(images) > len(dicoms):
+        from emasam.io.readers.images import ImageFolder
+
+        return ImageFolder(folder, images) if len(images) > 1 else _open_file(images[0], listener)
+    if dicoms:
+        from emasam.io.readers.dicom import open_dicom
+
+        return open_dicom(folder, dicoms, listener)
+    raise EmasamError("there are no images in it. Give a video file, or the folder that holds the frames.")
+
+
+def _open_file(file: Path, listener: Listener) -> FileVideo:
+    if not file.stat().st_size:
+        raise EmasamError("the file is empty.")
+    if _is_dicom(file):
+        from emasam.io.readers.dicom import open_dicom
+
+        return open_dicom(file, [file], listener)
+    if has_suffix(file, VOLUME_SUFFIXES):
+        from emasam.io.readers.volumes import Volume
+
+        return Volume(file)
+    if has_suffix(file, IMAGE_SUFFIXES):
+        from emasam.io.readers.images import ImageStack
+
+        return ImageStack(file)
+    from emasam.io.readers.movies import Movie
+
+    return Movie(file, file.open("rb"), listener)
+
+
+def _is_dicom(file: Path) -> bool:
+    with file.open("rb") as stream:
+        start = stream.read(132)
+    # Old files have no preamble, and begin with a low element of group 2 or 8.
+    return start[128:] == b"DICM" or (start[:2] in (b"\x02\0", b"\x08\0") and start[3:4] == b"\0")

@@ -1,0 +1,1 @@
+"""Reference masks and mask prompts in."""

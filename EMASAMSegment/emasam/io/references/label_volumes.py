@@ -1,0 +1,70 @@
+"""Label volumes and Slicer's .seg.nrrd files, as references."""
+
+import re
+from collections.abc import Callable, Mapping
+from itertools import count, takewhile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from emasam.core.errors import EmasamError
+from emasam.core.masks import Mask
+from emasam.core.video import VideoInfo
+from emasam.io.readers.volumes import Volume
+from emasam.io.references.mask_images import check_size, select
+
+
+def open_label_volume(
+    path: Path, video: VideoInfo | None, label: int | str | None
+) -> tuple[int, Callable[[int], Mask]]:
+    """The number of frames, and a function that reads one."""
+    volume = Volume(path)
+    if "Segment0_ID" in volume.header.fields:
+        return _open_segmentation(volume, video, label)
+    if video:
+        check_size(volume.info.width, volume.info.height, video)
+    if isinstance(label, str):
+        raise EmasamError(f"its labels are numbers, and none is called {label!r}.")
+    return len(volume), lambda frame: select(volume.stored(frame), label)
+
+
+def _open_segmentation(
+    volume: Volume, video: VideoInfo | None, label: int | str | None
+) -> tuple[int, Callable[[int], Mask]]:
+    fields = volume.header.fields
+    size, corner = [volume.info.width, volume.info.height, len(volume)], [0, 0, 0]
+    # Slicer may crop the file to its segments, and then notes where that part lies in the image.
+    geometry = re.search(
+        r"Reference image geometry\|([^|]+)", fields.get("Segmentation_ConversionParameters", "")
+    )
+    if geometry and "Segmentation_ReferenceImageExtentOffset" in fields:
+        whole = np.array(geometry[1].split(";")[17:22:2], int) + 1
+        offset = np.array(fields["Segmentation_ReferenceImageExtentOffset"].split(), int)
+        if (offset >= 0).all() and (offset + size <= whole).all():
+            size, corner = whole.tolist(), offset.tolist()
+    if video:
+        check_size(size[0], size[1], video)
+    layer, value = _find_segment(fields, label)
+
+    def read(frame: int) -> Mask:
+        if not 0 <= frame - corner[2] < len(volume):
+            return Mask()
+        return Mask.from_array(
+            np.atleast_3d(volume.stored(frame - corner[2]))[..., layer] == value, *corner[:2]
+        )
+
+    return size[2], read
+
+
+def _find_segment(fields: Mapping[str, Any], label: int | str | None) -> tuple[int, int]:
+    """The layer and the value of the segment with this name, or in this place counting from 1."""
+    numbers = list(takewhile(lambda number: f"Segment{number}_ID" in fields, count()))
+    names = [fields.get(f"Segment{number}_Name", "").replace("\\\\", "\\") for number in numbers]
+    chosen = [number for number in numbers if label in (None, number + 1, names[number])]
+    if len(chosen) != 1:
+        listed = ", ".join(f"{number + 1} ({names[number]})" for number in numbers)
+        raise EmasamError(f"choose one of its segments by label: {listed}.")
+    segment = f"Segment{chosen[0]}"
+    # Before Slicer 4.11 each segment had a layer to itself.
+    return int(fields.get(f"{segment}_Layer", chosen[0])), int(fields.get(f"{segment}_LabelValue", 1))

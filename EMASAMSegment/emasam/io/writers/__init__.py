@@ -1,0 +1,1 @@
+"""Outlines out, one file format each."""
