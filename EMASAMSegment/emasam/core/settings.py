@@ -22,6 +22,12 @@ class Quality(StrEnum):
     BEST = "best"
 
 
+class Picture(StrEnum):
+    AUTO = "auto"
+    ULTRASOUND = "ultrasound"
+    CAMERA = "camera"
+
+
 class Device(StrEnum):
     AUTO = "auto"
     CPU = "cpu"
@@ -70,7 +76,7 @@ class Settings:
     )
     gamma: float = _setting(
         2.0,
-        "Gain (gamma)",
+        "Pointer weight (gamma)",
         "How much the lesion's remembered look counts against the last few frames.",
         (0.0, 100.0),
     )
@@ -97,6 +103,11 @@ class Settings:
     precision: Precision = _setting(
         Precision.AUTO, "Precision", "auto takes the fastest arithmetic that is safe on the device."
     )
+    picture: Picture = _setting(
+        Picture.AUTO,
+        "Kind of picture",
+        "Ultrasound, in any colours, or a camera's picture such as an endoscope's. auto looks at the clip.",
+    )
 
     def __post_init__(self) -> None:
         for setting in fields(self):
@@ -113,7 +124,10 @@ class Settings:
             raise EmasamError(f"size must be a multiple of {SIZE_STEP}, not {self.size}.")
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        record = asdict(self)
+        if self.picture is Picture.AUTO:  # or results from before this setting would be out of date
+            del record["picture"]
+        return record
 
     @classmethod
     def from_json(cls, record: Mapping[str, Any]) -> Self:
