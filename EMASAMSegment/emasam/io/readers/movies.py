@@ -172,7 +172,7 @@ class Movie(FileVideo):
         self._file.seek(0)
         try:
             self._container: InputContainer = av.open(
-                self._file, "r", container_options={"format_whitelist": _CONTAINERS}, metadata_errors="ignore"
+                self._file, "r", container_options={"format_whitelist": _CONTAINERS}
             )
         except (av.FFmpegError, OSError):
             raise EmasamError("it is not a video, DICOM or image file, or it is cut short.") from None
