@@ -22,7 +22,7 @@ from EMASAMSegmentLib.setup import preferences
 if TYPE_CHECKING:
     from packaging.requirements import Requirement
 
-REQUIREMENTS = Path(__file__).parents[1] / "Resources" / "requirements.txt"
+REQUIREMENTS = Path(__file__).parents[2] / "Resources" / "requirements.txt"
 SLICERS_OWN = ("numpy", "pillow", "pydicom", "requests", "scipy", "simpleitk", "vtk")
 _TORCH = ("torch", "torchvision")
 _WORKER_ONLY = (*_TORCH, "filelock", "huggingface_hub", "openvino", "rich", "safetensors", "sam2", "typer")
