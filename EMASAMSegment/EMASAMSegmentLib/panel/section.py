@@ -38,6 +38,14 @@ class Section:
     def setCollapsed(self, isCollapsed: bool) -> None:
         self.box.setProperty("collapsed", isCollapsed)
 
+    @property
+    def isOpen(self) -> bool:
+        return not self.box.property("collapsed")
+
+    def reveal(self) -> None:
+        """Bring this section to the user's eyes."""
+        self.setCollapsed(False)
+
     def refresh(self) -> None:
         for control in self.controls:
             reason = control.whyNot()

@@ -22,11 +22,13 @@ def addNode(className: str, name: str) -> Any:
 
 
 def removeNodes(nodes: Iterable[Any]) -> None:
-    """With their display nodes, which would otherwise stay behind in the views."""
+    """With their display and storage nodes, which would otherwise stay behind."""
     for node in nodes:
         if node is not None and slicer.mrmlScene.IsNodePresent(node):
-            removeNodes([node.GetNodeReference("display")])
+            helpers = [node.GetNodeReference(role) for role in ("display", "storage")]
+            # In this order: the application still points to a display node until its node has gone.
             slicer.mrmlScene.RemoveNode(node)
+            removeNodes(helpers)
 
 
 def indexValues(sequence: Any) -> list[str]:

@@ -26,6 +26,9 @@ class Tracking:
         self.changed = Signal()
         self.outdated = Signal()
         """The marks or settings are about to change, so what the worker is doing no longer holds."""
+        self.revision = 0
+        """Rises with each change to the outlines or the job."""
+        self.changed.connect(self._onChanged)
         self.marks = Marks(self)
         self._timelines: dict[int, Timeline] = {}
         self.mirror = mirror(clip, result, store.output, f"{clip.name} {store.title}")
@@ -131,6 +134,9 @@ class Tracking:
         self.outdated.emit()
         self.mirror.close()
         self.clip.stepped.disconnect(self._onStepped)
+
+    def _onChanged(self) -> None:
+        self.revision += 1
 
     def _onStepped(self) -> None:
         self.adoptEdits()

@@ -171,6 +171,10 @@ class SampleDataLogic:
         SampleDataLogic.sources[category, sampleName] = customDownloader
 
 
+def tr(text):
+    return text
+
+
 def module(name, *members):
     made = ModuleType(name)
     vars(made).update({member.__name__: member for member in members})
@@ -187,6 +191,7 @@ def install(applicationLogic, temporaryPath):
     slicer.util.selectModule = dialogs.selectModule
     slicer.modules.sequences.showSequenceBrowser = dialogs.showSequenceBrowser
     for made in (
+        module("slicer.i18n", tr),
         module("ctk", ctkCollapsibleButton),
         module("SampleData", SampleDataLogic),
         module(
