@@ -28,21 +28,21 @@ class Format:
     """Module and function in this package, imported on use."""
 
     def write(self, result: Result, video: Video, folder: Path, listener: Listener) -> None:
-        module, function = self.writer.split(".")
-        write: Callable[..., None] = getattr(import_module(f"{__package__}.{module}"), function)
+        module, function = self.writer.rsplit(".", 1)
+        write: Callable[..., None] = getattr(import_module(f"emasam.{module}"), function)
         write(result, video, folder / self.name, listener)
 
 
 FORMATS = {
-    "png": Format("PNG masks", "masks", "label_maps.write_pngs"),
-    "nrrd": Format("NRRD label volume", "labels.nrrd", "label_maps.write_nrrd_volume"),
-    "nifti": Format("NIfTI label volume", "labels.nii.gz", "label_maps.write_nifti_volume"),
+    "png": Format("PNG masks", "masks", "io.writers.label_maps.write_pngs"),
+    "nrrd": Format("NRRD label volume", "labels.nrrd", "io.writers.label_maps.write_nrrd_volume"),
+    "nifti": Format("NIfTI label volume", "labels.nii.gz", "io.writers.label_maps.write_nifti_volume"),
     "slicer": Format(
-        "Slicer segmentation sequence", "segmentation.seq.mrb", "slicer_sequence.write_sequence"
+        "Slicer segmentation sequence", "segmentation.seq.mrb", "io.writers.slicer_sequence.write_sequence"
     ),
-    "dicom-seg": Format("DICOM segmentation", "segmentation.dcm", "dicom_seg.write_dicom_seg"),
-    "csv": Format("CSV measurements", "measurements.csv", "frame_tables.write_measurements"),
-    "mp4": Format("Overlay video", "overlay.mp4", "overlay.write_overlay"),
+    "dicom-seg": Format("DICOM segmentation", "segmentation.dcm", "io.writers.dicom_seg.write_dicom_seg"),
+    "csv": Format("CSV measurements", "measurements.csv", "exporting.frame_tables.write_measurements"),
+    "mp4": Format("Overlay video", "exporting.overlay.mp4", "exporting.overlay.write_overlay"),
 }
 FRAMES_TABLE = "frames.csv"
 
