@@ -1,27 +1,48 @@
-"""The size of a lesion on one frame."""
+"""The size of a lesion on one frame, and the frame to measure it on."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
 from scipy.spatial import ConvexHull, distance
 
+from emasam.core.calipers import Caliper, Diameter
 from emasam.core.masks import Mask
 
 Spacing = tuple[float, float] | None
 """A pixel's width and height in millimetres, or None if the clip is not calibrated."""
+Points = NDArray[np.float64]
+
+_SPECK = 0.1  # a separate piece under this share of the largest is a slip of the brush or of the model
+_NEIGHBOURS = 5
+_LEAK = 1.25  # times the neighbours' median area; an ellipsoid cut into five slices peaks at 1.19
 
 
 @dataclass(frozen=True)
 class Measurement:
     area: float
     longest: float
-    """The largest distance between two points of the outline."""
+    """The largest distance between two points of the outline, or the length of the user's caliper."""
     across: float
-    """The lesion's extent at a right angle to the longest diameter."""
-    height_over_width: float | None
-    """Above 1 the lesion is taller than wide. None for an empty mask."""
+    """The lesion's extent at a right angle to the longest diameter, or the length of the user's caliper."""
+    height_over_width: float
+    """Above 1 the lesion is taller than wide."""
     unit: str
-    """Of the lengths: mm or px. The area is in its square."""
+    """Of the lengths: mm, or px, which is a pixel's width. The area is in mm², or a count of pixels."""
+    calipers: Mapping[Diameter, Caliper] = field(default_factory=dict, compare=False)
+    """Where the two diameters lie."""
+    depth: Diameter = field(default=Diameter.ACROSS, compare=False)
+    """Which of them runs more nearly down the picture."""
+
+    @property
+    def by_user(self) -> bool:
+        return any(caliper.by_user for caliper in self.calipers.values())
+
+    def length(self, diameter: Diameter) -> float:
+        return self.longest if diameter is Diameter.LONGEST else self.across
 
 
 def unit_of(spacing_mm: Spacing) -> str:
@@ -29,23 +50,89 @@ def unit_of(spacing_mm: Spacing) -> str:
 
 
 def measure(mask: Mask, spacing_mm: Spacing = None) -> Measurement:
+    return measure_mask(mask, spacing_mm) or Measurement(0.0, 0.0, 0.0, None, unit_of(spacing_mm))
+
+
+def measure_mask(
+    mask: Mask,
+    spacing_mm: Spacing = None,
+    aspect: float = 1.0,
+    calipers: Mapping[Diameter, Caliper] | None = None,
+) -> Measurement | None:
+    """None for an empty mask: a lesion that is out of sight has no size, which is not a size of zero.
+
+    Args:
+        mask: The lesion. Specks apart from it count toward the area, but not toward the diameters.
+        spacing_mm: A pixel's width and height, if the clip is calibrated.
+        aspect: A pixel's height over its width, if it is not.
+        calipers: The user's, which take the place of those that would be found.
+    """
     if not mask:
-        return Measurement(0.0, 0.0, 0.0, None, unit_of(spacing_mm))
-    dx, dy = spacing_mm or (1.0, 1.0)
-    points = outline_points(mask, spacing_mm)
-    hull = points[ConvexHull(points).vertices]
-    lengths = distance.cdist(hull, hull)
-    first, second = np.unravel_index(lengths.argmax(), lengths.shape)
-    along = (hull[second] - hull[first]) / lengths.max()
-    across = np.ptp(hull @ (-along[1], along[0]))
-    rows, columns = mask.pixels.shape
+        return None
+    scale = np.array(spacing_mm or (1.0, aspect))
+    body = without_specks(mask)
+    found = zip(Diameter, diameter_ends(outline_points(body) * scale) / scale, strict=True)
+    placed = {diameter: Caliper(*ends) for diameter, ends in found} | dict(calipers or {})
+    spans = {diameter: np.subtract(one.end, one.start) * scale for diameter, one in placed.items()}
+    lengths = {diameter: math.hypot(*span) for diameter, span in spans.items()}
+    rows, columns = body.pixels.shape
     return Measurement(
-        mask.area * dx * dy,
-        float(lengths.max()),
-        float(across),
-        rows * dy / (columns * dx),
+        mask.area * (spacing_mm[0] * spacing_mm[1] if spacing_mm else 1.0),
+        lengths[Diameter.LONGEST],
+        lengths[Diameter.ACROSS],
+        float(rows * scale[1] / (columns * scale[0])),
         unit_of(spacing_mm),
+        placed,
+        max(Diameter, key=lambda diameter: abs(spans[diameter][1]) / lengths[diameter]),
     )
+
+
+def largest_section(areas: Mapping[int, float], trusted: Collection[int] = ()) -> int | None:
+    """The frame on which the lesion is largest, or None if it is on none.
+
+    An outline that leaks for a frame or two is passed over: a frame counts for no more than its neighbours.
+
+    Args:
+        areas: The lesion's area by frame, all in one unit.
+        trusted: Frames whose outline a person drew or accepted. They count as they are.
+    """
+    frames = np.array(sorted(frame for frame, area in areas.items() if area))
+    if len(frames) < _NEIGHBOURS:
+        return max(frames.tolist(), key=areas.__getitem__, default=None)
+    sizes = np.array([areas[frame] for frame in frames.tolist()], float)
+    usual = ndimage.median_filter(sizes, _NEIGHBOURS, mode="mirror")
+    borne_out = np.where(sizes > _LEAK * usual, 0, np.minimum(sizes, usual))
+    scores = np.where(np.isin(frames, list(trusted)), sizes, borne_out)
+    # A median flattens the peak, whose top is then the largest of those that tie.
+    return int(frames[np.lexsort((-frames, sizes, scores))[-1]])
+
+
+def without_specks(mask: Mask) -> Mask:
+    if ndimage.label(mask.pixels)[1] < 2:
+        return mask
+    # A thin tip breaks up into pixels, which still belong to the lesion.
+    pieces = ndimage.label(ndimage.maximum_filter(mask.pixels, 3), np.ones((3, 3)))[0] * mask.pixels
+    areas = np.bincount(pieces.ravel())
+    areas[0] = 0
+    return Mask.from_array((areas >= _SPECK * areas.max())[pieces], mask.x, mask.y)
+
+
+def diameter_ends(points: Points) -> Points:
+    """The two ends of the longest diameter of points in a plane, and the two of their extent across it."""
+    hull = points[ConvexHull(points).vertices]
+    longest = farthest_pair(hull)
+    along = (longest[1] - longest[0]) / math.dist(*longest)
+    axes = np.array([along, (-along[1], along[0])])
+    lengthwise, sideways = axes @ hull.T
+    sides = sideways.min(), sideways.max()
+    # The two widest points need not face each other, so the line is drawn half way between them.
+    middle = np.mean([lengthwise[abs(sideways - side) < 1e-9].mean() for side in sides])
+    return np.array([longest, [(middle, side) @ axes for side in sides]])
+
+
+def farthest_pair(points: Points) -> Points:
+    lengths = distance.cdist(points, points)
+    return points[list(np.unravel_index(lengths.argmax(), lengths.shape))]
 
 
 def outline_points(mask: Mask, spacing_mm: Spacing = None) -> np.ndarray:
