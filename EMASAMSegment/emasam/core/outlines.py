@@ -16,6 +16,18 @@ class State(StrEnum):
     VISIBLE = "visible"
 
 
+class Author(StrEnum):
+    """Whose word an outline is. A person's is never replaced by the model's."""
+
+    MODEL = "model"
+    MARKED = "marked"
+    """Drawn by the model from a person's box, lasso or clicks on this frame."""
+    PAINTED = "painted"
+    """A person's own mask, or their word that the lesion is not visible."""
+    ACCEPTED = "accepted"
+    """Checked by a person. No setting, weights or later run changes it."""
+
+
 @dataclass(frozen=True)
 class Outline:
     label: int
@@ -27,15 +39,32 @@ class Outline:
     source: str = ""
     """A digest of the prompts and settings behind this outline. It tells when the outline is out of date."""
     soft: SoftMask | None = None
+    author: Author = Author.MODEL
+    """A result sets this from its prompts, so a tracker need not."""
+    expected: Mask | None = None
+    """Where a hidden lesion is thought to lie. It is never measured, scored or exported as a label."""
+    expected_margin: float = 0.0
+    """How far the lesion may be from `expected`, in pixels."""
+    examined: bool = True
+    """Whether the network saw this frame. If not, the outline was carried over from one that it saw."""
+
+    def __post_init__(self) -> None:
+        if self.expected is not None and self.state is not State.HIDDEN:
+            raise ValueError("Only a hidden lesion has an expected outline.")
+        if self.prompted and self.author is Author.MODEL:
+            object.__setattr__(self, "author", Author.MARKED)
 
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {
             "mask": self.mask.to_json(),
             "soft": None if self.soft is None else self.soft.to_json(),
+            "expected": self.expected.to_json() if self.expected else None,
         }
 
     @classmethod
     def from_json(cls, record: Mapping[str, Any]) -> Self:
         soft = None if record["soft"] is None else SoftMask.from_json(record["soft"])
         decoded = {"mask": Mask.from_json(record["mask"]), "state": State(record["state"]), "soft": soft}
-        return cls(**{**record, **decoded})
+        expected = Mask.from_json(record["expected"]) if record.get("expected") else None
+        author = Author(record.get("author", Author.MODEL))
+        return cls(**{**record, **decoded, "expected": expected, "author": author})

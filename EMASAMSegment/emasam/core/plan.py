@@ -8,7 +8,7 @@ import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from emasam.core.job import Checkpoint, Job, Visit
@@ -23,14 +23,21 @@ class Stretch:
     """In the order of tracking, from the frame next to `start`."""
     anchors: tuple[Prompt, ...]
     """The prompts that stay in memory throughout."""
-    source: str
+    digest: str
+
+    @property
+    def source(self) -> str:  # until its callers have switched
+        return self.digest
 
 
-class Route:
-    """How one lesion's prompts divide the clip."""
+class LesionPlan:
+    """How one lesion's prompts divide the clip into stretches."""
 
     def __init__(self, job: Job, label: int) -> None:
-        self._lesion = lesion = job.lesions[label]
+        given = job.lesions[label]
+        self.absent = {frame for prompt in given.prompts if prompt.is_absence for frame in prompt.frames}
+        """The frames on which a person says that the lesion is not visible."""
+        self._lesion = lesion = replace(given, prompts=tuple(_single_frames(given.prompts)))
         self._restarts_at_prompts = job.settings.method is Method.GUARDED
         self._context = [
             label,
@@ -39,6 +46,7 @@ class Route:
             job.soft,
         ]
         self.prompts = {prompt.frame: prompt for prompt in lesion.prompts}
+        """Those that a tracker is shown. Of a range without the lesion, these are its two ends."""
         self.stretches = [s for s in self._divide(job.video.frames) if s.frames] if lesion.origin else []
 
     def guide(self, prompt: Prompt) -> Prompt | None:
@@ -47,9 +55,12 @@ class Route:
             return None
         return self._last_before(prompt, filter(self._stands_alone, self._lesion.prompts))
 
-    def source(self, frame: int) -> str | None:
+    def source(self, frame: int) -> str | None:  # until its callers have switched
+        return self.digest(frame)
+
+    def digest(self, frame: int) -> str | None:
         """The digest that an up-to-date outline on `frame` carries, or None if the frame gets no outline."""
-        if prompt := self.prompts.get(frame):
+        if prompt := self.prompts.get(frame) or (Prompt.not_visible(frame) if frame in self.absent else None):
             return self._digest([prompt]) if self._lesion.origin or prompt.is_absence else None
         stretch = self.stretch_at(frame)
         return stretch.source if stretch else None
@@ -59,7 +70,7 @@ class Route:
 
     def _stands_alone(self, prompt: Prompt) -> bool:
         if self._restarts_at_prompts and prompt is not self._lesion.origin:
-            return bool(prompt.box or prompt.mask)
+            return bool(prompt.bounds or prompt.mask)
         return prompt.shows_lesion
 
     def _last_before(self, prompt: Prompt, candidates: Iterable[Prompt]) -> Prompt | None:
@@ -81,10 +92,14 @@ class Route:
                 continue
             outward = [prompt for prompt in in_order[::step] if (prompt.frame - origin.frame) * step >= 0]
             for inner, outer in pairwise(outward):
+                between = range(inner.frame + step, outer.frame, step)
+                if between and between[0] in self.absent:
+                    continue
+                meeting = len(between)
                 if outer.both_ways and not outer.is_absence:
-                    yield self._stretch(outer, range(outer.frame - step, inner.frame, -step))
-                else:
-                    yield self._stretch(inner, range(inner.frame + step, outer.frame, step))
+                    meeting = 0 if outer.back_to is None else max(0, (outer.back_to - between.start) * step)
+                yield self._stretch(inner, between[:meeting])
+                yield self._stretch(outer, between[meeting:][::-1])
             yield self._stretch(outward[-1], range(outward[-1].frame + step, end, step))
 
     def _stretch(self, start: Prompt, frames: range, anchors: tuple[Prompt, ...] = ()) -> Stretch:
@@ -97,8 +112,20 @@ class Route:
     def _digest(self, prompts: list[Prompt], step: int = 0) -> str:
         guides = [guide for prompt in prompts if (guide := self.guide(prompt))]
         # both_ways only moves where stretches end, which changes none of their outlines.
-        marks = [prompt.to_json() | {"both_ways": None} for prompt in prompts + guides]
+        plain = [replace(p, both_ways=False, back_to=None, borrowed=False) for p in prompts + guides]
+        marks = [prompt.to_json() | {"both_ways": None} for prompt in plain]
         return hashlib.sha256(json.dumps([self._context, marks, step]).encode()).hexdigest()[:16]
+
+
+Route = LesionPlan  # until its callers have switched
+
+
+def _single_frames(prompts: Iterable[Prompt]) -> Iterator[Prompt]:
+    for prompt in prompts:
+        if prompt.stop is None:
+            yield prompt
+        else:
+            yield from map(Prompt.not_visible, (prompt.frame, prompt.stop - 1))
 
 
 @dataclass(frozen=True)
@@ -154,7 +181,7 @@ def _is_due(route: Route, frame: int, stored: Mapping[int, str]) -> bool:
 
 def _frames_to_track(route: Route, stretch: Stretch, stored: Mapping[int, str], wanted: range) -> list[int]:
     """From the start of the stretch to its last wanted frame that is out of date."""
-    frames = [frame for frame in stretch.frames if frame not in route.prompts]
+    frames = [frame for frame in stretch.frames if frame not in route.prompts and frame not in route.absent]
     while frames and (frames[-1] not in wanted or stored.get(frames[-1]) == stretch.source):
         frames.pop()
     return frames

@@ -48,15 +48,20 @@ _LESION_KEYS: Keys = {
     "name": (_is_a(str), "text"),
     "color": (_is_a(str), 'text like "#2ee66b"'),
     "prompts": (_is_a(list), "a list"),
+    "measuring": (_is_a(dict), "as emasam saved it"),
 }
 _PROMPT_KEYS: Keys = {
     "frame": (_is_whole, "a whole number"),
     "box": (lambda value: _are_numbers(value, 4), "four numbers, like [x0, y0, x1, y1]"),
+    "lasso": (_CLICKS[0], "a list of corners, like [[100, 60], [150, 70], [120, 110]]"),
     "include": _CLICKS,
     "exclude": _CLICKS,
     "mask": (_is_a(str), "a file name"),
     "not_visible": _FLAG,
+    "stop": (_is_whole, "a whole number"),
     "both_ways": _FLAG,
+    "back_to": (_is_whole, "a whole number"),
+    "borrowed": _FLAG,
 }
 
 
@@ -77,6 +82,7 @@ def read_prompts(path: Path | str, video_info: VideoInfo | None = None) -> dict[
         if video_info:
             for prompt in (prompt for lesion in lesions.values() for prompt in lesion.prompts):
                 prompt.check_inside(video_info.frames, video_info.width, video_info.height)
+                prompt.check_in_pixels(video_info.width, video_info.height)
         return lesions
 
 
@@ -138,7 +144,7 @@ def _lesion(record: Any, where: str, folder: Path, video: VideoInfo | None) -> R
 
 def _prompt(record: Any, where: str, folder: Path, video: VideoInfo | None) -> Record:
     prompt = _checked(record, _PROMPT_KEYS, "frame", where)
-    if prompt.get("not_visible") and any(map(prompt.get, ("box", "include", "exclude", "mask"))):
+    if prompt.get("not_visible") and any(map(prompt.get, ("box", "lasso", "include", "exclude", "mask"))):
         raise EmasamError(f'{where} has both marks and "not_visible".')
     text = prompt.get("mask")
     if text is None:

@@ -15,6 +15,7 @@ from emasam.core.plan import Route
 from emasam.core.prompts import Lesion, Lesions, Prompt, default_color
 from emasam.core.settings import Settings
 from emasam.core.video import Video
+from emasam.imaging.picture_kind import clip_kind
 from emasam.imaging.scan_area import find_scan_area
 from emasam.io.readers.opening import open_video
 from emasam.model import catalog
@@ -78,10 +79,7 @@ def track(
 def make_job(video: Video, lesions: Marks, settings: Settings = _DEFAULTS, soft: bool = False) -> Job:
     """Check the prompts against the clip, and find its scan area."""
     job = Job(video.info, _by_label(lesions), settings, soft=soft)
-    area = find_scan_area(video)
-    prompts = (prompt for lesion in job.lesions.values() for prompt in lesion.prompts)
-    # A mark outside it means that the picture was misjudged: the user knows better.
-    return replace(job, scan_area=area) if area and all(prompt.lies_in(area) for prompt in prompts) else job
+    return replace(job, scan_area=find_scan_area(video), found_picture=clip_kind(video))
 
 
 def _run(result: Result, video: Video, model: "Model", frames: range | None, listener: Listener) -> None:
