@@ -64,12 +64,12 @@ def measure_mask(
     Args:
         mask: The lesion. Specks apart from it count toward the area, but not toward the diameters.
         spacing_mm: A pixel's width and height, if the clip is calibrated.
-        aspect: A pixel's height over its width, if it is not.
+        aspect: A pixel's width over its height, if it is not.
         calipers: The user's, which take the place of those that would be found.
     """
     if not mask:
         return None
-    scale = np.array(spacing_mm or (1.0, aspect))
+    scale = np.array(spacing_mm or (1.0, 1 / aspect))
     body = without_specks(mask)
     found = zip(Diameter, diameter_ends(outline_points(body) * scale) / scale, strict=True)
     placed = {diameter: Caliper(*ends) for diameter, ends in found} | dict(calipers or {})

@@ -52,7 +52,7 @@ def test_an_absent_lesion_has_no_size():
 def test_non_square_pixels_keep_their_shape_on_an_uncalibrated_clip():
     taller_than_wide = ellipse(10, 8, 90, (0.05, 0.1))
     assert measure_mask(taller_than_wide).height_over_width < 1
-    size = measure_mask(taller_than_wide, aspect=2)
+    size = measure_mask(taller_than_wide, aspect=0.5)
     assert (size.longest, size.across, size.height_over_width) == pytest.approx((200, 160, 1.25), rel=0.02)
     assert (size.unit, size.area, size.depth) == ("px", taller_than_wide.area, Diameter.LONGEST)
 
