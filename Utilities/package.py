@@ -3,7 +3,7 @@
 import argparse
 import re
 from pathlib import Path
-from zipfile import ZIP_DEFLATED, ZipFile
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 ROOT = Path(__file__).resolve().parents[1]
 NAME = "EMASAMSegment"
@@ -14,6 +14,12 @@ def metadata() -> dict[str, str]:
     """The top CMakeLists.txt's EXTENSION_* values, under their names in an .s4ext file."""
     cmake = (ROOT / "CMakeLists.txt").read_text(encoding="utf-8")
     return {key.lower(): value for key, value in re.findall(r'set\(EXTENSION_(\w+) "(.*)"\)', cmake)}
+
+
+def engine_version() -> str:
+    source = (ROOT / NAME / "emasam" / "__init__.py").read_text(encoding="utf-8")
+    (version,) = re.findall(r'^__version__ = "(.*)"', source, re.MULTILINE)
+    return version
 
 
 def module_files() -> list[str]:
@@ -33,7 +39,8 @@ def module_files() -> list[str]:
 
 def build(archive: Path, macos_revision: int | None = None) -> None:
     top = f"{NAME}/Slicer.app/Contents/Extensions-{macos_revision}/{NAME}" if macos_revision else NAME
-    fields = {"scm": "local", "enabled": "1"} | metadata()
+    # Extensions Manager shows `scmrevision` as the version.
+    fields = {"scm": "local", "scmrevision": engine_version(), "enabled": "1"} | metadata()
     description = "".join(f"{key} {value}\n" for key, value in fields.items() if value)
     archive.parent.mkdir(parents=True, exist_ok=True)
     with ZipFile(archive, "w", ZIP_DEFLATED) as contents:
@@ -42,7 +49,10 @@ def build(archive: Path, macos_revision: int | None = None) -> None:
             contents.writestr(f"{top}/share/Slicer-{version}/{NAME}.s4ext", description)
             contents.write(ROOT / "LICENSE", f"{top}/share/Slicer-{version}/LICENSE")
             for name in module_files():
-                contents.write(ROOT / NAME / name, f"{top}/lib/Slicer-{version}/qt-scripted-modules/{name}")
+                place = f"{top}/lib/Slicer-{version}/qt-scripted-modules/{name}"
+                contents.write(
+                    ROOT / NAME / name, place, ZIP_STORED if name.endswith(".safetensors") else None
+                )
 
 
 def main() -> None:

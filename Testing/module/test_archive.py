@@ -8,6 +8,7 @@ from zipfile import ZipFile
 
 import pytest
 
+import emasam
 from support.data import ROOT
 
 MODULES = "lib/Slicer-5.12/qt-scripted-modules"
@@ -46,7 +47,9 @@ def test_the_archive_has_slicers_layout_for_both_versions(tmp_path):
         description = (
             archive.read("EMASAMSegment/share/Slicer-5.10/EMASAMSegment.s4ext").decode().splitlines()
         )
-    assert {"category Segmentation", "depends PyTorch"} <= set(description)
+    assert {"category Segmentation", "depends PyTorch", f"scmrevision {emasam.__version__}"} <= set(
+        description
+    )
     assert all(
         name.startswith(("EMASAMSegment/lib/Slicer-5.1", "EMASAMSegment/share/Slicer-5.1")) for name in names
     )
@@ -57,6 +60,18 @@ def test_the_archive_has_slicers_layout_for_both_versions(tmp_path):
     with package(tmp_path / "mac.zip", "--macos", "34045") as archive:
         bundle = "EMASAMSegment/Slicer.app/Contents/Extensions-34045/"
         assert archive.namelist() == [bundle + name for name in names]
+
+
+def test_the_wheel_and_the_archive_carry_every_file_of_the_engine_with_its_weights(installed, tmp_path):
+    def engineIn(folder):
+        files = (file for file in (folder / "emasam").rglob("*") if "__pycache__" not in file.parts)
+        return {file.relative_to(folder): file.stat().st_size for file in files if file.is_file()}
+
+    build = [sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", tmp_path]
+    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
+    with ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path)
+    assert engineIn(tmp_path) == engineIn(installed / MODULES) == engineIn(ROOT / "EMASAMSegment")
 
 
 def test_the_catalogue_entry_agrees_with_cmake(installed):

@@ -7,6 +7,7 @@ import pytest
 
 from emasam.core.errors import EmasamError
 from EMASAMSegmentLib.worker_client import client as worker
+from EMASAMSegmentLib.worker_client.process import splitCommand
 from support.slicer_app.user import waitUntil
 
 PRELUDE = """
@@ -106,4 +107,4 @@ def test_a_wrong_command_gives_a_message(user, command, message):
 
 def test_a_windows_command_keeps_its_backslashes():
     command = r'"C:\Program Files\env #2\python.exe" -m emasam worker'
-    assert worker.splitCommand(command) == [r"C:\Program Files\env #2\python.exe", "-m", "emasam", "worker"]
+    assert splitCommand(command) == [r"C:\Program Files\env #2\python.exe", "-m", "emasam", "worker"]

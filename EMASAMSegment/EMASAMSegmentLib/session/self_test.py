@@ -1,4 +1,4 @@
-"""The whole workflow on the sample, for Slicer's "Reload and Test"."""
+"""The whole workflow on the sample, for Slicer's "Reload and Test" and the catalogue's nightly test."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,6 +8,7 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 
 from EMASAMSegmentLib.session import sample
 from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
+from EMASAMSegmentLib.setup import installer
 
 _FRAMES = 24
 
@@ -19,6 +20,8 @@ class WorkflowTest(ScriptedLoadableModuleTest):
     def test_workflow(self) -> None:
         logic = EMASAMSegmentLogic()
         try:
+            if reason := logic.whyNoModel():  # a test downloads nothing
+                self.skipTest(reason)
             with TemporaryDirectory() as folder:
                 self._walk(logic, Path(folder))
         finally:
@@ -28,7 +31,9 @@ class WorkflowTest(ScriptedLoadableModuleTest):
 
     def _walk(self, logic: EMASAMSegmentLogic, folder: Path) -> None:
         self.delayDisplay("Tracking the simulated clip")
-        logic.setSettings(model="tiny", size=256)
+        logic.setSettings(size=256)
+        if onDisk := installer.downloadedReleases():
+            logic.setSettings(model=onDisk[0].name)
         logic.loadSample(frames=_FRAMES)
         assert logic.workspace
         reference = logic.workspace.run(sample.REFERENCE)

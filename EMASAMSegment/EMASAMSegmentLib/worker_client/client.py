@@ -1,28 +1,18 @@
 """The client of `emasam worker`: a child process that keeps torch, and its crashes, out of Slicer."""
 
-import logging
-import os
-import shlex
-import shutil
-import sys
 import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-import qt
-import slicer
-
-import emasam
 from emasam.core.errors import EmasamError
 from emasam.core.job import Engine
 from emasam.core.listener import Listener
 from emasam.core.settings import Settings
 from emasam.worker import protocol
 from emasam.worker.protocol import Message, MessageReader
-from EMASAMSegmentLib.setup import preferences
+from EMASAMSegmentLib.worker_client.process import ChildProcess, Process
 
 STOPPED = "The worker stopped unexpectedly."
 
@@ -43,36 +33,25 @@ class _Request:
     onError: Callable[[str], None]
 
 
-def splitCommand(command: str) -> list[str]:
-    """Words as a shell would split them, but with backslashes kept for Windows. No shell runs."""
-    words = shlex.shlex(command, posix=True)
-    words.whitespace_split, words.escape, words.commenters = True, "", ""
-    try:
-        return list(words)
-    except ValueError:
-        raise EmasamError("The worker's command has a quotation mark that is not closed.") from None
-
-
 class Worker:
-    """Starts the process when it is first asked, and again after it has died. Replies come in order."""
+    """Starts the process when it is first asked, and again after it has died. Replies come in order.
 
-    def __init__(self, listener: Listener) -> None:
-        self._listener = listener
+    worker = Worker(listener, ChildProcess())
+    worker.load(settings, onReply=print, onError=print)
+    """
+
+    def __init__(self, listener: Listener, process: Process | None = None) -> None:
+        self._listener, self._process = listener, process or ChildProcess()
         self._requests: deque[_Request] = deque()
         self._reader = MessageReader()
-        self._errorOutput = ""
         self._abandonedAt: float | None = None
         self._settings: Settings | None = None
         self._engine: Engine | None = None
-        self._process = qt.QProcess()
-        self._process.readyReadStandardOutput.connect(self._readReplies)
-        self._process.readyReadStandardError.connect(self._readErrorOutput)
-        self._process.finished.connect(lambda *_: self._onExit())
 
     @property
     def processId(self) -> int:
         """0 while there is no process."""
-        return self._process.processId()
+        return self._process.processId
 
     def load(
         self, settings: Settings, onReply: Callable[[Engine], None], onError: Callable[[str], None]
@@ -96,7 +75,7 @@ class Worker:
     def ask(self, message: Message, onReply: Callable[[Any], None], onError: Callable[[str], None]) -> None:
         """Call `onReply` with the decoded reply, or else `onError` with one line for the user."""
         if not self.processId:
-            self._start()
+            self._process.start(self._readReplies, self._onExit)
             self._send(protocol.hello(), lambda _: None, self._fail)
         self._send(message, onReply, onError)
 
@@ -108,47 +87,22 @@ class Worker:
             self._abandonedAt = time.monotonic()
 
     def waitForOutput(self, milliseconds: int) -> None:
-        self._process.waitForReadyRead(milliseconds)
+        self._process.waitForOutput(milliseconds)
 
     def close(self) -> None:
         """End the process. Whoever still waits for a reply is not called."""
         self._requests.clear()
         self._reader = MessageReader()
         self._abandonedAt = self._engine = None
-        if self.processId:
-            self._process.blockSignals(True)
-            # PythonSlicer is only a launcher. The interpreter behind it exits when its input closes.
-            self._process.closeWriteChannel()
-            self._process.kill()
-            self._process.waitForFinished(1000)
-            self._process.blockSignals(False)
-
-    def _start(self) -> None:
-        if words := splitCommand(preferences.workerCommand()):
-            variables = (
-                slicer.util.startupEnvironment()
-            )  # Slicer's Python variables would break another Python
-        else:
-            words = [shutil.which("PythonSlicer") or sys.executable, "-m", "emasam", "worker"]
-            variables = dict(os.environ)
-        environment = qt.QProcessEnvironment()
-        for name, value in variables.items():
-            environment.insert(name, value)
-        self._process.setProcessEnvironment(environment)
-        # From here `python -m emasam` finds the engine that came with this extension.
-        self._process.setWorkingDirectory(str(Path(emasam.__file__).parents[1]))
-        self._errorOutput = ""
-        self._process.start(words[0], words[1:])
-        if not self._process.waitForStarted(5000):
-            raise EmasamError(f"The worker could not be started: {words[0]} was not found, or is no program.")
+        self._process.kill()
 
     def _send(self, message: Message, onReply: Callable[[Any], None], onError: Callable[[str], None]) -> None:
         self._requests.append(_Request(message.kind, onReply, onError))
-        self._process.write(qt.QByteArray(message.to_bytes()))
+        self._process.write(message.to_bytes())
 
-    def _readReplies(self) -> None:
+    def _readReplies(self, data: bytes) -> None:
         reader = self._reader
-        for message in reader.feed(self._process.readAllStandardOutput().data()):
+        for message in reader.feed(data):
             self._take(message)
             if reader is not self._reader:  # closed meanwhile
                 return
@@ -181,15 +135,8 @@ class Worker:
             self._abandonedAt = None
         return lambda: (request.onReply if message.kind == kind else request.onError)(value)
 
-    def _readErrorOutput(self) -> None:
-        text = self._process.readAllStandardError().data().decode(errors="replace")
-        logging.debug("emasam worker: %s", text.rstrip())
-        self._errorOutput = (self._errorOutput + text)[-2000:]
-
-    def _onExit(self) -> None:
-        self._readErrorOutput()
-        lastWords = "".join(f" It said: {line}" for line in self._errorOutput.strip().splitlines()[-1:])
-        self._fail(STOPPED + lastWords)
+    def _onExit(self, lastWords: str) -> None:
+        self._fail(f"{STOPPED} It said: {lastWords}" if lastWords else STOPPED)
 
     def _fail(self, reason: str) -> None:
         waiting = [request for request in self._requests if request.kind != "hello"]
