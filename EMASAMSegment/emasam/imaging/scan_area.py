@@ -57,6 +57,12 @@ def find_scan_area(video: Video) -> Mask | None:
     return _find(video, hide_text=False)
 
 
+def sample_frames(video: Video) -> list[Frame]:
+    """A few frames from the start of `video` to its end."""
+    indices = video.samples(_SAMPLES) if hasattr(video, "samples") else spread(len(video), _SAMPLES)
+    return [video.read(index) for index in indices]
+
+
 def find_shown_area(video: Video) -> Mask | None:
     """What a report may show: the scan area or, where too little picture shows to find it, all but text."""
     return _find(video, hide_text=True)
@@ -64,8 +70,7 @@ def find_shown_area(video: Video) -> Mask | None:
 
 def _find(video: Video, hide_text: bool) -> Mask | None:
     height, width = video.info.height, video.info.width
-    indices = video.samples(_SAMPLES) if hasattr(video, "samples") else spread(len(video), _SAMPLES)
-    frames = [brightest_channel(video.read(index)) for index in indices]
+    frames = [brightest_channel(frame) for frame in sample_frames(video)]
     frames = [frame for frame in frames if np.ptp(frame) > _CLEAR]
     panels = _panel_levels(frames)
     if not panels.size:
@@ -120,15 +125,16 @@ def _tissue(evidence: _Evidence) -> Cells:
     """Large patches that move or are too thick to be text or a grey bar, with all that hangs on to them."""
     thickness = 2 * round(_MIN_THICKNESS * min(evidence.filled.shape) / 2) + 1
     solid = evidence.filled | (ndimage.uniform_filter(evidence.filled.astype(np.float32), 5) > 0.7)
-    certain = _opened(solid, thickness) | _opened(solid & evidence.moving, 5)
-    parts, count = ndimage.label(_opened(solid, 5))
+    certain = opened(solid, thickness) | opened(solid & evidence.moving, 5)
+    parts, count = ndimage.label(opened(solid, 5))
     sizes = np.bincount(parts[certain], minlength=count + 1)
     # Opening blunts the corners, such as a sector's tip.
     large = (sizes > 0.04 * sizes.max())[parts]
     return ndimage.binary_dilation(large, iterations=8, mask=evidence.level >= _BRIGHT)
 
 
-def _opened(cells: Cells, side: int) -> Cells:
+def opened(cells: Cells, side: int) -> Cells:
+    """The parts of `cells` that a square of `side` cells fits in."""
     return ndimage.maximum_filter(ndimage.minimum_filter(cells, side, mode="constant"), side)
 
 

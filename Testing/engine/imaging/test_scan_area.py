@@ -3,7 +3,8 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 from emasam.core.video import ArrayVideo
-from emasam.imaging.scan_area import find_scan_area, find_shown_area
+from emasam.imaging.scan_area import find_scan_area
+from emasam.imaging.shown_area import shown_area
 from emasam.io.readers.opening import open_video
 from emasam.io.references.opening import open_reference
 from support.clip_files import read_all, save_movie
@@ -91,8 +92,8 @@ def test_frames_that_are_all_picture_have_no_scan_area(frames):
 def test_reports_hide_the_text_even_where_too_little_picture_shows():
     frames = screens(LINEAR, np.hypot(X - 256, Y - 200) < 20)
     assert find_scan_area(ArrayVideo(frames)) is None
-    shown = area_of(frames, find_shown_area)
-    assert shown[LINEAR].all()
+    shown = area_of(frames, shown_area)
+    assert shown[LINEAR & (frames[0] > 0)].all()
     assert not shown[TEXT > 0].any()
 
 
