@@ -135,5 +135,5 @@ def _volume(picture: NDArray[Any], geometry: Matrix) -> Any:
 
 def _screenGeometry(video: Video) -> Matrix:
     """Upright in the red view, as Slicer places DICOM ultrasound."""
-    width, height = video.info.spacing_mm or (getattr(video, "pixel_aspect", 1.0), 1.0)
+    width, height = video.info.spacing_mm or (video.pixel_aspect, 1.0)
     return np.diag([-width, -height, 1.0, 1.0])

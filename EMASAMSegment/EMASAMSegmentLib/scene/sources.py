@@ -1,7 +1,7 @@
 """The files that clips come from."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -45,12 +45,7 @@ class Excerpt(Video):
     def __init__(self, whole: Video, frames: range | None = None) -> None:
         self.whole = whole
         self.frames = range(len(whole)) if frames is None else frames
-        if not self.frames or self.frames.step < 1 or self.frames[0] < 0 or self.frames[-1] >= len(whole):
-            raise EmasamError(
-                f"The frames must lie from 0 to {len(whole) - 1}, with the first before the last."
-            )
-        fps = whole.info.fps and whole.info.fps / self.frames.step
-        self.info = replace(whole.info, frames=len(self.frames), fps=fps)
+        self.info = whole.info.excerpt(self.frames)
 
     @property
     def isWholeFile(self) -> bool:
@@ -59,14 +54,10 @@ class Excerpt(Video):
 
     @property
     def numbering(self) -> Numbering:
-        return Numbering(self.frames, len(self.whole), getattr(self.whole, "frame_numbers", None))
+        return Numbering(self.frames, len(self.whole), self.whole.frame_numbers)
 
     def read(self, index: int) -> Frame:
         return self.whole.read(self.frames[index])
-
-    def seconds(self, index: int) -> float | None:
-        first, this = (self.whole.seconds(self.frames[frame]) for frame in (0, index))
-        return None if first is None or this is None else this - first
 
     def close(self) -> None:
         self.whole.close()

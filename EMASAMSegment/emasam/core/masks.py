@@ -9,6 +9,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from emasam.core.errors import EmasamError
+
 _HEADER = struct.Struct("<4I")  # x, y, width, height
 
 
@@ -105,6 +107,20 @@ class Mask(_Crop):
     """The pixels of one frame that belong to a lesion. `Mask()` is the empty mask."""
 
     _dtype = bool
+
+    @classmethod
+    def of(cls, mask: "Mask | ArrayLike") -> "Mask":
+        """`mask` as a user gives it: a `Mask`, or a whole frame with one label or with probabilities."""
+        if isinstance(mask, Mask):
+            return mask
+        values = np.asarray(mask)
+        if values.ndim != 2 or values.dtype.kind not in "buif":
+            raise EmasamError(f"A mask is numbers shaped (height, width), not {values.dtype} {values.shape}.")
+        if values.dtype.kind == "f" and np.nanmax(values, initial=0) <= 1:
+            return cls.from_array(values > 0.5)
+        if len(labels := np.unique(values[values > 0])) > 1:
+            raise EmasamError(f"The mask has {len(labels)} labels. Give one, such as mask == {labels[0]}.")
+        return cls.from_array(values > 0)
 
     @property
     def area(self) -> int:

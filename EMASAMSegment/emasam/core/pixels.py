@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from emasam.core.video import Frame
+Frame = NDArray[np.uint8]
+"""One picture: (height, width) if grey, else (height, width, 3) in RGB."""
 
 _WINDOW_SAMPLES = 8
 

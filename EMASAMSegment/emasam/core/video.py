@@ -1,46 +1,53 @@
-"""What every reader offers."""
+"""What every clip offers, wherever its frames come from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-Frame = NDArray[np.uint8]
-"""One picture: (height, width) if grey, else (height, width, 3) in RGB."""
+from emasam.core.errors import EmasamError
+from emasam.core.geometry import Matrix, VideoInfo
+from emasam.core.pixels import Frame, Window, spread, to_frame
 
-
-@dataclass(frozen=True)
-class VideoInfo:
-    frames: int
-    width: int
-    height: int
-    fps: float | None = None
-    spacing_mm: tuple[float, float] | None = None
-    """A pixel's width and height, or None if the clip is not calibrated."""
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
-
-    @classmethod
-    def from_json(cls, record: Mapping[str, Any]) -> Self:
-        spacing = record["spacing_mm"]
-        return cls(**{**record, "spacing_mm": spacing and tuple(spacing)})
+_MAX_CHANNELS = 4
 
 
 class Video(ABC):
     """Frames by number, decoded on demand. Reading in order is fast in either direction."""
 
     info: VideoInfo
+    """Its size and geometry. Results keep this, and none of what follows."""
+    path: Path | None = None
+    """The file or folder that it is read from."""
+    frame_numbers: Sequence[int] | None = None
+    """The number in each frame's own file name, which may be a date. References are matched by it."""
+    dicom_headers: Sequence[Any] = ()
+    """One for each file. They name the patient, so only a DICOM segmentation may copy from them."""
+    ijk_to_lps: Matrix | None = None
+    """Where a volume file puts column, row and frame in space, as a 4×4 matrix."""
+    is_sequence = False
+    """Whether the frames are a volume file's fourth axis, and not its third."""
 
     @abstractmethod
-    def read(self, index: int) -> Frame: ...
+    def read(self, index: int) -> Frame:
+        """The picture of frame `index`."""
+
+    @property
+    def pixel_aspect(self) -> float:
+        """A pixel's width over its height."""
+        return self.info.aspect()
 
     def seconds(self, index: int) -> float | None:
-        """When the frame was taken, counted from the first, if the clip says."""
-        return index / self.info.fps if self.info.fps else None
+        """When frame `index` was taken, counted from the first, if the clip says."""
+        return self.info.seconds(index)
+
+    def samples(self, count: int) -> list[int]:
+        """Up to `count` frames from all over the clip that are quick to reach."""
+        return spread(len(self), count)
 
     def close(self) -> None:  # noqa: B027 (most readers hold nothing open)
         pass
@@ -60,13 +67,49 @@ class ArrayVideo(Video):
 
     def __init__(
         self,
-        frames: Sequence[Frame] | NDArray[np.uint8],
+        frames: Sequence[ArrayLike] | NDArray[Any],
         fps: float | None = None,
-        spacing_mm: tuple[float, float] | None = None,
+        spacing_mm: float | Sequence[float] | None = None,
+        poses: Sequence[ArrayLike | None] | None = None,
+        slice_spacing_mm: float | None = None,
     ) -> None:
+        """Nothing is copied.
+
+        `frames` are grey, RGB or RGBA pictures of any type of number, with the channels last.
+        `fps` is the number of frames a second.
+        `spacing_mm` is a pixel's size, or its width and height.
+        `poses` has for each frame the 4×4 matrix from its pixels to millimetres in space, or None.
+        `slice_spacing_mm` is the distance between frames that are parallel slices.
+        """
+        if not len(frames):
+            raise EmasamError("A clip needs at least one frame.")
         self._frames = frames
-        height, width = frames[0].shape[:2]
-        self.info = VideoInfo(len(frames), width, height, fps, spacing_mm)
+        height, width = self._pixels(0).shape[:2]
+        self.info = VideoInfo(len(frames), width, height, fps)
+        if spacing_mm is not None:
+            self.info = self.info.calibrated(spacing_mm)
+        if slice_spacing_mm is not None:
+            self.info = self.info.with_slice_spacing(slice_spacing_mm)
+        if poses is not None:
+            self.info = self.info.with_poses(poses)
 
     def read(self, index: int) -> Frame:
-        return self._frames[index]
+        pixels = self._pixels(index)
+        self.info.check_frame_size(f"frame {index}", pixels.shape[1], pixels.shape[0])
+        if pixels.dtype == np.uint8 and pixels.shape[2:] in ((), (3,)):
+            return pixels
+        return to_frame(pixels, self._window)
+
+    @cached_property
+    def _window(self) -> Window:
+        return Window.of_clip(self._pixels, len(self))
+
+    def _pixels(self, index: int) -> NDArray[Any]:
+        pixels = np.asarray(self._frames[index])
+        is_picture = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] <= _MAX_CHANNELS)
+        if not (is_picture and pixels.size and pixels.dtype.kind in "buif"):
+            raise EmasamError(
+                f"Frame {index} has the shape {pixels.shape} and the type {pixels.dtype}. "
+                "A frame is numbers shaped (height, width), or (height, width, 1 to 4 channels)."
+            )
+        return pixels

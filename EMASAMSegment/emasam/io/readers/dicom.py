@@ -48,11 +48,16 @@ class _Frames(FileVideo):
             count, times = len(files), np.array([dicom_header.time_of_day(file.header) for file in files])
             self.frame_numbers = numbers_in_names([file.path for file in files])
         super().__init__(
-            path, count, first.Columns, first.Rows, times=times, fps=dicom_header.frame_rate(first)
+            path,
+            count,
+            first.Columns,
+            first.Rows,
+            times=times,
+            fps=dicom_header.frame_rate(first),
+            pixel_aspect=dicom_header.pixel_aspect(first),
         )
-        self.pixel_aspect = dicom_header.pixel_aspect(first)
         for file in files:
-            self._check_size(file.path.name, file.header.Columns, file.header.Rows)
+            self.info.check_frame_size(file.path.name, file.header.Columns, file.header.Rows)
             with reading(file.path):
                 file.frames  # noqa: B018 (refuses a file that is cut short)
 

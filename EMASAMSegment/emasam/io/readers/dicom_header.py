@@ -3,7 +3,7 @@
 import numpy as np
 from pydicom import Dataset
 
-from emasam.io.readers.file_video import Spacing, calibration
+from emasam.core.geometry import Spacing, calibration
 
 _TWO_DIMENSIONAL = 1
 _CENTIMETRES = 3

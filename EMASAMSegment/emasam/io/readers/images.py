@@ -25,7 +25,7 @@ class ImageFolder(FileVideo):
             super().__init__(path, len(files), *first.size)
         for index in spread(len(files), _SIZES_CHECKED_AT_ONCE):
             with open_image(files[index]) as image:
-                self._check_size(files[index].name, *image.size)
+                self.info.check_frame_size(files[index].name, *image.size)
                 if image.format == "TIFF" and getattr(image, "is_animated", False):
                     raise EmasamError(f"{files[index].name} is a stack of frames by itself. Open that file.")
         stem, count = Counter(file.stem for file in files).most_common(1)[0]
@@ -50,7 +50,7 @@ class ImageStack(FileVideo):
             super().__init__(path, getattr(image, "n_frames", 1), *image.size)
             for index in spread(len(self), _SIZES_CHECKED_AT_ONCE):
                 image.seek(index)
-                self._check_size(f"page {index}", *image.size)
+                self.info.check_frame_size(f"page {index}", *image.size)
         self._image = open_image(path)
 
     def _decode(self, index: int) -> NDArray[Any]:

@@ -43,7 +43,7 @@ class Movie(FileVideo):
         stream = self._stream
         if stream.width:
             check_limits(1, stream.width, stream.height)
-        rate, self.pixel_aspect = float(stream.guessed_rate or 0), float(stream.sample_aspect_ratio or 1)
+        rate, aspect = float(stream.guessed_rate or 0), float(stream.sample_aspect_ratio or 1)
         self._index = MovieIndex(self._container, stream)
         self._restart(0)
         first = self._picture(0)
@@ -51,14 +51,16 @@ class Movie(FileVideo):
         self._capacity = max(1, BACKWARD_BUFFER_BYTES // sum(plane.buffer_size for plane in first.planes))
         width, height = first.width, first.height
         if self._turns % 2:
-            width, height, self.pixel_aspect = height, width, 1 / self.pixel_aspect
+            width, height, aspect = height, width, 1 / aspect
         times = self._index.times
         # Containers round their timestamps, often to milliseconds, which would make 30 a second 30.003.
         steady = rate and np.allclose(times - times[:1], np.arange(len(times)) / rate, rtol=0, atol=0.002)
-        super().__init__(path, len(times), width, height, times=None if steady else times, fps=rate)
-        if abs(self.pixel_aspect - 1) > 0.01:
+        super().__init__(
+            path, len(times), width, height, times=None if steady else times, fps=rate, pixel_aspect=aspect
+        )
+        if abs(aspect - 1) > 0.01:
             listener.notice(
-                f"{path}: its pixels are {self.pixel_aspect:.3g} times as wide as high. "
+                f"{path}: its pixels are {aspect:.3g} times as wide as high. "
                 f"Coordinates count its own {width}×{height} pixels, not those that a player shows."
             )
 

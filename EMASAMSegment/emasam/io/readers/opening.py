@@ -1,18 +1,16 @@
 """Open any supported file or folder as a `Video`. Each format's library is imported only for that format."""
 
 import warnings
-from dataclasses import replace
+from contextlib import ExitStack
 from pathlib import Path
-
-import numpy as np
 
 from emasam.core.errors import EmasamError
 from emasam.core.files import IMAGE_SUFFIXES, VOLUME_SUFFIXES, has_suffix, reading, visible_files
+from emasam.core.geometry import Spacing
 from emasam.core.listener import LOG, Listener
-from emasam.io.readers.file_video import FileVideo, Spacing
+from emasam.io.readers.file_video import FileVideo
 
 MIN_SIDE = 16
-_SPACING_LIMITS_MM = (0.0001, 100.0)
 
 
 def open_video(
@@ -20,23 +18,20 @@ def open_video(
 ) -> FileVideo:
     """`spacing_mm`, a pixel's width or its width and height, takes the place of what the file says."""
     path = Path(path)
-    given = None if spacing_mm is None else np.atleast_1d(spacing_mm).astype(float).tolist()
-    low, high = _SPACING_LIMITS_MM
-    if given is not None and not (len(given) in (1, 2) and all(low <= side <= high for side in given)):
-        raise EmasamError(f"spacing must be from {low:g} to {high:g} mm for each pixel, not {spacing_mm}.")
     # Libraries warn about headers that bend a standard, and may quote a patient's name as they do.
     with reading(path), warnings.catch_warnings(action="ignore"):
         video = _open_folder(path, listener) if path.is_dir() else _open_file(path, listener)
         if min(video.info.width, video.info.height) < MIN_SIDE:
             video.close()
             raise EmasamError(f"its frames are too small: each side needs at least {MIN_SIDE} pixels.")
-    if given:
-        height_mm = given[1] if len(given) == 2 else given[0] / video.pixel_aspect
-        video.info = replace(video.info, spacing_mm=(given[0], height_mm))
+    video.info = video.info.with_counters(video.frame_numbers)
+    if spacing_mm is not None:
+        with ExitStack() as on_failure:
+            on_failure.callback(video.close)
+            video.info = video.info.calibrated(spacing_mm)
+            on_failure.pop_all()
     elif video.why_uncalibrated:
         listener.notice(f"{path} is uncalibrated: {video.why_uncalibrated}. Set the spacing by hand for mm.")
-    if video.info.spacing_mm:
-        video.pixel_aspect = video.info.spacing_mm[0] / video.info.spacing_mm[1]
     return video
 
 

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emasam.core.errors import EmasamError
-from emasam.io.readers.file_video import CutShortError, FileVideo, calibration
+from emasam.core.geometry import calibration
+from emasam.io.readers.file_video import CutShortError, FileVideo
 from emasam.io.readers.packed_stream import PackedStream
 from emasam.io.readers.volume_headers import VolumeHeader, read_header
 
