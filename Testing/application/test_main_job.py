@@ -1,0 +1,87 @@
+"""A real movie from import to comparison: in the shared Slicer, and in a new one that sets itself up."""
+
+import json
+import os
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+from PIL import Image
+
+from support.data import DATA, needs_data
+
+CLIP = DATA / "ultrasound" / "vtus_0002"
+VERSIONS = """
+import importlib.metadata
+importlib.invalidate_caches()
+{one.name.lower(): one.version for one in importlib.metadata.distributions()}
+"""
+
+pytestmark = needs_data
+
+
+@pytest.fixture
+def movie(tmp_path):
+    with av.open(tmp_path / "vtus_0002.mp4", "w") as file:
+        stream = file.add_stream("h264", 20, {"crf": "15"}, width=256, height=256)
+        for path in sorted((CLIP / "frames").iterdir()):
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(np.array(Image.open(path).convert("RGB")))))
+        file.mux(stream.encode())
+    return tmp_path / "vtus_0002.mp4"
+
+
+def trackAndCompare(app, movie):
+    """Gives the mean Dice."""
+    app.press("Import video")
+    app.type("Import path", movie, then=None)
+    app.press("Import go")
+    app.drawBox(json.loads((CLIP / "prompt.json").read_text())["box"])
+    app.press("Track")
+    app.finish()
+    assert app.run("len(logic.result.timeline())") == 91
+    app.press("From disk")
+    app.answerFile(CLIP / "masks" / "00000.png")
+    app.press("Compare")
+    app.screenshot("main job")
+    dice = app.run("logic.scores.comparison.summary.dice")
+    assert not app.run("import sys; 'torch' in sys.modules")
+    assert not [entry for entry in app.log() if entry.startswith("[WARNING]")]
+    return dice
+
+
+def test_a_movie_is_imported_tracked_and_compared(app, movie):
+    assert trackAndCompare(app, movie) > 0.7
+
+
+def test_a_new_slicer_sets_itself_up_from_the_panel_and_does_the_same(newSlicer, movie, tmp_path):
+    spare, pyTorch = (os.environ.get(f"EMASAM_{name}") for name in ("SPARE_SLICER", "PYTORCH_ARCHIVE"))
+    if not (spare and pyTorch):
+        pytest.skip("EMASAM_SPARE_SLICER and EMASAM_PYTORCH_ARCHIVE do not name a Slicer to install into")
+    app = newSlicer(Path(pyTorch).resolve(), program=Path(spare).absolute())
+    app.process.variables["HF_HOME"] = str(tmp_path / "weights")
+    app.start(borrowsPackages=False)
+    bundled = app.run(VERSIONS)
+    app.screenshot("new Slicer")
+
+    app.press("Install")
+    assert "sam2" in app.dialog()
+    app.press("OK", settles=False)
+    app.waitUntil("bool(dialog()) and 'Collecting' in control('Install output').plainText")
+    app.screenshot("installing")
+    app.waitUntil("not dialog()", seconds=3600)
+    app.settle()
+    assert app.read("Packages") == "All installed.", app.read("Message")
+    assert bundled.items() <= app.run(VERSIONS).items()
+    app.quit()
+
+    app.start(borrowsPackages=False)
+    app.process.beginTest()
+    app.press("Download")
+    app.finish()
+    assert "The worker is ready" in app.read("Message")
+    assert list((tmp_path / "weights").rglob("model.safetensors"))
+    dice = trackAndCompare(app, movie)
+    print(f"Dice {dice:.3f}")
+    assert dice > 0.7
+    app.quit()
