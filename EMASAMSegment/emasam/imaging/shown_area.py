@@ -124,12 +124,14 @@ def _look_at(frames: list[Frame], scale: int) -> _Screen:
         1, len(frames) - 1
     )
     # Some scanners' weak echoes are as sharp as letters, but letters hold still.
-    restless = opened(ndimage.uniform_filter(changes, 3) > 0.35, 9)
+    often = ndimage.uniform_filter(changes, 3) > 0.35
+    restless = ndimage.binary_dilation(opened(often, 9), iterations=4, mask=often)
+    lettered_mostly, doubtful_mostly = (np.mean(cells, axis=0) > 0.3 for cells in (lettered, doubtful))
     return _Screen(
         grainy=(np.array(grainy) & (restless | ~np.array(lettered))).any(axis=0),
         moving=changes > 0.2,
-        lettered=(np.mean(lettered, axis=0) > 0.3) & ~restless,
-        doubtful=(np.mean(doubtful, axis=0) > 0.3) & ~restless,
+        lettered=lettered_mostly & ~ndimage.maximum_filter(restless, 5),
+        doubtful=doubtful_mostly & ~ndimage.maximum_filter(restless, 5),
     )
 
 
