@@ -22,6 +22,8 @@ class Series:
     column: str
     color: str
     isPoints: bool = False
+    hasMarkers: bool = False
+    """On a line."""
 
 
 def table(owner: Any, role: str, name: str, columns: Mapping[str, Sequence[Any]]) -> Any:
@@ -49,23 +51,26 @@ def table(owner: Any, role: str, name: str, columns: Mapping[str, Sequence[Any]]
     return node
 
 
-def chart(owner: Any, role: str, name: str, yTitle: str, series: Sequence[Series]) -> Any:
-    """Over frames."""
+def chart(
+    owner: Any, role: str, name: str, yTitle: str, series: Sequence[Series], xColumn: str = FRAME
+) -> Any:
     node = _node(owner, role, "vtkMRMLPlotChartNode", name)
     old = [node.GetNthPlotSeriesNode(index) for index in range(node.GetNumberOfPlotSeriesNodes())]
     node.RemoveAllPlotSeriesNodeIDs()
     removeNodes(old)
-    node.SetXAxisTitle(FRAME)
+    node.SetXAxisTitle(xColumn)
     node.SetYAxisTitle(yTitle)
     for one in series:
         plot = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLPlotSeriesNode", one.name)
         plot.SetPlotType(plot.PlotTypeScatter)
         plot.SetAndObserveTableNodeID(one.table.GetID())
-        plot.SetXColumnName(FRAME)
+        plot.SetXColumnName(xColumn)
         plot.SetYColumnName(one.column)
         plot.SetColor(toRgb(one.color))
         plot.SetLineStyle(plot.LineStyleNone if one.isPoints else plot.LineStyleSolid)
-        plot.SetMarkerStyle(plot.MarkerStyleCircle if one.isPoints else plot.MarkerStyleNone)
+        plot.SetMarkerStyle(
+            plot.MarkerStyleCircle if one.isPoints or one.hasMarkers else plot.MarkerStyleNone
+        )
         node.AddAndObservePlotSeriesNodeID(plot.GetID())
     return node
 
@@ -79,8 +84,12 @@ def show(tableNode: Any, chartNode: Any) -> None:
     application.PropagatePlotChartSelection()
 
 
+def find(owner: Any, role: str) -> Any:
+    """The table or chart with that role, or None."""
+    return owner.GetNodeReference(f"EMASAMSegment.{role}")
+
+
 def _node(owner: Any, role: str, className: str, name: str) -> Any:
-    role = f"EMASAMSegment.{role}"
-    if owner.GetNodeReference(role) is None:
-        owner.SetNodeReferenceID(role, addNode(className, name).GetID())
-    return owner.GetNodeReference(role)
+    if find(owner, role) is None:
+        owner.SetNodeReferenceID(f"EMASAMSegment.{role}", addNode(className, name).GetID())
+    return find(owner, role)
