@@ -1,14 +1,17 @@
 """Files that version 1.0.0 wrote. Every later version must read them so."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
 import torch
 
 from emasam import Lesion, Prompt, Result, read_prompts
-from emasam.core.job import Engine
+from emasam.core.job import ModelInfo
 from emasam.core.video import VideoInfo
+from emasam.editing.editor import Editor
 from emasam.model.loading import Weights
 from emasam.tracking.confidence import Cues, Head
 from support.data import ROOT
@@ -46,15 +49,18 @@ def test_the_prompts_file():
 def test_the_results_record(result):
     job, (run,) = result.job, result.runs()
     check_lesions(job.lesions)
-    assert (job.video, job.scan_area, job.soft) == (VideoInfo(6, 160, 128, None, (0.1, 0.125)), None, True)
+    video = VideoInfo(6, 160, 128, None, (0.1, 0.125)).with_counters(range(6))
+    assert (job.video, job.scan_area, job.soft) == (video, None, True)
     settings = {"method": "guarded", "alpha0": 0.9, "gamma": 3, "threshold": 0.5, "quality": "auto"}
     settings |= {"model": "tiny", "size": 256, "device": "auto", "precision": "auto"}
     assert settings.items() <= job.settings.to_json().items()
-    assert (run.settings, run.engine) == (job.settings, Engine("tiny", TINY, 256, "cpu", "bfloat16", "1.0.0"))
+    assert (run.settings, run.engine) == (
+        job.settings,
+        ModelInfo("tiny", TINY, 256, "cpu", "bfloat16", "1.0.0"),
+    )
     assert (
         result.recorded("fingerprint") == "daf1c74c548583dfc7a5785dc2e33d608c76ff8c0a2db8f05a47775966167f33"
     )
-    assert result.recorded("frame_numbers") == [0, 1, 2, 3, 4, 5]
 
 
 def test_the_results_outlines_are_whole_and_up_to_date(result):
@@ -77,6 +83,27 @@ def test_the_results_outlines_are_whole_and_up_to_date(result):
         ("visible", 0.999, False, (67, 48, 106, 78), 891, 226722),
     ]
     assert result.pending().visits == []
+
+
+def test_reading_leaves_the_file_as_it_is_and_the_first_change_migrates_it(result):
+    outlines, original = list(result.outlines(3)), (FILES / "result.emasam").read_bytes()
+    result.statuses(), result.pending(), result.to_bytes(), result.commit()
+    assert result.path.read_bytes() == original
+    for name in ("Cyst", "Second cyst"):
+        Editor(result).restyle(3, name)
+        result.commit()
+        migrated = Result.load(result.path)
+        assert (migrated.job, list(migrated.outlines(3))) == (result.job, outlines)
+    assert (migrated.pending().visits, migrated.runs()) == ([], result.runs())
+    with closing(sqlite3.connect(result.path)) as database:
+        assert database.execute("PRAGMA user_version").fetchone() == (2,)
+
+
+def test_an_outline_that_was_out_of_date_stays_so(tmp_path):
+    file = shutil.copy(FILES / "result.emasam", tmp_path)
+    with closing(sqlite3.connect(file)) as database, database:
+        database.execute("UPDATE outlines SET source = 'earlier' WHERE label = 1 AND frame = 2")
+    assert Result.load(file).out_of_date(1) == {2}
 
 
 def test_the_tuned_weights():

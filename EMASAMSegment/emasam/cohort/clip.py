@@ -7,7 +7,6 @@ from pathlib import Path
 from emasam.cohort.entries import Entry
 from emasam.cohort.summary import LesionSummary, summarise
 from emasam.core.errors import EmasamError
-from emasam.core.job import Job
 from emasam.core.listener import Listener
 from emasam.core.prompts import Lesion
 from emasam.core.settings import Settings
@@ -50,17 +49,16 @@ def track_entry(entry: Entry, request: Request, station: Station) -> Tracked:
             lesions = read_prompts(entry.prompts, video.info)
         else:
             lesions = {1: Lesion((entry.prompts,), "Lesion 1")}
-        job = api.make_job(video, lesions, request.settings, request.soft)
         with alone_in(folder, _WAIT_SECONDS):  # a worker that is taken for dead may still be writing
             formats = exports.check_export(video, folder, request.formats)
-            how = _what_to_do(folder, job, video, request.overwrite)
+            how = _what_to_do(folder, video, request.overwrite)
             with api.track(
                 video,
                 lesions,
                 request.settings,
                 out=folder,
                 soft=request.soft,
-                overwrite=how == "tracked",
+                overwrite=request.overwrite and how != "already finished",
                 model=None if how == "already finished" else station.model(request.settings),
                 listener=listener,
             ) as result:
@@ -68,16 +66,11 @@ def track_entry(entry: Entry, request: Request, station: Station) -> Tracked:
                 return Tracked(how, [summarise(result, label) for label in result.job.lesions])
 
 
-def _what_to_do(folder: Path, job: Job, video: Video, overwrite: bool) -> str:
-    if not (folder / FILE_NAME).exists():
+def _what_to_do(folder: Path, video: Video, overwrite: bool) -> str:
+    if (earlier := api.earlier_result(folder / FILE_NAME, video, overwrite)) is None:
         return "tracked"
-    try:
-        with api.earlier_result(folder / FILE_NAME, job, api.fingerprint(video)) as earlier:
-            return "resumed" if earlier.pending().visits else "already finished"
-    except EmasamError:
-        if overwrite:
-            return "tracked"
-        raise
+    with earlier:
+        return "resumed" if earlier.pending().visits else "already finished"
 
 
 def _export(result: Result, video: Video, folder: Path, formats: list[str], listener: Listener) -> None:

@@ -1,15 +1,19 @@
 """What the frame loop is asked, and what it answers. Plain data, so that it can cross to a worker."""
 
+import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 from emasam.core.errors import EmasamError
 from emasam.core.masks import Mask
 from emasam.core.outlines import Outline
 from emasam.core.prompts import MAX_LESIONS, Lesions, lesions_from_json, lesions_to_json
-from emasam.core.settings import Picture, Settings
+from emasam.core.settings import Picture, Quality, Settings
 from emasam.core.video import VideoInfo
+
+MODEL_CHOICES = ("quality", "model", "size", "precision", "device")
+"""The settings that say what is to run, and not how it is to track."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,68 @@ class ModelInfo:
 
 
 Engine = ModelInfo  # until its callers have switched
+
+
+def settled_quality(quality: Quality, device: str) -> Quality:
+    """What `quality` comes to on a `device` such as "cpu"."""
+    return quality if quality is not Quality.AUTO else Quality.BALANCED if device == "cpu" else Quality.BEST
+
+
+@dataclass(frozen=True)
+class Run:
+    """What made some of a result's outlines."""
+
+    settings: Settings
+    """As they were asked for."""
+    engine: ModelInfo
+    quality: Quality
+    """Never `auto`."""
+    live: bool = False
+    """The outlines were shown while the frames arrived."""
+
+    @classmethod
+    def of(cls, settings: Settings, model: ModelInfo, live: bool = False) -> Self:
+        """The run of the `model` that was loaded for `settings`."""
+        return cls(settings, model, settled_quality(settings.quality, model.device), live)
+
+    def was_asked_for(self, settings: Settings) -> bool:
+        """Whether each choice of model in `settings` is as it was, or names what ran. Any device will do."""
+        engine, asked = self.engine, self.settings
+        if settings.model is None and (settings.method, settings.picture) != (asked.method, asked.picture):
+            return False  # the default weights depend on these
+        ran = {
+            "quality": self.quality,
+            "model": engine.model,
+            "size": engine.size,
+            "precision": engine.precision,
+        }
+        return all(getattr(settings, name) in (getattr(asked, name), ran[name]) for name in ran)
+
+    def is_same_model(self, other: "Run", any_precision: bool = False) -> bool:
+        """Whether `other` had the same weights, size, quality and, unless `any_precision`, arithmetic."""
+        ours, theirs = self.engine, other.engine
+        return (ours.weights, ours.size, self.quality) == (theirs.weights, theirs.size, other.quality) and (
+            any_precision or ours.precision == theirs.precision
+        )
+
+    def pin(self, settings: Settings) -> Settings:
+        """`settings`, with the weights, size and quality that they leave open chosen as in this run."""
+        # A weights file is only known by its name here, and by its path in the settings that asked for it.
+        model = settings.model or self.settings.model or self.engine.model
+        return replace(settings, model=model, size=self.engine.size, quality=self.quality)
+
+    def to_row(self) -> tuple[str, str, str, bool]:
+        return (
+            json.dumps(self.settings.to_json()),
+            json.dumps(asdict(self.engine)),
+            str(self.quality),
+            self.live,
+        )
+
+    @classmethod
+    def from_row(cls, settings: str, engine: str, quality: str, live: int) -> Self:
+        asked = Settings.from_json(json.loads(settings))
+        return cls(asked, ModelInfo(**json.loads(engine)), Quality(quality), bool(live))
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,13 +7,17 @@ digest of all that its stretch depends on. Corrections, resuming and reuse all f
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, fields, replace
 from itertools import pairwise
+from typing import Any
 
-from emasam.core.job import Checkpoint, Job, Visit
+from emasam.core.job import MODEL_CHOICES, Checkpoint, Job, Visit
 from emasam.core.prompts import Prompt
 from emasam.core.settings import Method
+
+_PAINTED = "painted"  # in place of a digest: a person's mask depends on nothing
+_ALWAYS_DIGESTED = ("method", "alpha0", "gamma", "threshold")
 
 
 @dataclass(frozen=True)
@@ -33,21 +37,21 @@ class Stretch:
 class LesionPlan:
     """How one lesion's prompts divide the clip into stretches."""
 
-    def __init__(self, job: Job, label: int) -> None:
+    def __init__(self, job: Job, label: int, context: Any = None) -> None:
+        """For the lesion `label` of `job`. `context` is what format 1's digests held beside prompts."""
         given = job.lesions[label]
-        self.absent = {frame for prompt in given.prompts if prompt.is_absence for frame in prompt.frames}
-        """The frames on which a person says that the lesion is not visible."""
+        self._absent = {frame for prompt in given.prompts if prompt.is_absence for frame in prompt.frames}
         self._lesion = lesion = replace(given, prompts=tuple(_single_frames(given.prompts)))
+        self._origin = lesion.origin
         self._restarts_at_prompts = job.settings.method is Method.GUARDED
-        self._context = [
-            label,
-            job.settings.to_json(),
-            job.scan_area.to_json() if job.scan_area else None,
-            job.soft,
-        ]
+        self._context = context or _context(job, label)
         self.prompts = {prompt.frame: prompt for prompt in lesion.prompts}
         """Those that a tracker is shown. Of a range without the lesion, these are its two ends."""
-        self.stretches = [s for s in self._divide(job.video.frames) if s.frames] if lesion.origin else []
+        self.stretches = list(self._divide(job.video.frames)) if self._origin else []
+
+    def prompt_on(self, frame: int) -> Prompt | None:
+        """Also inside a range without the lesion."""
+        return self.prompts.get(frame) or (Prompt.not_visible(frame) if frame in self._absent else None)
 
     def guide(self, prompt: Prompt) -> Prompt | None:
         """The prompt whose memory tells what the clicks of `prompt` refer to, if they need one."""
@@ -59,65 +63,102 @@ class LesionPlan:
         return self.digest(frame)
 
     def digest(self, frame: int) -> str | None:
-        """The digest that an up-to-date outline on `frame` carries, or None if the frame gets no outline."""
-        if prompt := self.prompts.get(frame) or (Prompt.not_visible(frame) if frame in self.absent else None):
-            return self._digest([prompt]) if self._lesion.origin or prompt.is_absence else None
+        """What an up-to-date outline on `frame` carries, or None if the frame gets no outline."""
+        if frame in self._absent:
+            return _PAINTED
+        if prompt := self.prompts.get(frame):
+            if not prompt.has_points:
+                return _PAINTED
+            return self._digest([prompt]) if self._origin else None
         stretch = self.stretch_at(frame)
-        return stretch.source if stretch else None
+        return stretch.digest if stretch else None
+
+    def digests(self, frames: range) -> list[str | None]:
+        """The `digest` of each of `frames`, which are consecutive."""
+        digests: list[str | None] = [None] * len(frames)
+        for stretch in self.stretches:
+            first, last = sorted((stretch.frames[0], stretch.frames[-1]))
+            start, stop = max(first, frames.start) - frames.start, min(last + 1, frames.stop) - frames.start
+            if start < stop:
+                digests[start:stop] = [stretch.digest] * (stop - start)
+        for frame in filter(frames.__contains__, self._absent.union(self.prompts)):
+            digests[frame - frames.start] = self.digest(frame)
+        return digests
 
     def stretch_at(self, frame: int) -> Stretch | None:
         return next((stretch for stretch in self.stretches if frame in stretch.frames), None)
 
+    def frames_to_follow(self, stretch: Stretch) -> list[int]:
+        """The frames of `stretch` that no prompt speaks for."""
+        return [frame for frame in stretch.frames if frame not in self.prompts and frame not in self._absent]
+
     def _stands_alone(self, prompt: Prompt) -> bool:
-        if self._restarts_at_prompts and prompt is not self._lesion.origin:
+        if self._restarts_at_prompts and prompt is not self._origin:
             return bool(prompt.bounds or prompt.mask)
         return prompt.shows_lesion
 
     def _last_before(self, prompt: Prompt, candidates: Iterable[Prompt]) -> Prompt | None:
         """The last candidate on the way from the origin to `prompt`."""
-        if (origin := self._lesion.origin) is None:
+        if self._origin is None:
             return None
-        low, high = sorted((origin.frame, prompt.frame))
+        low, high = sorted((self._origin.frame, prompt.frame))
         passed = [other for other in candidates if low <= other.frame <= high]
         return min(passed, key=lambda other: abs(other.frame - prompt.frame))
 
     def _divide(self, frame_count: int) -> Iterator[Stretch]:
-        origin = self._lesion.origin
+        origin = self._origin
         assert origin is not None
         in_order = sorted(self._lesion.prompts, key=lambda prompt: prompt.frame)
         for step, end in ((1, frame_count), (-1, -1)):
             if not self._restarts_at_prompts:
                 # As in SAM 2 itself, every prompt acts on every frame.
-                yield self._stretch(origin, range(origin.frame + step, end, step), tuple(in_order))
+                yield from self._stretch(origin, range(origin.frame + step, end, step), tuple(in_order))
                 continue
             outward = [prompt for prompt in in_order[::step] if (prompt.frame - origin.frame) * step >= 0]
             for inner, outer in pairwise(outward):
                 between = range(inner.frame + step, outer.frame, step)
-                if between and between[0] in self.absent:
+                if between and between[0] in self._absent:
                     continue
                 meeting = len(between)
                 if outer.both_ways and not outer.is_absence:
                     meeting = 0 if outer.back_to is None else max(0, (outer.back_to - between.start) * step)
-                yield self._stretch(inner, between[:meeting])
-                yield self._stretch(outer, between[meeting:][::-1])
-            yield self._stretch(outward[-1], range(outward[-1].frame + step, end, step))
+                yield from self._stretch(inner, between[:meeting])
+                yield from self._stretch(outer, between[meeting:][::-1])
+            yield from self._stretch(outward[-1], range(outward[-1].frame + step, end, step))
 
-    def _stretch(self, start: Prompt, frames: range, anchors: tuple[Prompt, ...] = ()) -> Stretch:
-        if not anchors:
+    def _stretch(self, start: Prompt, frames: range, anchors: tuple[Prompt, ...] = ()) -> Iterator[Stretch]:
+        """One, or none if there are no `frames`."""
+        if not frames:
+            return
+        if not anchors and start.is_absence:
             shown = self._last_before(start, (p for p in self._lesion.prompts if not p.is_absence))
             assert shown is not None
-            anchors = (shown, start) if start.is_absence else (start,)
-        return Stretch(start, frames, anchors, self._digest([start, *anchors], frames.step))
+            anchors = shown, start
+        anchors = anchors or (start,)
+        yield Stretch(start, frames, anchors, self._digest([start, *anchors], frames.step))
 
     def _digest(self, prompts: list[Prompt], step: int = 0) -> str:
         guides = [guide for prompt in prompts if (guide := self.guide(prompt))]
-        # both_ways only moves where stretches end, which changes none of their outlines.
-        plain = [replace(p, both_ways=False, back_to=None, borrowed=False) for p in prompts + guides]
-        marks = [prompt.to_json() | {"both_ways": None} for prompt in plain]
-        return hashlib.sha256(json.dumps([self._context, marks, step]).encode()).hexdigest()[:16]
+        # Stored digests were made with this key in place.
+        records = [prompt.essence.to_json() | {"both_ways": None} for prompt in prompts + guides]
+        return hashlib.sha256(json.dumps([self._context, records, step]).encode()).hexdigest()[:16]
 
 
 Route = LesionPlan  # until its callers have switched
+
+
+def _context(job: Job, label: int) -> list[Any]:
+    """The choice of model is judged by what really ran. A later setting counts once it leaves its default."""
+    settings = {
+        setting.name: value
+        for setting in fields(job.settings)
+        if (value := getattr(job.settings, setting.name)) != setting.default
+        or setting.name in _ALWAYS_DIGESTED
+        if setting.name not in MODEL_CHOICES
+    }
+    if job.picture is job.found_picture:
+        settings.pop("picture", None)
+    return [label, settings, job.scan_area.to_json() if job.scan_area else None, job.soft]
 
 
 def _single_frames(prompts: Iterable[Prompt]) -> Iterator[Prompt]:
@@ -137,55 +178,42 @@ class Plan:
 
 def plan(
     job: Job,
-    sources: Mapping[int, Mapping[int, str]] | None = None,
+    up_to_date: Mapping[int, Collection[int]] | None = None,
     checkpoints: Iterable[Checkpoint] = (),
     frames: range | None = None,
 ) -> Plan:
-    """The visits that bring `frames` up to date, given the `sources` of stored outlines by label and frame.
+    """The visits that finish `frames` of `job`, given by label the frames that are `up_to_date`.
 
-    Frames between a prompt and `frames` are tracked on the way.
+    Frames between a prompt and `frames` are tracked on the way, or from one of the `checkpoints` on.
     """
     wanted = range(job.video.frames) if frames is None else frames
-    saved = {checkpoint.source: checkpoint for checkpoint in checkpoints}
+    saved = {checkpoint.digest: checkpoint for checkpoint in checkpoints}
     # In this order: prompts that stand alone, prompts that need those, forward, backward.
     passes: list[dict[int, list[int]]] = [defaultdict(list) for _ in range(4)]
     resumed = []
     for label in job.lesions:
-        route, stored = Route(job, label), (sources or {}).get(label, {})
-        needed = {p for p in route.prompts.values() if p.frame in wanted and _is_due(route, p.frame, stored)}
-        for stretch in route.stretches:
-            todo = _frames_to_track(route, stretch, stored, wanted)
+        lesion, done = LesionPlan(job, label), (up_to_date or {}).get(label, ())
+        due = (prompt for frame, prompt in lesion.prompts.items() if frame in wanted and frame not in done)
+        needed = {prompt for prompt in due if lesion.digest(prompt.frame)}
+        for stretch in lesion.stretches:
+            todo = lesion.frames_to_follow(stretch)
+            while todo and (todo[-1] not in wanted or todo[-1] in done):
+                todo.pop()
             if not todo:
                 continue
             needed.update(stretch.anchors)
-            if (checkpoint := saved.get(stretch.source)) and _all_current(
-                stretch, checkpoint.frame, todo, stored
-            ):
-                todo = todo[todo.index(checkpoint.frame) + 1 :]
-                resumed.append(checkpoint)
+            if (checkpoint := saved.get(stretch.digest)) and checkpoint.frame in todo:
+                passed = todo.index(checkpoint.frame) + 1
+                if all(frame in done for frame in todo[:passed]):
+                    todo = todo[passed:]
+                    resumed.append(checkpoint)
             for frame in todo:
                 passes[2 if stretch.frames.step > 0 else 3][frame].append(label)
-        for prompt in needed | {guide for prompt in needed if (guide := route.guide(prompt))}:
-            passes[1 if route.guide(prompt) else 0][prompt.frame].append(label)
+        for prompt in needed | {guide for prompt in needed if (guide := lesion.guide(prompt))}:
+            passes[1 if lesion.guide(prompt) else 0][prompt.frame].append(label)
     visits = [
         Visit(frame, tuple(labels[frame]))
         for labels in passes
         for frame in sorted(labels, reverse=labels is passes[-1])
     ]
     return Plan(visits, tuple(resumed))
-
-
-def _is_due(route: Route, frame: int, stored: Mapping[int, str]) -> bool:
-    return route.source(frame) not in (None, stored.get(frame))
-
-
-def _frames_to_track(route: Route, stretch: Stretch, stored: Mapping[int, str], wanted: range) -> list[int]:
-    """From the start of the stretch to its last wanted frame that is out of date."""
-    frames = [frame for frame in stretch.frames if frame not in route.prompts and frame not in route.absent]
-    while frames and (frames[-1] not in wanted or stored.get(frames[-1]) == stretch.source):
-        frames.pop()
-    return frames
-
-
-def _all_current(stretch: Stretch, last: int, todo: list[int], stored: Mapping[int, str]) -> bool:
-    return last in todo and all(stored.get(frame) == stretch.source for frame in todo[: todo.index(last) + 1])

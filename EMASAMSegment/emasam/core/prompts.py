@@ -95,6 +95,13 @@ class Prompt:
         return range(self.frame, self.stop or self.frame + 1)
 
     @property
+    def essence(self) -> Self:
+        """Without the parts that change no outline, but only where stretches end or how it may be edited."""
+        if not (self.both_ways or self.borrowed):
+            return self
+        return replace(self, both_ways=False, back_to=None, borrowed=False)
+
+    @property
     def bounds(self) -> Box | None:
         """The box, or the box around the lasso."""
         if not self.lasso:

@@ -1,1 +1,1 @@
-"""Changes to prompts, with undo, for every front end."""
+"""The one way in for changes to a result, shared by the panel, live mode and the command line."""

@@ -45,7 +45,9 @@ class Recording:
             self._container = stack.enter_context(av.open(file, "w", "matroska"))
             # Every frame is a keyframe, so that the clip steps backward as fast as forward.
             self._stream = self._container.add_stream("ffv1", options={"g": "1", "level": "3"})
-            self._stream.pix_fmt = "bgr0"  # colour can come on at any time, and costs grey frames no space
+            self._stream.codec_context.pix_fmt = (
+                "bgr0"  # colour can come on at any time, and costs grey frames no space
+            )
             self._stream.codec_context.time_base = Fraction(1, _TICKS_A_SECOND)
             self._open = stack.pop_all()
 
@@ -56,7 +58,7 @@ class Recording:
             raise EmasamError(f"The recording has reached the limit of {MAX_FRAMES:,} frames.")
         if not self.frames:
             self._started = seconds
-            self._stream.height, self._stream.width = image.shape[:2]
+            self._stream.codec_context.height, self._stream.codec_context.width = image.shape[:2]
         picture = VideoFrame.from_ndarray(to_rgb(image), format="rgb24")
         picture.pts = tick = max(self._tick + 1, round((seconds - self._started) * _TICKS_A_SECOND))
         with self._writing():

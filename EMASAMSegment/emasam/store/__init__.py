@@ -1,1 +1,1 @@
-"""The result file and its lock."""
+"""The result file: outlines, what made each, their history, the clip that they belong to, and the lock."""

@@ -1,221 +1,152 @@
 """The compact result: one SQLite file, so that a crash at any moment leaves the last commit whole."""
 
+import hashlib
 import json
-import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
-from dataclasses import asdict, dataclass
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from enum import StrEnum
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
 
 from emasam.core.errors import EmasamError
-from emasam.core.files import replacing
-from emasam.core.job import Answer, Checkpoint, Engine, Job
+from emasam.core.geometry import VideoInfo
+from emasam.core.job import Answer, Checkpoint, Job, ModelInfo, Run
 from emasam.core.masks import Mask, SoftMask
-from emasam.core.outlines import Outline, State
-from emasam.core.plan import Plan, Route, plan
-from emasam.core.settings import Settings
+from emasam.core.outlines import Author, Outline, State
+from emasam.core.plan import LesionPlan, Plan, plan
+from emasam.core.prompts import Lesion, Prompt
+from emasam.store import version_1
+from emasam.store.database import OUTLINE_COLUMNS, DamagedResultError, Database, checksum_of
+from emasam.store.history import History, Place
 
 FILE_NAME = "result.emasam"
-FORMAT_VERSION = 1
-_APPLICATION_ID = int.from_bytes(b"EMAS")
-_SCHEMA = f"""
-BEGIN;
-PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = {FORMAT_VERSION};
-CREATE TABLE record (name TEXT PRIMARY KEY, json TEXT NOT NULL);
-CREATE TABLE runs (
-    id INTEGER PRIMARY KEY, settings TEXT NOT NULL, engine TEXT NOT NULL, UNIQUE (settings, engine)
-);
-CREATE TABLE outlines (
-    label INTEGER, frame INTEGER, mask BLOB NOT NULL, confidence REAL NOT NULL, state TEXT NOT NULL,
-    prompted INTEGER NOT NULL, source TEXT NOT NULL, soft BLOB, run INTEGER REFERENCES runs,
-    PRIMARY KEY (label, frame)
-);
-CREATE TABLE checkpoints (source TEXT PRIMARY KEY, frame INTEGER NOT NULL, memory BLOB NOT NULL, run INTEGER);
-COMMIT;
-"""
-_SELECT_OUTLINES = "SELECT label, frame, mask, confidence, state, prompted, source, soft FROM outlines"
+_OUT_OF_DATE = "out of date"  # a digest that no job gives
+_AT = "WHERE label = ? AND frame = ?"
+_FRAMES_AT_ONCE = 256
 
 
-@dataclass(frozen=True)
-class Run:
-    """The settings and the engine that made some of a result's outlines."""
+class Record(StrEnum):
+    """What a result keeps beside its job. docs/result-format.md describes each."""
 
-    settings: Settings
-    engine: Engine
+    FINGERPRINT = "fingerprint"
+    FILE_DIGEST = "file_digest"
+    LISTED_LESIONS = "listed_lesions"
+    FOUND_LESIONS = "found_lesions"
+    EXPORTED = "exported"
+
+
+class FrameStatus(NamedTuple):
+    """All about an outline but its pixels."""
+
+    frame: int
+    confidence: float
+    state: State
+    author: Author
+    up_to_date: bool
+    examined: bool
+
+    @property
+    def is_doubtful(self) -> bool:
+        """The model was unsure or saw no lesion, and no person has settled it."""
+        return self.state is not State.VISIBLE and self.author in (Author.MODEL, Author.MARKED)
 
 
 class Result:
-    """A clip's outlines, with the job that asked for them. Changes reach the file on `commit` or `close`."""
+    """A clip's outlines, with the job that asked for them. Changes reach the file on `commit` or `close`.
 
-    def __init__(self, database: sqlite3.Connection, path: Path | None) -> None:
+    with Result.open("result") as result:
+        for outline in result.outlines():
+            print(outline.frame, outline.state, outline.mask.area)
+
+    To change one, use an `Editor`, whose changes can be undone.
+    """
+
+    def __init__(self, database: Database, job: Job | None = None) -> None:
         """Use `create`, `open` or `load`."""
         self._database = database
-        self.path = path
-        self._run: int | None = None
-        self._job: Job | None = None
+        self.history = History(database)
+        self._plans: dict[int, LesionPlan] = {}
+        self._runs = {
+            number: Run.from_row(*row)
+            for number, *row in database.rows("SELECT id, settings, engine, quality, live FROM runs")
+        }
+        self._job = job or self._stored_job()
+        self._begun: Run | None = None
 
     @classmethod
     def create(cls, job: Job) -> Self:
-        """An empty result in memory."""
-        result = cls(sqlite3.connect(":memory:"), None)
-        result._database.executescript(_SCHEMA)
+        """A result of `job` in memory, with no outlines but those that its prompts give pixel for pixel."""
+        result = cls(Database.create(), replace(job, lesions={}))
+        result._write_job(job, with_geometry=True)
         result.job = job
         return result
 
     @classmethod
     def open(cls, path: Path | str) -> Self:
-        """A result file, or the folder that holds it, to read or add to in place."""
+        """The result file at `path`, or in that folder, to read or change in place."""
         file = Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
         if not file.is_file():
             raise EmasamError(f"{file}: there is no such result.")
-        with _naming(file):
-            result = cls(sqlite3.connect(file), file)
-        try:
-            result._check_format()
-        except EmasamError:
-            result._database.close()
-            raise
-        return result
+        with ExitStack() as stack:
+            database = stack.enter_context(closing(Database(file)))
+            try:
+                if database.version() == 1:
+                    return cls._from_version_1(database, file)
+                database.check_contents()
+                result = cls(database)
+                for (text,) in database.rows("SELECT json FROM record UNION ALL SELECT records FROM steps"):
+                    json.loads(text)
+            except (ValueError, TypeError, LookupError, AttributeError, EmasamError) as error:
+                if isinstance(error, EmasamError) and str(error).startswith(str(file)):
+                    raise
+                raise DamagedResultError(file, error) from error
+            stack.pop_all()
+            return result
 
     @classmethod
     def load(cls, path: Path | str) -> Self:
-        """A copy in memory, which leaves the file alone."""
-        with cls.open(path) as stored, _naming(stored.path):
-            result = cls(sqlite3.connect(":memory:"), None)
-            stored._database.backup(result._database)
-        return result
+        """A copy in memory of the result at `path`, which leaves the file alone."""
+        with cls.open(path) as stored:
+            return cls(stored._database.copy(), stored.job)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        # By way of a file, because Slicer 5.10's SQLite may lack `deserialize`.
+        # By way of a file, because Slicer's SQLite has no `deserialize`.
         with TemporaryDirectory() as folder:
             Path(folder, FILE_NAME).write_bytes(data)
             return cls.load(folder)
 
-    def to_bytes(self) -> bytes:
-        self.commit()
-        # A hundred times faster, and Slicer waits on this after each click.
-        if hasattr(self._database, "serialize"):
-            return self._database.serialize()
-        with TemporaryDirectory() as folder:
-            self.save(Path(folder, FILE_NAME))
-            return Path(folder, FILE_NAME).read_bytes()
-
-    def save(self, path: Path) -> None:
-        """Write a copy. What was at `path` stays until the copy is whole."""
-        self.commit()
-        with replacing(path) as partial:
-            partial.unlink(missing_ok=True)
-            with _naming(path), closing(sqlite3.connect(partial)) as copy:
-                self._database.backup(copy)
-            # SQLite would roll a killed run's journal back into the new file.
-            path.with_name(path.name + "-journal").unlink(missing_ok=True)
+    @property
+    def path(self) -> Path | None:
+        """None for a result in memory."""
+        return self._database.path
 
     @property
-    def job(self) -> Job:
-        if self._job is None:
-            self._job = Job.from_json(self.recorded("job"))
-        return self._job
+    def has_uncommitted_changes(self) -> bool:
+        return self._database.has_uncommitted_changes
 
-    @job.setter
-    def job(self, job: Job) -> None:
-        """Outlines of lesions that are gone are dropped. The others stay until they are tracked again."""
-        self._job = job
-        self.record("job", job.to_json())
-        labels = ",".join("?" * len(job.lesions))
-        self._execute(f"DELETE FROM outlines WHERE label NOT IN ({labels})", *job.lesions)
+    def to_bytes(self) -> bytes:
+        return self._database.to_bytes()
 
-    def record(self, name: str, value: Any) -> None:
-        self._execute("REPLACE INTO record VALUES (?, ?)", name, json.dumps(value))
-
-    def recorded(self, name: str) -> Any:
-        row = self._execute("SELECT json FROM record WHERE name = ?", name).fetchone()
-        return row and json.loads(row[0])
-
-    def outline(self, frame: int, label: int = 1) -> Outline | None:
-        """None where the frame has not been tracked."""
-        row = self._execute(f"{_SELECT_OUTLINES} WHERE label = ? AND frame = ?", label, int(frame)).fetchone()
-        return row and _outline(*row)
-
-    def outlines(self, label: int = 1) -> Iterator[Outline]:
-        """One lesion's outlines in the order of frames, decoded one at a time."""
-        with _naming(self.path):
-            for row in self._execute(f"{_SELECT_OUTLINES} WHERE label = ? ORDER BY frame", label):
-                yield _outline(*row)
-
-    def timeline(self, label: int = 1) -> list[tuple[int, float, State]]:
-        """Frame, confidence and state of each outline, without decoding a mask."""
-        rows = self._execute(
-            "SELECT frame, confidence, state FROM outlines WHERE label = ? ORDER BY frame", label
-        )
-        return [(frame, confidence, State(state)) for frame, confidence, state in rows]
-
-    def tracked_frames(self) -> list[int]:
-        """The frames on which any lesion has an outline, empty or not."""
-        return [frame for (frame,) in self._execute("SELECT DISTINCT frame FROM outlines ORDER BY frame")]
-
-    def runs(self) -> list[Run]:
-        rows = self._execute(
-            "SELECT settings, engine FROM runs WHERE id IN (SELECT run FROM outlines) ORDER BY id"
-        )
-        return [
-            Run(Settings.from_json(json.loads(settings)), Engine(**json.loads(engine)))
-            for settings, engine in rows
-        ]
-
-    def pending(self, frames: range | None = None) -> Plan:
-        """What remains to be tracked. It has no visits when `frames` are all up to date."""
-        return plan(self.job, self.sources(), (), frames)
-
-    def begin(self, engine: Engine, frames: range | None = None) -> Plan:
-        """Credit the outlines that follow to `engine`, and plan them, resuming what it left unfinished."""
-        run = json.dumps(self.job.settings.to_json()), json.dumps(asdict(engine))
-        self._execute("INSERT OR IGNORE INTO runs (settings, engine) VALUES (?, ?)", *run)
-        (self._run,) = self._execute("SELECT id FROM runs WHERE settings = ? AND engine = ?", *run).fetchone()
-        rows = self._execute("SELECT source, frame, memory FROM checkpoints WHERE run = ?", self._run)
-        return plan(self.job, self.sources(), [Checkpoint(*row) for row in rows], frames)
-
-    def add(self, answer: Answer) -> None:
-        for outline in answer.outlines:
-            soft = None if outline.soft is None else outline.soft.to_bytes()
-            self._execute(
-                "REPLACE INTO outlines VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                *(outline.label, outline.frame, outline.mask.to_bytes(), outline.confidence),
-                *(str(outline.state), outline.prompted, outline.source, soft, self._run),
-            )
-        for checkpoint in answer.checkpoints:
-            values = checkpoint.source, checkpoint.frame, checkpoint.memory, self._run
-            self._execute("REPLACE INTO checkpoints VALUES (?, ?, ?, ?)", *values)
-
-    def remove(self, label: int, frames: Iterable[int]) -> None:
-        for frame in frames:
-            self._execute("DELETE FROM outlines WHERE label = ? AND frame = ?", label, frame)
-
-    def end(self) -> None:
-        """Close a run, finished or not: keep only the checkpoints that a later one can resume from."""
-        sources = self.sources()
-        unfinished = [
-            stretch.source
-            for label in self.job.lesions
-            for stretch in Route(self.job, label).stretches
-            if sources[label].get(stretch.frames[-1]) != stretch.source
-        ]
-        for (source,) in self._execute("SELECT source FROM checkpoints").fetchall():
-            if source not in unfinished:
-                self._execute("DELETE FROM checkpoints WHERE source = ?", source)
-        self._run = None
-        self.commit()
+    def save(self, path: Path | str) -> None:
+        """Write a copy. What was at `path` stays until the copy is whole."""
+        self._database.save(Path(path) / FILE_NAME if Path(path).is_dir() else Path(path))
 
     def commit(self) -> None:
-        with _naming(self.path):
-            self._database.commit()
+        self._database.commit()
 
     def close(self) -> None:
         with closing(self._database):
             self.commit()
+
+    def abandon(self) -> None:
+        """Close without what has changed since the last commit."""
+        self._database.close()
 
     def __enter__(self) -> Self:
         return self
@@ -223,42 +154,363 @@ class Result:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    # Reading
+
+    def outline(self, frame: int, label: int = 1) -> Outline | None:
+        """Of the lesion `label`. None where `frame` has not been tracked."""
+        rows = self._database.rows(f"SELECT {OUTLINE_COLUMNS} FROM outlines {_AT}", label, int(frame))
+        return _outline(*rows[0]) if rows else None
+
+    def outlines(self, label: int = 1) -> Iterator[Outline]:
+        """The outlines of the lesion `label` in the order of frames, decoded one at a time."""
+        query = f"SELECT {OUTLINE_COLUMNS} FROM outlines WHERE label = ? AND frame > ? ORDER BY frame LIMIT ?"
+        last = -1
+        while rows := self._database.rows(query, label, last, _FRAMES_AT_ONCE):
+            yield from (_outline(*row) for row in rows)
+            last = rows[-1][1]
+
+    def masks(self, label: int = 1, frames: Iterable[int] | None = None) -> NDArray[np.bool_]:
+        """The masks of the lesion `label` on `frames`, or on all, as an array of frames, rows and columns.
+
+        A frame that has not been tracked is blank, like one on which the lesion is hidden: see `statuses`.
+        """
+        video = self.job.video
+        wanted = range(video.frames) if frames is None else list(frames)
+        masks = np.zeros((len(wanted), video.height, video.width), bool)
+        for mask, frame in zip(masks, wanted, strict=True):
+            if outline := self.outline(frame, label):
+                mask[:] = outline.mask.to_array(*mask.shape)
+        return masks
+
+    def timeline(self, label: int = 1) -> list[tuple[int, float, State]]:
+        """Frame, confidence and state of each outline of the lesion `label`, without decoding a mask."""
+        rows = self._database.rows(
+            "SELECT frame, confidence, state FROM outlines WHERE label = ? ORDER BY frame", label
+        )
+        return [(frame, confidence, State(state)) for frame, confidence, state in rows]
+
+    def statuses(self, label: int = 1, frames: range | None = None) -> list[FrameStatus]:
+        """Of each outline of the lesion `label` on `frames`, or on all, without decoding a mask.
+
+        An outline is up to date if a person accepted it, or if the prompts and settings that lie behind it
+        are still the job's.
+        """
+        if label not in self.job.lesions:
+            return []
+        frames = range(self.job.video.frames) if frames is None else frames
+        rows = self._database.rows(
+            "SELECT frame, confidence, state, author, accepted, examined, source, run FROM outlines "
+            "WHERE label = ? AND frame >= ? AND frame < ? ORDER BY frame",
+            *(label, frames.start, frames.stop),
+        )
+        digests, runs = self.lesion_plan(label).digests(frames), {None, *self._serving_runs()}
+        return [
+            FrameStatus(
+                frame,
+                confidence,
+                _STATES[state],
+                Author.ACCEPTED if accepted else _AUTHORS[author],
+                bool(accepted) or (digest == (digests[frame - frames.start] or "") and run in runs),
+                bool(examined),
+            )
+            for frame, confidence, state, author, accepted, examined, digest, run in rows
+        ]
+
+    def out_of_date(self, label: int = 1) -> set[int]:
+        """The frames whose outline of the lesion `label` tracking would replace."""
+        return {status.frame for status in self.statuses(label) if not status.up_to_date}
+
+    def accepted_frames(self, label: int = 1) -> list[int]:
+        """Those on which a person has accepted the outline of the lesion `label`."""
+        query = "SELECT frame FROM outlines WHERE label = ? AND accepted ORDER BY frame"
+        return [row[0] for row in self._database.rows(query, label)]
+
+    def tracked_frames(self) -> list[int]:
+        """The frames on which any lesion has an outline, empty or not."""
+        return [row[0] for row in self._database.rows("SELECT DISTINCT frame FROM outlines ORDER BY frame")]
+
+    def pending(self, frames: range | None = None, run: Run | None = None) -> Plan:
+        """What remains to be tracked. It has no visits when `frames` are all up to date.
+
+        With a `run`, it resumes what that left unfinished.
+        """
+        rows = self._database.rows(
+            "SELECT source, frame, memory FROM checkpoints WHERE run = ?", self._number_of(run)
+        )
+        done = {
+            label: {status.frame for status in self.statuses(label) if status.up_to_date}
+            for label in self.job.lesions
+        }
+        return plan(self.job, done, [Checkpoint(*row) for row in rows], frames)
+
+    def runs(self) -> list[Run]:
+        """Those that made any of the outlines, the oldest first."""
+        used = {row[0] for row in self._database.rows("SELECT DISTINCT run FROM outlines")}
+        return [run for number, run in self._runs.items() if number in used]
+
+    def serving_runs(self) -> list[Run]:
+        """Those of `runs` whose model is one that the job's settings ask for."""
+        serving = [self._runs[number] for number in self._serving_runs()]
+        return [run for run in self.runs() if run in serving]
+
+    def run_of(self, frame: int, label: int = 1) -> Run | None:
+        """What made the outline of the lesion `label` on `frame`. None if no model did."""
+        return self._runs.get(self._database.value(f"SELECT run FROM outlines {_AT}", label, int(frame)))
+
+    def places_of(self, run: Run) -> list[Place]:
+        """Where the outlines are that `run` made."""
+        return self._database.rows("SELECT label, frame FROM outlines WHERE run = ?", self._number_of(run))
+
+    def lesion_plan(self, label: int) -> LesionPlan:
+        if label not in self._plans:
+            self._plans[label] = LesionPlan(self.job, label)
+        return self._plans[label]
+
+    def recorded(self, name: Record | str) -> Any:
+        """The value of the `Record` called `name`, or None."""
+        return self._read_record(name)
+
+    def frame_checksums(self) -> dict[int, int]:
+        """Of the pixels of the clip's frames, as far as they have been seen."""
+        return dict(self._database.rows("SELECT frame, checksum FROM frames ORDER BY frame"))
+
+    def content_digest(self) -> str:
+        """Changes with the job, and with any outline."""
+        rows = self._database.rows("SELECT checksum, source, accepted FROM outlines ORDER BY label, frame")
+        return hashlib.sha256(json.dumps([self.job.to_json(), rows]).encode()).hexdigest()[:16]
+
+    # Changing
+
+    @property
+    def job(self) -> Job:
+        return self._job
+
+    @job.setter
+    def job(self, job: Job) -> None:
+        self.set_job(job)
+
+    def set_job(self, job: Job) -> set[Place]:
+        """Change to `job`, and return where outlines changed with it.
+
+        Masks and Not visible need no model, and are stored at once. An outline goes with its prompt, with its
+        lesion, and with its lesion's last prompt. The others stay until they are tracked again.
+        """
+        old = self._job
+        self._write_job(job, with_geometry=job.video != old.video)
+        self._job, self._plans = job, {}
+        places: set[Place] = set()
+        for label in old.lesions.keys() - job.lesions.keys():
+            places |= self.remove(label, [frame for frame, _, _ in self.timeline(label)])
+        for label, lesion in job.lesions.items():
+            places |= self._follow_prompts(label, old.lesions.get(label, Lesion()), lesion)
+        return places
+
+    def add(self, answer: Answer, run: Run | None = None, up_to_date: bool = True) -> set[Place]:
+        """Store what `run` answered to the present job, and return where outlines changed.
+
+        Painted and accepted outlines stay. Unless `up_to_date`, tracking will replace the new ones.
+        """
+        number, places = self.note_run(run or self._begun), set()
+        for outline in answer.outlines:
+            place = outline.label, int(outline.frame)
+            kept = self._database.value(f"SELECT accepted FROM outlines {_AT}", *place)
+            prompt = self.lesion_plan(outline.label).prompt_on(place[1])
+            if kept is None and prompt and not prompt.has_points:  # it was removed
+                self._paint(*place, prompt.mask or Mask())
+                places.add(place)
+            elif not kept and (prompt is None or prompt.has_points):
+                digest = self.lesion_plan(outline.label).digest(place[1]) or ""
+                self._write(outline, digest if up_to_date else _OUT_OF_DATE, number)
+                places.add(place)
+        for checkpoint in answer.checkpoints:
+            values = checkpoint.digest, checkpoint.frame, checkpoint.memory, number
+            self._database.execute("REPLACE INTO checkpoints VALUES (?, ?, ?, ?)", *values)
+        return places
+
+    def remove(self, label: int, frames: Iterable[int]) -> set[Place]:
+        """Take away the outlines of the lesion `label` on `frames`, and return where there were any."""
+        return self._change("DELETE FROM outlines", "1", label, frames)
+
+    def outdate(self, label: int, frames: Iterable[int]) -> set[Place]:
+        """Have the model's outlines of the lesion `label` on `frames` tracked again. Returns their places."""
+        condition = f"source != '{_OUT_OF_DATE}' AND author != '{Author.PAINTED}'"
+        return self._change(f"UPDATE outlines SET source = '{_OUT_OF_DATE}'", condition, label, frames)
+
+    def set_accepted(self, label: int, frames: Iterable[int], accepted: bool) -> set[Place]:
+        """Say whether the outlines of the lesion `label` on `frames` are `accepted`. Returns what changed."""
+        flag = int(accepted)
+        return self._change(f"UPDATE outlines SET accepted = {flag}", f"accepted != {flag}", label, frames)
+
+    def step_through_history(self, undo: bool) -> set[Place] | None:
+        """Undo or else redo a step. Returns where outlines changed, or None if there is no such step."""
+        places = self.history.swap(undo)
+        self._job, self._plans = self._stored_job(), {}
+        return places
+
+    def note_run(self, run: Run | None) -> int | None:
+        """The number that `run` has in this result."""
+        if run is not None and self._number_of(run) is None:
+            self._runs[
+                self._database.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?)", *run.to_row())
+            ] = run
+        return self._number_of(run)
+
+    def keep_checkpoints(self, digests: set[str]) -> None:
+        """Drop those of all stretches but the ones with these `digests`."""
+        for (digest,) in self._database.rows("SELECT source FROM checkpoints"):
+            if digest not in digests:
+                self._database.execute("DELETE FROM checkpoints WHERE source = ?", digest)
+
+    def record(self, name: Record | str, value: Any) -> None:
+        """Set the `Record` called `name` to `value`, which is anything that JSON can hold."""
+        self._write_record(name, value)
+
+    def add_frame_checksums(self, checksums: Iterable[tuple[int, int]]) -> None:
+        """`checksums` are pairs of a frame and the checksum of its pixels."""
+        for pair in checksums:
+            self._database.execute("INSERT OR IGNORE INTO frames VALUES (?, ?)", *pair)
+
+    # Until their callers have switched.
+
+    def begin(self, engine: ModelInfo, frames: range | None = None) -> Plan:
+        self._begun = Run.of(self.job.settings, engine)
+        self.note_run(self._begun)
+        return self.pending(frames, self._begun)
+
+    def end(self) -> None:
+        self._begun = None
+        if not self.pending().visits:
+            self.keep_checkpoints(set())
+        self.commit()
+
     def sources(self) -> dict[int, dict[int, str]]:
-        """Each outline's digest, by label and frame."""
-        query = "SELECT frame, source FROM outlines WHERE label = ?"
-        return {label: dict(self._execute(query, label)) for label in self.job.lesions}
+        plans = {label: self.lesion_plan(label) for label in self.job.lesions}
+        return {
+            label: {
+                s.frame: plans[label].digest(s.frame) or "" if s.up_to_date else ""
+                for s in self.statuses(label)
+            }
+            for label in plans
+        }
 
-    def _check_format(self) -> None:
-        if self._execute("PRAGMA application_id").fetchone() != (_APPLICATION_ID,):
-            raise EmasamError(f"{self.path} is not an emasam result.")
-        if self._execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
-            raise EmasamError(f"{self.path} was written by a later version of emasam. Upgrade to open it.")
+    @classmethod
+    def _from_version_1(cls, database: Database, file: Path) -> Self:
+        result = cls.create(version_1.job(database))
+        result.record(Record.FINGERPRINT, version_1.record(database, Record.FINGERPRINT))
+        for outline, run, up_to_date in version_1.outlines(database, result.job):
+            result.add(Answer((outline,)), run, up_to_date)
+        result._database.replace_on_change(file)
+        return result
 
-    def _execute(self, statement: str, *values: Any) -> sqlite3.Cursor:
-        with _naming(self.path):
-            return self._database.execute(statement, values)
+    def _follow_prompts(self, label: int, old: Lesion, new: Lesion) -> set[Place]:
+        if old.prompts == new.prompts:
+            return set()
+        before, after = _by_frame(old), _by_frame(new)
+        changed = [frame for frame, prompt in after.items() if prompt != before.get(frame)]
+        places = self.set_accepted(label, changed, False)
+        for frame in changed:
+            if not after[frame].has_points:
+                self._paint(label, frame, after[frame].mask or Mask())
+                places.add((label, frame))
+        gone = before.keys() - after.keys() if after else [frame for frame, _, _ in self.timeline(label)]
+        return places | self._change("DELETE FROM outlines", "NOT accepted", label, gone)
+
+    def _paint(self, label: int, frame: int, mask: Mask) -> None:
+        state = State.VISIBLE if mask else State.HIDDEN
+        outline = Outline(label, frame, mask, float(bool(mask)), state, True, examined=False)
+        self._write(outline, self.lesion_plan(label).digest(frame) or "", None, Author.PAINTED)
+
+    def _write(self, outline: Outline, digest: str, run: int | None, author: Author | None = None) -> None:
+        place = outline.label, int(outline.frame)
+        checked = (
+            *(*place, float(outline.confidence), float(outline.expected_margin), str(outline.state)),
+            str(author or (Author.MARKED if outline.prompted else Author.MODEL)),
+            outline.mask.to_bytes(),
+            None if outline.soft is None else outline.soft.to_bytes(),
+            outline.expected.to_bytes() if outline.expected else None,
+        )
+        accepted = outline.author is Author.ACCEPTED
+        row = (
+            *checked,
+            bool(outline.prompted),
+            bool(outline.examined),
+            accepted,
+            digest,
+            run,
+            checksum_of(*checked),
+        )
+        self.history.keep_outline(*place)
+        self._database.execute(
+            f"REPLACE INTO outlines ({OUTLINE_COLUMNS}) VALUES ({', '.join('?' * len(row))})", *row
+        )
+
+    def _change(self, statement: str, condition: str, label: int, frames: Iterable[int]) -> set[Place]:
+        places = set()
+        for frame in map(int, frames):
+            if self._database.value(f"SELECT {condition} FROM outlines {_AT}", label, frame):
+                self.history.keep_outline(label, frame)
+                self._database.execute(f"{statement} {_AT}", label, frame)
+                places.add((label, frame))
+        return places
+
+    def _serving_runs(self) -> list[int]:
+        """A run that asked for something else serves too, if the very same model ran."""
+        asked = [run for run in self._runs.values() if run.was_asked_for(self.job.settings)]
+        return [number for number, run in self._runs.items() if any(map(run.is_same_model, asked))]
+
+    def _number_of(self, run: Run | None) -> int | None:
+        return next((number for number, known in self._runs.items() if known == run), None)
+
+    def _stored_job(self) -> Job:
+        return Job.from_json(self._read_record("job") | {"video": self._read_record("geometry")})
+
+    def _write_job(self, job: Job, with_geometry: bool) -> None:
+        """The geometry is kept apart because it can be large, and few edits change it."""
+        video = job.video
+        brief = VideoInfo(video.frames, video.width, video.height, video.fps, video.spacing_mm)
+        self._write_record("job", replace(job, video=brief).to_json(), undoable=True)
+        if with_geometry:
+            self._write_record("geometry", video.to_json(), undoable=True)
+
+    def _read_record(self, name: str) -> Any:
+        return json.loads(self._database.value("SELECT json FROM record WHERE name = ?", str(name)) or "null")
+
+    def _write_record(self, name: str, value: Any, undoable: bool = False) -> None:
+        text = json.dumps(value)
+        if text != self._database.value("SELECT json FROM record WHERE name = ?", str(name)):
+            if undoable:
+                self.history.keep_record(name)
+            self._database.execute("REPLACE INTO record VALUES (?, ?)", str(name), text)
 
 
-def _outline(
-    label: int,
-    frame: int,
-    mask: bytes,
-    confidence: float,
-    state: str,
-    prompted: int,
-    source: str,
-    soft: bytes | None,
-) -> Outline:
-    soft_mask = None if soft is None else SoftMask.from_bytes(soft)
+_STATES, _AUTHORS = {str(state): state for state in State}, {str(author): author for author in Author}
+
+
+def _by_frame(lesion: Lesion) -> dict[int, Prompt]:
+    """What each frame's own outline depends on."""
+    absent = Prompt.not_visible(0)
+    return {
+        frame: absent if prompt.is_absence else prompt.essence
+        for prompt in lesion.prompts
+        for frame in prompt.frames
+    }
+
+
+def _outline(*row: Any) -> Outline:
+    label, frame, confidence, margin, state, author, mask, soft, expected, prompted, examined, accepted = row[
+        :12
+    ]
     return Outline(
-        label, frame, Mask.from_bytes(mask), confidence, State(state), bool(prompted), source, soft_mask
+        label,
+        frame,
+        Mask.from_bytes(mask),
+        confidence,
+        _STATES[state],
+        bool(prompted),
+        row[12],
+        soft=None if soft is None else SoftMask.from_bytes(soft),
+        author=Author.ACCEPTED if accepted else _AUTHORS[author],
+        expected=Mask.from_bytes(expected) if expected else None,
+        expected_margin=margin,
+        examined=bool(examined),
     )
-
-
-@contextmanager
-def _naming(path: Path | None) -> Iterator[None]:
-    """Turn a full disk or a damaged file into a message that names it."""
-    try:
-        yield
-    except sqlite3.DatabaseError as error:
-        raise EmasamError(f"{path or 'The result'}: {error}.") from error

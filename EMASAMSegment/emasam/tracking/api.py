@@ -1,31 +1,37 @@
-"""Tracking from Python. The command line calls this too."""
+"""Tracking from Python. The command line and cohorts call this too."""
 
-import hashlib
+import reprlib
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from itertools import count
+from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from emasam.core.errors import EmasamError
-from emasam.core.job import Answer, Engine, Job
+from emasam.core.job import Job
 from emasam.core.listener import LOG, Listener
-from emasam.core.plan import Route
 from emasam.core.prompts import Lesion, Lesions, Prompt, default_color
 from emasam.core.settings import Settings
-from emasam.core.video import Video
+from emasam.core.video import ArrayVideo, Frame, Video
+from emasam.editing.editor import Editor
+from emasam.editing.merging import OtherPromptsError, merge_given
 from emasam.imaging.picture_kind import clip_kind
 from emasam.imaging.scan_area import find_scan_area
 from emasam.io.readers.opening import open_video
 from emasam.model import catalog
+from emasam.store.clip_identity import fingerprint as fingerprint  # until its callers have switched
+from emasam.store.clip_identity import frame_checksum, is_same_clip, remember_clip
 from emasam.store.lock import alone_in
 from emasam.store.result import FILE_NAME, Result
+from emasam.store.runs import TrackingRun, settings_to_load
 
 if TYPE_CHECKING:
     from emasam.model.network import Model
 
-Marks = Prompt | Lesion | Sequence[Prompt] | Sequence[Lesion] | Lesions
+Prompts = Prompt | Lesion | Sequence[Prompt] | Sequence[Lesion] | Lesions
 """One lesion's prompts, or several lesions."""
 
 _COMMIT_SECONDS = 1.0
@@ -34,11 +40,11 @@ _DEFAULTS = Settings()
 
 def track(
     video: Video | Path | str,
-    lesions: Marks,
+    lesions: Prompts = (),
     settings: Settings = _DEFAULTS,
     *,
     out: Path | str | None = None,
-    frames: range | None = None,
+    frames: range | tuple[int, int] | None = None,
     soft: bool = False,
     overwrite: bool = False,
     model: "Model | None" = None,
@@ -47,78 +53,137 @@ def track(
     """Outline `lesions` on every frame of `video`, or on `frames`, outward from their prompts.
 
     With `out`, the result is kept in that folder as it grows, and the same call resumes it after a stop.
-    A different result there is an error, unless `overwrite`. If only its prompts differ, the outlines that
-    they do not affect are kept. `model` saves loading it again for each clip.
+    New prompts are added to a result that is there, and only what they affect is tracked again. To change its
+    prompts, `settings` or clip takes `overwrite`. Accepted outlines always stay, and the change can be
+    undone. `soft` keeps each pixel's probability. `model` saves loading one for each clip. `listener` hears
+    of progress.
     """
-    with ExitStack() as stack:
-        clip = (
-            video if isinstance(video, Video) else stack.enter_context(open_video(video, listener=listener))
-        )
-        job = make_job(clip, lesions, settings, soft)
-        _check_trackable(job, frames)
+    if not isinstance(settings, Settings):
+        raise EmasamError(f"settings must be a Settings object, not {reprlib.repr(settings)}.")
+
+    def load(wanted: Settings) -> "Model":
+        from emasam.model.loading import load_model
+
+        return load_model(wanted, listener, model)
+
+    with _opened(video, listener) as clip, ExitStack() as stack:
+        given, wanted = _by_label(lesions), _frame_range(frames, len(clip))
+        check_prompts(given, clip)
         path = None if out is None else Path(out) / FILE_NAME
-        identity = fingerprint(clip)
+        if path is None or not path.exists():
+            check_trackable(Job(clip.info, given), wanted)  # before the folder is made
         if path:
             stack.enter_context(alone_in(path.parent))
-        earlier = earlier_result(path, job, identity) if path and path.exists() and not overwrite else None
-        with ExitStack() as on_failure:
+        earlier = earlier_result(path, clip, overwrite) if path else None
+        result = earlier or Result.create(make_job(clip, given, settings, soft))
+        with abandoned_on_error(result):
             if earlier:
-                on_failure.enter_context(earlier)
-                if not earlier.pending(frames).visits:
-                    on_failure.pop_all()
-                    return earlier
-            from emasam.model.loading import load_model
-
-            model = load_model(settings, listener, model)
-            result = earlier or on_failure.enter_context(_new_result(path, job, clip, identity, model.engine))
-            _run(result, clip, model, frames, listener)
-            on_failure.pop_all()
-            return result
+                _change(Editor(result), clip, given, settings, soft, overwrite, wanted, listener)
+            check_trackable(result.job, wanted)
+            return finish(result, clip, path, wanted, load, listener)
 
 
-def make_job(video: Video, lesions: Marks, settings: Settings = _DEFAULTS, soft: bool = False) -> Job:
-    """Check the prompts against the clip, and find its scan area."""
+def make_job(video: Video, lesions: Prompts, settings: Settings = _DEFAULTS, soft: bool = False) -> Job:
+    """Check the prompts of `lesions` against `video`, and find its scan area and its kind of picture."""
     job = Job(video.info, _by_label(lesions), settings, soft=soft)
     return replace(job, scan_area=find_scan_area(video), found_picture=clip_kind(video))
 
 
-def _run(result: Result, video: Video, model: "Model", frames: range | None, listener: Listener) -> None:
-    from emasam.tracking.tracker import Tracker
-
-    plan = result.begin(model.engine, frames)
-    committed = time.monotonic()
-    with closing(Tracker(model, result.job, plan.checkpoints)) as tracker:
-        for done, answer in enumerate(tracker.run(plan.visits, video.read), start=1):
-            result.add(answer)
-            listener.progress(done, len(plan.visits))
-            if time.monotonic() - committed > _COMMIT_SECONDS:
-                result.commit()
-                committed = time.monotonic()
-    result.end()
-
-
-def _by_label(marks: Marks) -> dict[int, Lesion]:
-    if isinstance(marks, Mapping):
-        return dict(marks)
-    items = [marks] if isinstance(marks, Prompt | Lesion) else list(marks)
-    lesions = [item for item in items if isinstance(item, Lesion)]
-    if prompts := tuple(item for item in items if isinstance(item, Prompt)):
-        lesions.insert(0, Lesion(prompts))
-    plain = Lesion()
-    return {
-        label: replace(lesion, color=default_color(label)) if lesion.color == plain.color else lesion
-        for label, lesion in enumerate(lesions, start=1)
-    }
+def earlier_result(path: Path, video: Video, overwrite: bool) -> Result | None:
+    """The result of `video` at `path`. With `overwrite`, a damaged one or another clip's counts as none."""
+    if not path.exists():
+        return None
+    try:
+        with abandoned_on_error(Result.open(path)) as result:
+            if not is_same_clip(result, video):
+                raise refusal(path, "another clip")
+            return result
+    except EmasamError:
+        if overwrite:
+            return None
+        raise
 
 
-def _check_trackable(job: Job, frames: range | None) -> None:
-    if not job.lesions:
-        raise EmasamError("There is no prompt. Mark the lesion with a box, a click or a mask.")
-    if frames is not None and not (frames.step == 1 and 0 <= frames.start < frames.stop <= job.video.frames):
-        raise EmasamError(
-            f"Frames {frames.start}:{frames.stop} are not a part of the clip's 0:{job.video.frames}."
+def change_settings(editor: Editor, settings: Settings, soft: bool, overwrite: bool) -> None:
+    """Go on with `settings` and `soft`. If that outdates any outline, it takes `overwrite`."""
+    result = editor.result
+    before = _out_of_date(result)
+    editor.set_job(replace(result.job, settings=settings, soft=soft), "Change settings")
+    if not overwrite and _out_of_date(result) - before:
+        raise refusal(result.path, "other settings")
+    runs = result.serving_runs()
+    if runs and settings.model and catalog.identity(settings.model) != runs[-1].engine.weights:
+        if not overwrite:
+            raise refusal(result.path, "other weights")
+        editor.discard_outlines()
+
+
+def change_geometry(editor: Editor, video: Video, overwrite: bool) -> None:
+    """Take what `video` says of its sizes and times, and keep what it leaves open.
+
+    To replace the result's pixel size takes `overwrite`.
+    """
+    stored, read = editor.result.job.video, video.info
+    sizes = (read.spacing_mm, read.scales) if read.is_calibrated else (stored.spacing_mm, stored.scales)
+    if stored.is_calibrated and sizes != (stored.spacing_mm, stored.scales) and not overwrite:
+        raise refusal(editor.result.path, "another pixel size")
+    places = read if read.is_sweep else stored
+    editor.set_video(
+        replace(
+            read,
+            spacing_mm=sizes[0],
+            scales=sizes[1],
+            poses=places.poses,
+            slice_spacing_mm=places.slice_spacing_mm,
         )
-    for lesion in job.lesions.values():
+    )
+
+
+def finish(
+    result: Result,
+    video: Video,
+    path: Path | None,
+    frames: range | None,
+    load: Callable[[Settings], "Model"],
+    listener: Listener,
+) -> Result:
+    """Track what `result` lacks on `frames` of `video`, and return it, kept at `path` if that is given.
+
+    `load` gives the model for some settings. Nothing is written until it has. The run is undone
+    together with any changes that led to it.
+    """
+    model, joined = None, result.has_uncommitted_changes
+    if result.pending(frames).visits:
+        if result.job.found_picture is None:
+            result.job = replace(result.job, found_picture=clip_kind(video))
+        model = load(settings_to_load(result))
+        remember_clip(result, video, ())
+    if path and result.path is None:
+        _set_aside(path, listener)
+        with result:
+            result.save(path)
+        result = Result.open(path)
+    with abandoned_on_error(result):
+        result.commit()
+        if model:
+            _run(TrackingRun(result, model.engine, frames, joined=joined), result, video, model, listener)
+        return result
+
+
+def check_prompts(lesions: Lesions, video: Video) -> None:
+    """Raise unless the prompts of `lesions` are in the pixels of `video`."""
+    info = video.info
+    for prompt in (prompt for lesion in lesions.values() for prompt in lesion.prompts):
+        prompt.check_inside(info.frames, info.width, info.height)
+        prompt.check_in_pixels(info.width, info.height)
+
+
+def check_trackable(job: Job, frames: range | None) -> None:
+    """Raise unless the prompts of `job` are enough to track `frames`."""
+    lesions = [lesion for lesion in job.lesions.values() if lesion.prompts]
+    if not lesions:
+        raise EmasamError("There is no prompt. Mark the lesion with a box, a click or a mask.")
+    for lesion in lesions:
         if lesion.origin is None:
             raise EmasamError(
                 f"No prompt shows where {lesion.name!r} is. It needs a box, a click on it or a mask."
@@ -130,62 +195,136 @@ def _check_trackable(job: Job, frames: range | None) -> None:
             )
 
 
-def fingerprint(video: Video) -> str:
-    """Tells two clips of one size apart without storing a file name, which may be a patient's."""
-    digest = hashlib.sha256()
-    for frame in sorted({0, len(video) // 2, len(video) - 1}):
-        digest.update(video.read(frame).tobytes())
-    return digest.hexdigest()
-
-
-def earlier_result(path: Path, job: Job, identity: str) -> Result:
-    """The result at `path`, which must be of this job, the clip with this fingerprint, and these weights."""
-    weights = {catalog.identity(job.settings.model)} if job.settings.model else None
-    with ExitStack() as on_failure:
-        result = on_failure.enter_context(Result.open(path))
-        old, advice = result.job, "Choose another folder, or replace it with --overwrite."
-        if result.recorded("fingerprint") != identity:
-            difference = "another clip"
-        elif (old.settings, old.soft) != (job.settings, job.soft):
-            difference = "other settings"
-        elif weights and not {run.engine.weights for run in result.runs()} <= weights:
-            difference = "other weights"
-        elif old.lesions != job.lesions:
-            difference = "other prompts"
-            advice = "Choose another folder, or correct it with --overwrite, which redoes what they affect."
-        elif old != job:
-            difference = "another length, frame rate, pixel size or scan area"
-        else:
-            on_failure.pop_all()
-            return result
-        raise EmasamError(f"{path.parent} holds a result for {difference}. {advice}")
-
-
-def _new_result(path: Path | None, job: Job, video: Video, identity: str, engine: Engine) -> Result:
-    result = Result.create(job)
-    result.record("fingerprint", identity)
-    if numbers := getattr(video, "frame_numbers", None):  # `compare` matches masks to frames by these
-        result.record("frame_numbers", list(numbers))
-    if path is None:
-        return result
-    with result:
-        with suppress(EmasamError), Result.open(path) as replaced:  # there may be none, or a damaged one
-            if _is_corrected_by(replaced, job, identity, engine):
-                _copy_current(replaced, result, engine)
-        result.save(path)
-    return Result.open(path)
-
-
-def _is_corrected_by(result: Result, job: Job, identity: str, engine: Engine) -> bool:
-    return (
-        (result.recorded("fingerprint"), result.job.video) == (identity, job.video)
-        and result.job.lesions != job.lesions
-        and all(run.engine == engine for run in result.runs())
+def refusal(path: Path | None, difference: str) -> EmasamError:
+    return EmasamError(
+        f"{path.parent if path else 'The folder'} holds a result for {difference}. "
+        "Choose another folder, or change it with --overwrite, which keeps what it replaces."
     )
 
 
-def _copy_current(old: Result, new: Result, engine: Engine) -> None:
-    new.begin(engine, range(0))
-    for label in new.job.lesions:
-        route = Route(new.job, label)
-        new.add(Answer(tuple(o for o in old.outlines(label) if o.source == route.source(o.frame))))
+@contextmanager
+def abandoned_on_error(result: Result) -> Iterator[Result]:
+    """Leave `result` open, unless something is raised: then close it without what was not committed."""
+    try:
+        yield result
+    except BaseException:
+        result.abandon()
+        raise
+
+
+def _change(
+    editor: Editor,
+    video: Video,
+    given: Lesions,
+    settings: Settings,
+    soft: bool,
+    overwrite: bool,
+    frames: range | None,
+    listener: Listener,
+) -> None:
+    result = editor.result
+    before, was_finished = result.job, not result.pending(frames).visits
+    with editor.step("Change prompts or settings"):
+        try:
+            merge_given(editor, given, overwrite)
+        except OtherPromptsError:
+            raise refusal(result.path, "other prompts") from None
+        is_correction = _prompts(result.job) != _prompts(before)
+        # A correction that names no settings goes on with the result's own, and so does repeating it.
+        is_whole = any(new.origin == before.lesions.get(label, new).origin for label, new in given.items())
+        if settings != _DEFAULTS or soft or (is_whole and (overwrite or not is_correction)):
+            change_settings(editor, settings, soft, overwrite)
+        change_geometry(editor, video, overwrite)
+        if overwrite and was_finished and result.job == before and (is_whole or not given):
+            editor.discard_outlines()
+    if dropped := sorted({frame for _, frame in _prompts(before).keys() - _prompts(result.job).keys()}):
+        listener.notice(
+            f"The earlier prompts on frames {', '.join(map(str, dropped))} are not among those given, and "
+            "are removed. emasam undo brings them back."
+        )
+
+
+def _run(run: TrackingRun, result: Result, video: Video, model: "Model", listener: Listener) -> None:
+    from emasam.tracking.tracker import Tracker
+
+    checksums: dict[int, int] = {}
+
+    def read(frame: int) -> Frame:
+        image = video.read(frame)
+        checksums[frame] = frame_checksum(image)
+        return image
+
+    committed = time.monotonic()
+    try:
+        with closing(Tracker(model, run.job, run.checkpoints)) as tracker:
+            answers = zip(run.visits, tracker.run(run.visits, read), strict=True)
+            for done, (visit, answer) in enumerate(answers, start=1):
+                run.add(answer)
+                if visit.frame in checksums:
+                    result.add_frame_checksums([(visit.frame, checksums.pop(visit.frame))])
+                listener.progress(done, len(run.visits))
+                if time.monotonic() - committed > _COMMIT_SECONDS:
+                    result.commit()
+                    committed = time.monotonic()
+    finally:
+        run.finish()
+
+
+def _set_aside(path: Path, listener: Listener) -> None:
+    if path.exists():
+        kept = next(file for n in count(1) if not (file := path.with_stem(f"replaced-{n}")).exists())
+        path.rename(kept)
+        listener.notice(f"The result that was there is kept as {kept}.")
+
+
+def _out_of_date(result: Result) -> set[tuple[int, int]]:
+    return {(label, frame) for label in result.job.lesions for frame in result.out_of_date(label)}
+
+
+def _prompts(job: Job) -> dict[tuple[int, int], Prompt]:
+    return {(label, p.frame): p for label, lesion in job.lesions.items() for p in lesion.prompts}
+
+
+@contextmanager
+def _opened(video: Any, listener: Listener) -> Iterator[Video]:
+    if isinstance(video, str | PathLike):
+        with open_video(Path(video), listener=listener) as clip:
+            yield clip
+    else:
+        yield video if isinstance(video, Video) else ArrayVideo(video)
+
+
+def _by_label(given: Any) -> dict[int, Lesion]:
+    if isinstance(given, Mapping):
+        return {label: item if isinstance(item, Lesion) else Lesion(item) for label, item in given.items()}
+    items = list(given) if isinstance(given, Sequence | Iterator) and not isinstance(given, str) else [given]
+    if not all(isinstance(item, Prompt | Lesion) for item in items):
+        raise EmasamError(
+            "Give the lesions as Prompt or Lesion objects, such as Prompt(0, box=(10, 20, 60, 50)), "
+            f"not {reprlib.repr(given)}."
+        )
+    lesions = [item for item in items if isinstance(item, Lesion)]
+    if prompts := tuple(item for item in items if isinstance(item, Prompt)):
+        lesions.insert(0, Lesion(prompts))
+    plain = Lesion()
+    return {
+        label: replace(lesion, color=default_color(label)) if lesion.color == plain.color else lesion
+        for label, lesion in enumerate(lesions, start=1)
+    }
+
+
+def _frame_range(frames: Any, total: int) -> range | None:
+    if frames is None:
+        return None
+    try:
+        start, stop = (frames.start, frames.stop) if isinstance(frames, range | slice) else frames
+        wanted = range(start or 0, total if stop is None else stop)
+    except (TypeError, ValueError):
+        raise EmasamError(
+            f"frames must be a range, such as range(10, 50), not {reprlib.repr(frames)}."
+        ) from None
+    if isinstance(frames, range | slice) and frames.step not in (None, 1):
+        raise EmasamError("frames must follow each other, without a step.")
+    if not 0 <= wanted.start < wanted.stop <= total:
+        raise EmasamError(f"Frames {wanted.start}:{wanted.stop} are not a part of the clip's 0:{total}.")
+    return wanted

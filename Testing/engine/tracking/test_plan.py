@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from emasam import Lesion, Prompt, Settings
 from emasam.core.job import Checkpoint, Job
-from emasam.core.plan import Route, plan
+from emasam.core.plan import LesionPlan, plan
 from emasam.core.video import VideoInfo
 
 FRAMES = 12
@@ -23,11 +23,17 @@ def job_of(*lesions, **settings):
 
 
 def finished(job, frames=range(FRAMES)):
-    return {label: {frame: Route(job, label).source(frame) for frame in frames} for label in job.lesions}
+    return {label: {frame: LesionPlan(job, label).digest(frame) for frame in frames} for label in job.lesions}
+
+
+def planned(job, stored=None, *arguments, **options):
+    now = finished(job)
+    done = {label: {f for f in old if old[f] == now[label][f]} for label, old in (stored or {}).items()}
+    return plan(job, done, *arguments, **options)
 
 
 def visited(*arguments, **options):
-    return [visit.frame for visit in plan(*arguments, **options).visits]
+    return [visit.frame for visit in planned(*arguments, **options).visits]
 
 
 def test_tracking_runs_outward_from_the_prompt():
@@ -55,6 +61,17 @@ def test_both_ways_also_redoes_the_frames_back_to_the_last_prompt():
     assert visited(job_of([box(4), box(9, both_ways=True)]), before) == [9, 8, 7, 6, 5]
 
 
+def test_a_correction_that_reaches_back_part_of_the_way_leaves_the_rest():
+    assert visited(job_of([box(1), box(9, back_to=6)]), finished(job_of([box(1), box(9)]))) == [9, 8, 7, 6]
+    assert visited(job_of([box(9), box(1, back_to=3)]), finished(job_of([box(9), box(1)]))) == [1, 2, 3]
+
+
+def test_a_range_without_the_lesion_is_passed_over_and_tracking_goes_on_beyond_it():
+    job = job_of([box(1), Prompt.not_visible(4, 9)])
+    assert visited(job) == [1, 4, 8, 2, 3, 9, 10, 11, 0]
+    assert [prompt.frame for prompt in LesionPlan(job, 1).stretch_at(9).anchors] == [1, 8]
+
+
 def test_removing_a_correction_redoes_its_frames():
     assert visited(job_of([box(7)]), finished(job_of([box(7), box(10)]))) == [7, 8, 9, 10, 11]
 
@@ -65,11 +82,11 @@ def test_a_lone_click_is_read_after_the_box_that_explains_it():
 
 def test_not_visible_keeps_looking_for_the_last_lesion_shown():
     job = job_of([box(0), box(4), Prompt.not_visible(8)])
-    assert [prompt.frame for prompt in Route(job, 1).stretch_at(9).anchors] == [4, 8]
+    assert [prompt.frame for prompt in LesionPlan(job, 1).stretch_at(9).anchors] == [4, 8]
 
 
 def test_a_second_lesion_leaves_the_first_alone():
-    visits = plan(job_of([box(3)], [box(5)]), finished(job_of([box(3)]))).visits
+    visits = planned(job_of([box(3)], [box(5)]), finished(job_of([box(3)]))).visits
     assert {visit.labels for visit in visits} == {(2,)}
 
 
@@ -88,13 +105,13 @@ def test_a_range_is_reached_from_the_prompt_and_no_further():
 
 def test_a_stretch_resumes_from_its_checkpoint():
     job = job_of([box(0)])
-    checkpoint = Checkpoint(Route(job, 1).source(5), 5, b"")
+    checkpoint = Checkpoint(LesionPlan(job, 1).digest(5), 5, b"")
     assert visited(job, finished(job, range(8)), [checkpoint]) == [0, *range(6, FRAMES)]
 
 
 def test_a_checkpoint_is_not_used_across_a_gap():
     job = job_of([box(0)])
-    checkpoint = Checkpoint(Route(job, 1).source(5), 5, b"")
+    checkpoint = Checkpoint(LesionPlan(job, 1).digest(5), 5, b"")
     assert visited(job, finished(job, [0, 1, 4, 5]), [checkpoint]) == list(range(FRAMES))
 
 

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
-from emasam import EmasamError, Lesion, Listener, Prompt, Result, Settings, export, track
+from emasam import ArrayVideo, EmasamError, Lesion, Listener, Prompt, Result, Settings, export, track
+from emasam.editing.editor import Editor
 from emasam.io.references.opening import open_reference
 from emasam.simulation import SimulatedClip
 from emasam.store.lock import LOCK
@@ -49,10 +50,57 @@ def test_a_refusal_says_what_differs(folder):
     for arguments, difference in (
         ((SimulatedClip(6, 160, 128, seed=1), CLIP.prompt, SETTINGS), "another clip"),
         ((CLIP, CLIP.prompt, replace(SETTINGS, gamma=3)), "other settings"),
-        ((CLIP, CORRECTED, SETTINGS), "other prompts"),
+        ((CLIP, Prompt(0, box=(5, 5, 50, 50)), SETTINGS), "other prompts"),
     ):
         with pytest.raises(EmasamError, match=f"holds a result for {difference}\\."):
             track(*arguments, out=folder)
+
+
+def prompted_frames(result):
+    return [prompt.frame for prompt in result.job.lesions[1].prompts]
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_a_lone_correction_is_added_with_the_results_settings_and_can_be_undone(model, folder, overwrite):
+    before, counter = list(Result.load(folder).outlines()), Counter()
+    for _ in range(2):
+        with track(
+            CLIP, CORRECTED[1], out=folder, overwrite=overwrite, model=model, listener=counter
+        ) as result:
+            assert (prompted_frames(result), result.job.settings, counter.total) == ([0, 4], SETTINGS, 2)
+    with track(CLIP, CLIP.prompt, SETTINGS, out=folder) as result:
+        assert prompted_frames(result) == [0, 4]
+        Editor(result).undo()
+        assert (prompted_frames(result), list(result.outlines())) == ([0], before)
+
+
+def test_an_interrupted_correction_resumes_when_it_is_repeated(model, folder):
+    class Stopper(Counter):
+        def progress(self, done, total):
+            raise KeyboardInterrupt
+
+    counter = Counter()
+    with pytest.raises(KeyboardInterrupt):
+        track(CLIP, CORRECTED, SETTINGS, out=folder, overwrite=True, model=model, listener=Stopper())
+    track(CLIP, CORRECTED, SETTINGS, out=folder, overwrite=True, model=model, listener=counter).close()
+    assert counter.total == 2
+
+
+def test_a_clip_is_known_by_every_frame_and_the_result_that_it_displaces_is_kept(model, folder):
+    frames = [CLIP.read(index).copy() for index in range(6)]
+    frames[2][60, 80] ^= 1
+    with pytest.raises(EmasamError, match="another clip"):
+        track(ArrayVideo(frames), CLIP.prompt, SETTINGS, out=folder)
+    stored = (folder / "result.emasam").read_bytes()
+    track(frames, CLIP.prompt, SETTINGS, out=folder, frames=(0, 2), overwrite=True, model=model).close()
+    assert (folder / "replaced-1.emasam").read_bytes() == stored
+
+
+def test_a_model_that_cannot_be_loaded_costs_no_outline(folder, tmp_path):
+    stored = (folder / "result.emasam").read_bytes()
+    with pytest.raises(EmasamError, match="nowhere"):
+        track(CLIP, CLIP.prompt, Settings(model="nowhere"), out=folder, overwrite=True)
+    assert (folder / "result.emasam").read_bytes() == stored
 
 
 def test_a_folder_that_another_run_is_writing_to_is_left_alone(model, folder):

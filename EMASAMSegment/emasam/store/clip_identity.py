@@ -1,0 +1,65 @@
+"""Whether a result belongs to a clip. No file name is stored for that, because it may be a patient's."""
+
+import hashlib
+import zlib
+from collections.abc import Iterable
+
+import numpy as np
+
+from emasam.core.errors import EmasamError
+from emasam.core.video import Frame, Video, VideoInfo
+from emasam.store.result import Record, Result
+
+
+def check_clip(result: Result, video: Video) -> None:
+    """Raise unless `result` was made from `video`."""
+    if difference := _difference(result, video):
+        name = result.path.parent if result.path else "The result"
+        raise EmasamError(f"{name} was made from another clip: {difference}.")
+
+
+def is_same_clip(result: Result, video: Video) -> bool:
+    """Whether each frame of `video` that `result` has seen is as it was."""
+    return _difference(result, video) is None
+
+
+def remember_clip(result: Result, video: Video, frames: Iterable[int] | None = None) -> None:
+    """Let `result` know `video` again: by its files, and by the pixels of `frames` or of all tracked ones."""
+    result.record(Record.FINGERPRINT, fingerprint(video))
+    result.record(Record.FILE_DIGEST, _file_digest(video))
+    unseen = set(result.tracked_frames() if frames is None else frames) - result.frame_checksums().keys()
+    result.add_frame_checksums((frame, frame_checksum(video.read(frame))) for frame in sorted(unseen))
+
+
+def fingerprint(video: Video) -> str:
+    """A digest of the first, middle and last frames of `video`."""
+    digest = hashlib.sha256()
+    for frame in sorted({0, len(video) // 2, len(video) - 1}):
+        digest.update(video.read(frame).tobytes())
+    return digest.hexdigest()
+
+
+def frame_checksum(image: Frame) -> int:
+    return zlib.crc32(np.ascontiguousarray(image).data)
+
+
+def _difference(result: Result, video: Video) -> str | None:
+    if (made := _size(result.job.video)) != _size(video.info):
+        return f"that had {made}, and this has {_size(video.info)}"
+    # The same bytes are the same clip, which saves decoding it, however this machine would decode them.
+    if (files := result.recorded(Record.FILE_DIGEST)) and files == _file_digest(video):
+        return None
+    if result.recorded(Record.FINGERPRINT) not in (None, fingerprint(video)):
+        return "its pictures differ"
+    for frame, checksum in result.frame_checksums().items():
+        if frame >= len(video) or frame_checksum(video.read(frame)) != checksum:
+            return f"frame {frame} differs"
+    return None
+
+
+def _file_digest(video: Video) -> str | None:
+    return None
+
+
+def _size(info: VideoInfo) -> str:
+    return f"{info.frames} frames of {info.width}×{info.height}"
