@@ -18,6 +18,7 @@ nav:
       - installing.md
       - slicer.md
       - tracking.md
+      - measuring.md
       - cohorts.md
       - evaluation.md
       - live.md

@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from emasam.evaluation.stored import compare_result as compare_result
     from emasam.evaluation.study import evaluate as evaluate
     from emasam.exporting.exports import export as export
+    from emasam.exporting.follow_up_files import Examination as Examination
+    from emasam.exporting.follow_up_files import follow_up as follow_up
+    from emasam.exporting.measuring import measure as measure
     from emasam.io.prompts_file import read_prompts as read_prompts
     from emasam.io.readers.opening import open_video as open_video
     from emasam.live.api import Live as Live
@@ -33,6 +36,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "ArrayVideo": "core.video",
     "EmasamError": "core.errors",
+    "Examination": "exporting.follow_up_files",
     "Lesion": "core.prompts",
     "Listener": "core.listener",
     "Live": "live.api",
@@ -49,7 +53,9 @@ _HOMES = {
     "evaluate": "evaluation.study",
     "export": "exporting.exports",
     "finetune": "training.finetune",
+    "follow_up": "exporting.follow_up_files",
     "load_model": "model.loading",
+    "measure": "exporting.measuring",
     "open_video": "io.readers.opening",
     "read_prompts": "io.prompts_file",
     "track": "tracking.api",

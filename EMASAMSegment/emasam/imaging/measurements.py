@@ -17,6 +17,7 @@ Spacing = tuple[float, float] | None
 Points = NDArray[np.float64]
 
 _SPECK = 0.1  # a separate piece under this share of the largest is a slip of the brush or of the model
+_ALIKE = math.cos(math.radians(20))
 _NEIGHBOURS = 5
 _LEAK = 1.25  # times the neighbours' median area; an ellipsoid cut into five slices peaks at 1.19
 
@@ -71,7 +72,7 @@ def measure_mask(
         return None
     scale = np.array(spacing_mm or (1.0, 1 / aspect))
     body = without_specks(mask)
-    found = zip(Diameter, diameter_ends(outline_points(body) * scale) / scale, strict=True)
+    found = zip(Diameter, diameter_ends(outline_points(body) * scale, scale.max()) / scale, strict=True)
     placed = {diameter: Caliper(*ends) for diameter, ends in found} | dict(calipers or {})
     spans = {diameter: np.subtract(one.end, one.start) * scale for diameter, one in placed.items()}
     lengths = {diameter: math.hypot(*span) for diameter, span in spans.items()}
@@ -112,15 +113,20 @@ def without_specks(mask: Mask) -> Mask:
         return mask
     # A thin tip breaks up into pixels, which still belong to the lesion.
     pieces = ndimage.label(ndimage.maximum_filter(mask.pixels, 3), np.ones((3, 3)))[0] * mask.pixels
-    areas = np.bincount(pieces.ravel())
-    areas[0] = 0
-    return Mask.from_array((areas >= _SPECK * areas.max())[pieces], mask.x, mask.y)
+    return Mask.from_array(large_pieces(pieces), mask.x, mask.y)
 
 
-def diameter_ends(points: Points) -> Points:
+def large_pieces(pieces: NDArray[np.integer]) -> NDArray[np.bool_]:
+    """Where the numbered `pieces` of a picture or a volume are no specks."""
+    sizes = np.bincount(pieces.ravel())
+    sizes[0] = 0
+    return (sizes >= _SPECK * sizes.max())[pieces]
+
+
+def diameter_ends(points: Points, pixel: float) -> Points:
     """The two ends of the longest diameter of points in a plane, and the two of their extent across it."""
     hull = points[ConvexHull(points).vertices]
-    longest = farthest_pair(hull)
+    longest = longest_diameter(hull, pixel)
     along = (longest[1] - longest[0]) / math.dist(*longest)
     axes = np.array([along, (-along[1], along[0])])
     lengthwise, sideways = axes @ hull.T
@@ -130,9 +136,15 @@ def diameter_ends(points: Points) -> Points:
     return np.array([longest, [(middle, side) @ axes for side in sides]])
 
 
-def farthest_pair(points: Points) -> Points:
+def longest_diameter(points: Points, pixel: float) -> Points:
+    """Its two ends, in any number of dimensions. `points` lie on pixels or voxels of the size `pixel`."""
     lengths = distance.cdist(points, points)
-    return points[list(np.unravel_index(lengths.argmax(), lengths.shape))]
+    first, second = np.unravel_index(lengths.argmax(), lengths.shape)
+    # On a blunt end many pairs nearly tie, and the winner may lie degrees askew. Their mean does not.
+    starts, ends = (points[side] for side in np.nonzero(lengths > lengths.max() - pixel))
+    alike = (ends - starts) @ (points[second] - points[first]) > _ALIKE * lengths.max() ** 2
+    start, end = starts[alike].mean(axis=0), ends[alike].mean(axis=0)
+    return (start + end) / 2 + np.outer((-0.5, 0.5), end - start) * lengths.max() / math.dist(start, end)
 
 
 def outline_points(mask: Mask, spacing_mm: Spacing = None) -> np.ndarray:
