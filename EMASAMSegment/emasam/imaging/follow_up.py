@@ -1,12 +1,13 @@
 """Each nodule's size at each visit, and how much of its first volume it has lost."""
 
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
 from emasam.core.errors import EmasamError
 from emasam.imaging.sizes import LesionSize, TrackedLesion, VolumeMethod, lesion_size
-from emasam.imaging.visits import in_order, read_dates
+from emasam.imaging.visits import in_order, months_after_treatment, read_dates
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,8 @@ def follow_up_rows(clips: Iterable[NoduleClip]) -> list[FollowUpRow]:
     dates = read_dates(clip.visit for clip in clips)
     nodules: dict[tuple[str, str], dict[object, list[NoduleClip]]] = {}
     for clip in clips:
-        visits = nodules.setdefault((clip.patient.casefold(), clip.nodule.casefold()), {})
-        visits.setdefault(dates.get(clip.visit, clip.visit.casefold()), []).append(clip)
+        visits = nodules.setdefault((_key(clip.patient), _key(clip.nodule)), {})
+        visits.setdefault(dates.get(clip.visit, _key(clip.visit)), []).append(clip)
     rows: list[FollowUpRow] = []
     for visits in nodules.values():
         named = {group[0].visit: group for group in visits.values()}
@@ -75,7 +76,7 @@ def _nodule_rows(visits: Sequence[tuple[list[NoduleClip], float | None]]) -> Ite
         if size is not first and size.volume_ml is not None:
             if first.volume_ml:
                 reduction = 100 * (first.volume_ml - size.volume_ml) / first.volume_ml
-            notes.append(_doubt_in_ratio(first, size))
+            notes.append(_doubt_in_ratio(nodule.visit, first, size))
         elif size.volume_ml is not None:
             reduction = 0.0
         longest, middle, shortest, *_ = (*(size.diameters_mm or ()), None, None, None)
@@ -84,6 +85,11 @@ def _nodule_rows(visits: Sequence[tuple[list[NoduleClip], float | None]]) -> Ite
             *(longest, middle, shortest, size.volume_ml, reduction),
             *(size.method, size.depth_difference_percent, size.by_user, " ".join(filter(None, notes))),
         )
+
+
+def _key(name: str) -> str:
+    """The same however the name was typed."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
 
 
 def _size_at(clips: Sequence[NoduleClip]) -> LesionSize:
@@ -101,9 +107,11 @@ def _size_at(clips: Sequence[NoduleClip]) -> LesionSize:
         return LesionSize(clips[0].nodule, (), why_no_volume=str(error))
 
 
-def _doubt_in_ratio(first: LesionSize, later: LesionSize) -> str:
+def _doubt_in_ratio(first_visit: str, first: LesionSize, later: LesionSize) -> str:
     if not first.volume_ml:
         return "The first visit has no volume, so there is no ratio."
+    if months_after_treatment(first_visit):
+        return f"There is no baseline, so the ratio counts from {first_visit}."
     if first.warnings:
         return "The first visit's volume is in doubt, and the ratio with it."
     if first.method is not later.method:

@@ -42,7 +42,7 @@ def in_order(visits: Sequence[str], dates: Mapping[str, date]) -> dict[str, floa
     if all(visit in dates for visit in visits):
         times = {visit: dates[visit].toordinal() / _DAYS_A_MONTH for visit in visits}
     else:
-        times = {visit: months for visit in visits if (months := _months(visit)) is not None}
+        times = {visit: months for visit in visits if (months := months_after_treatment(visit)) is not None}
     if times.keys() == set(visits):
         ordered = sorted(visits, key=lambda visit: (times[visit], not _is_baseline(visit)))
         return {visit: times[visit] - times[ordered[0]] for visit in ordered}
@@ -65,7 +65,8 @@ def _date(text: str, formats: Iterable[str]) -> date | None:
     return None
 
 
-def _months(visit: str) -> float | None:
+def months_after_treatment(visit: str) -> float | None:
+    """None unless `visit` is written as a time, such as `baseline` or `6 months`."""
     text = visit.casefold()
     if _is_baseline(text) or text == "0":
         return 0.0

@@ -48,6 +48,14 @@ def test_a_later_visit_never_stands_in_for_a_first_without_a_volume(study):
     assert "first visit has no volume" in rows[2].notes
 
 
+def test_a_name_is_the_same_however_it_was_typed_and_a_missing_baseline_is_named(study):
+    patients = {"t0": "Zoë A", "l0": "zoe\u0308  a.", "t1": "Zoë A", "l1": "Zoë A"}
+    listed = [Examination(study / name, one, f"{int(name[1]) + 1} years") for name, one in patients.items()]
+    first, later = emasam.follow_up([*listed, listed[0]])
+    assert first.volume_ml == pytest.approx(3.77, rel=0.01)
+    assert later.notes == "There is no baseline, so the ratio counts from 1 years."
+
+
 def test_growth_is_a_negative_reduction(study):
     rows = emasam.follow_up(Examination(study / n, "P1", "BA"[int(n[1])]) for n in ("t1", "l1", "t0", "l0"))
     assert rows[1].reduction_percent == pytest.approx(-700, rel=0.02)
