@@ -3,9 +3,13 @@
 from typing import Any
 
 import slicer
+from slicer.i18n import translate
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleWidget
 
+from EMASAMSegmentLib.panel import data_menu, opening
 from EMASAMSegmentLib.panel.panel import Panel
+from EMASAMSegmentLib.scene import layouts
+from EMASAMSegmentLib.scene.translation import _
 from EMASAMSegmentLib.session import sample, self_test
 from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
 
@@ -14,17 +18,26 @@ class EMASAMSegment(ScriptedLoadableModule):
     def __init__(self, parent: Any) -> None:
         super().__init__(parent)
         parent.title = "EMASAMSegment"
-        parent.categories = ["Segmentation"]
+        parent.categories = [translate("qSlicerAbstractCoreModule", "Segmentation")]
         parent.dependencies = ["Markups", "Plots", "Segmentations", "Sequences", "Tables"]
         parent.contributors = ["The EMASAMSegment contributors"]
-        parent.helpText = (
+        parent.helpText = _(
             "Mark a lesion on one frame of an ultrasound video, and it is outlined on every frame. "
-            "Work through the panel from top to bottom. For research; not a medical device."
+            "Drop a video on Slicer, drag a box around the lesion, and press Track. "
+            "For research; not a medical device."
         )
-        parent.acknowledgementText = (
+        parent.acknowledgementText = _(
             "The network is Meta's SAM 2.1, and the moving-average pointer is from EMA-SAM."
         )
-        slicer.app.connect("startupCompleted()", self._registerSample)
+        slicer.app.connect("startupCompleted()", self._onStarted)
+
+    def _onStarted(self) -> None:
+        self._registerSample()
+        layouts.register()
+        if window := slicer.util.mainWindow():
+            self._dropFilter = opening.DropFilter(window)
+            window.installEventFilter(self._dropFilter)
+            slicer.qSlicerSubjectHierarchyScriptedPlugin(None).setPythonSource(self.parent.path)
 
     def _registerSample(self) -> None:
         from SampleData import SampleDataLogic
@@ -33,7 +46,7 @@ class EMASAMSegment(ScriptedLoadableModule):
             category="EMASAMSegment",
             sampleName=sample.NAME,
             uris=sample.NAME,  # required, though nothing is downloaded
-            customDownloader=lambda _: slicer.util.getModuleLogic("EMASAMSegment").loadSample(),
+            customDownloader=lambda source: slicer.util.getModuleLogic("EMASAMSegment").loadSample(),
             thumbnailFileName=self.resourcePath("Icons/Sample.png"),
         )
 
@@ -55,6 +68,14 @@ class EMASAMSegmentWidget(ScriptedLoadableModuleWidget):
 
     def cleanup(self) -> None:
         self.panel.close()
+
+
+class EMASAMSegmentFileReader(opening.ClipReader):
+    pass
+
+
+class EMASAMSegmentSubjectHierarchyPlugin(data_menu.DataMenu):
+    pass
 
 
 class EMASAMSegmentTest(self_test.WorkflowTest):

@@ -18,11 +18,6 @@ from support.slicer_app.slice_view import SliceView
 from support.slicer_app.user import User, openModule
 
 
-def pytest_configure(config):
-    # Its successor is missing from the Qt 5 in Slicer.
-    config.addinivalue_line("filterwarnings", r"ignore:Function. 'QMouseEvent.pos:DeprecationWarning")
-
-
 @pytest.fixture(autouse=True)
 def _noSilentExceptions(monkeypatch):
     """Qt and VTK print what a slot or an observer raises, and go on."""
@@ -37,7 +32,8 @@ def _noSilentExceptions(monkeypatch):
 def _module():
     """One panel, view and worker for all tests: starting the worker takes longer than most of them."""
     catalog.download(catalog.RELEASES["tiny"])
-    user = User(openModule(), SliceView())
+    view = SliceView()
+    user = User(openModule(), view)
     yield user
     user.widget.cleanup()
 
@@ -46,14 +42,11 @@ def _module():
 def user(_module, _noSilentExceptions):
     _module.logic.setSettings(**Settings(model="tiny", size=256, device="cpu").to_json())
     _module.widget.enter()
-    for title in ("Set-up", "Live", "Measure", "Compare", "Export"):
-        _module.expand(title, False)
-    for title in ("Mark", "Track"):
-        _module.expand(title)
+    _module.expand("Review")
     yield _module
     slicer.mrmlScene.Clear()
     _module.type("Worker command", "")
-    _module.widget.panel._feedback.say("")
+    _module.widget.panel.feedback.say("")
     stand_ins.dialogs.reset()
     qt.QSettings().clear()
 

@@ -120,7 +120,7 @@ def test_frames_of_mixed_sizes_are_refused(logic, video):
 
 
 def test_a_clip_that_loses_a_frame_keeps_its_old_segments_and_starts_afresh(user, drawn, sequence):
-    old = drawn.tracking.mirror.output
+    old = drawn.tracking.segments.output
     sequence.RemoveDataNodeAtValue(scenes.seconds(2))
     assert drawn.workspace is None
     user.choose("Clip", "Clip")
@@ -141,7 +141,7 @@ def test_import_takes_a_range_and_a_step_and_mixed_grey_and_colour(user, video, 
     assert clip.indexValues == ["1", "3", "5", "7"]
     assert np.array_equal(clip.read(3), video.read(7))
     assert clip.read(2).ndim == 3
-    assert "Not calibrated" in user.read("Clip facts")
+    assert "not calibrated" in user.read("Clip facts")
 
 
 def test_an_imported_clip_that_starts_black_is_shown_in_its_own_greys(user, tmp_path):

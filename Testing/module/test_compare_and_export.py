@@ -8,9 +8,8 @@ import slicer
 from PIL import Image
 
 from emasam.core.errors import EmasamError
-from emasam.core.job import Answer, Job
+from emasam.core.job import Job
 from emasam.core.outlines import Outline, State
-from emasam.core.plan import Route
 from emasam.core.prompts import Lesion, Prompt
 from emasam.datasets.clips import open_clip
 from emasam.exporting.exports import FORMATS
@@ -26,10 +25,7 @@ from support.slicer_app.stand_ins import dialogs
 def exact(logic, video, sequence):
     """As if tracking from a mark on frame 0 had been perfect."""
     logic.marks.setMask(0, video.truth(0))
-    source = Route(logic.result.job, 1).source(1)
-    logic.tracking.add(
-        Answer(tuple(Outline(1, f, video.truth(f), 1, State.VISIBLE, source=source) for f in range(1, 10)))
-    )
+    scenes.addOutlines(logic, *(Outline(1, f, video.truth(f), 1, State.VISIBLE) for f in range(1, 10)))
     return logic
 
 
@@ -96,7 +92,7 @@ def test_a_reference_whose_index_cannot_be_paired_is_refused(exact, video):
 def test_a_kept_copy_is_a_reference_and_both_outlines_and_the_spike_show(user, exact, video):
     user.expand("Compare")
     user.press("Keep a copy")
-    exact.tracking.add(Answer((Outline(1, 5, rectangle(10, 10, 50, 50), 1, State.VISIBLE),)))
+    scenes.addOutlines(exact, Outline(1, 5, rectangle(10, 10, 50, 50), 1, State.VISIBLE))
     user.press("Compare")
     assert scenes.column(slicer.util.getNode("Clip spikes"), "Frame") == [5]
 
@@ -132,9 +128,7 @@ def test_masks_on_disk_are_matched_to_an_excerpts_frames(logic, tmp_path):
     clip = simulated()
     folder = save(clip, tmp_path / "clip", first_number=1)
     logic.importVideo(folder, slice(3, None, 4))
-    logic.tracking.add(
-        Answer(tuple(Outline(1, f, clip.reference[3 + 4 * f], 1, State.VISIBLE) for f in range(3)))
-    )
+    scenes.addOutlines(logic, *(Outline(1, f, clip.reference[3 + 4 * f], 1, State.VISIBLE) for f in range(3)))
     assert ious(logic.compare(folder)) == {0: 1, 1: 1, 2: 1}
 
 
@@ -185,7 +179,7 @@ def test_export_asks_before_it_writes_an_unfinished_result_or_replaces_one(user,
 
 def test_the_training_export_is_a_labelled_clip_without_the_models_doubts(exact, video, tmp_path):
     exact.marks.setNotVisible(9)
-    exact.tracking.add(Answer((Outline(1, 4, video.truth(4), 0.6, State.UNCERTAIN),)))
+    scenes.addOutlines(exact, Outline(1, 4, video.truth(4), 0.6, State.UNCERTAIN))
     assert exact.exportForTraining(tmp_path) == 9
     with open_clip(tmp_path) as clip:
         assert (len(clip.video), clip.prompt.box) == (10, video.truth(0).box)

@@ -73,40 +73,39 @@ def test_marking_a_stream_recording_it_and_going_on_with_the_recording(
     assert "Stop live tracking first" in user.whyDisabled("quality")
     assert "Stop live tracking first" in user.whyDisabled("Track")
 
-    user.press("Box")
-    user.click(np.subtract(video.prompt.box[:2], 0.5))
-    scanner.send(video.read(1))  # between the two corners
-    user.click(np.subtract(video.prompt.box[2:], 0.5))
-    assert np.allclose(logic.live.prompt.box, video.prompt.box, atol=0.6)
+    scanner.send(video.read(1))
+    user.drag(np.subtract(video.prompt.box[:2], 0.5), np.subtract(video.prompt.box[2:], 0.5))
+    assert np.allclose(logic.live.onShow.box, video.prompt.box, atol=0.6)
     scanner.send(video.read(2))
     catchUp(user)
     assert dice(onShow(scanner.volume), video.truth(2)) > 0.8
     assert isTinted(user, centre(video.truth(2)))
-    assert not slicer.util.getNodesByClass("vtkMRMLMarkupsROINode")
+    assert logic.live.onShow is None
 
     user.press("Add lesion")
     user.type("Lesion", "Vessel")
-    user.press("Box")
-    user.click(VESSEL.box[:2], VESSEL.box[2:])
+    user.drag(VESSEL.box[:2], VESSEL.box[2:])
     scanner.send(video.read(3))
     catchUp(user)
     user.choose("Lesion", "Lesion 1")
     refined = onShow(scanner.volume)
     user.press("Include")
     user.click(centre(refined))
-    assert logic.live.prompt.mask == refined
+    assert logic.live.onShow.mask == refined
     scanner.send(video.read(4))
     catchUp(user)
     assert dice(onShow(scanner.volume), video.truth(4)) > 0.8
     assert dice(onShow(scanner.volume, 2), VESSEL) > 0.5
-    assert all(text in user.read("Live status") for text in ("a second", "Delay", "Vessel: ", "5 frames"))
-    user.screenshot("live")
+    assert all(
+        text in user.read("Status") + user.read("Live status")
+        for text in ("a second", "Delay", "Vessel: ", "5 frames")
+    )
     shown = onShow(scanner.volume)
 
     user.press("Start live")
     (folder,) = tmp_path.iterdir()
     assert user.read("Message") == f"The recording is in {folder}."
-    assert user.read("Clip facts").endswith("0.2 mm a pixel.")
+    assert "0.2 mm a pixel" in user.read("Clip facts")
     assert all(np.array_equal(logic.clip.read(frame), video.read(frame)) for frame in range(5))
     assert scenes.shownMask(logic, 4) == shown
     assert [prompt.frame for prompt in logic.marks.lesion.prompts] == [1, 3]
@@ -142,7 +141,7 @@ def test_the_outline_goes_when_frames_stop_and_comes_back_with_them(user, scanne
     live.session.max_age = 0.2
     waitUntil(lambda: not onShow(scanner.volume))
     assert not isTinted(user, centre(video.truth(1)))
-    assert "No frames are arriving" in user.read("Live status")
+    assert "No frames are arriving" in user.read("Status")
     assert live.session.status().frames == 2
 
     scanner.send(video.read(2))
@@ -155,19 +154,18 @@ def test_a_colour_stream_from_a_moving_probe_is_marked_and_outlined_in_its_place
     scanner = Scanner(transmit, to_rgb(video.read(0)))
     scanner.volume.SetAndObserveTransformNodeID(scenes.addTransform(scenes.rigid(20, (5, 0, 9))).GetID())
     live = user.logic.startLive(scanner.volume, maxAge=PATIENT)
-    user.press("Box")
     scanner.send(to_rgb(video.read(1)), scenes.rigid(15, (3, 4, 5), (1, 0, 0)) @ scenes.DICOM)
-    user.click(video.prompt.box[:2], video.prompt.box[2:])
-    assert np.allclose(live.prompt.box, video.prompt.box, atol=1.5)
+    user.drag(video.prompt.box[:2], video.prompt.box[2:])
+    assert np.allclose(live.onShow.box, video.prompt.box, atol=1.5)
     scanner.send(to_rgb(video.read(2)), scenes.rigid(30, (9, 4, 8), (1, 0, 0)) @ scenes.DICOM)
     catchUp(user)
     assert isTinted(user, centre(video.truth(2)))
 
 
 def test_a_playing_sequence_is_followed_and_its_clips_work_is_left_alone(user, drawn, video):
-    clip, mirror = drawn.clip, drawn.tracking.mirror.node
+    clip, segments = drawn.clip, drawn.tracking.segments.node
     live = drawn.startLive(clip.volume, maxAge=PATIENT)
-    assert not mirror.GetDisplayVisibility()
+    assert not segments.GetDisplayVisibility()
     live.mark(video.prompt.box)
     clip.browser.SetPlaybackRateFps(30)
     clip.browser.SetPlaybackLooped(False)
@@ -181,7 +179,7 @@ def test_a_playing_sequence_is_followed_and_its_clips_work_is_left_alone(user, d
 
     drawn.open(clip.node)
     assert not live.isActive
-    assert mirror.GetDisplayVisibility()
+    assert segments.GetDisplayVisibility()
     assert scenes.shownMask(drawn, 5) == video.truth(5)
 
 

@@ -79,18 +79,19 @@ def test_a_range_converts_to_ordinary_sequences(user, folder, video):
     with pytest.raises(EmasamError, match="at most 6 frames"):
         logic.toSequences(range(10))
     user.expand("Export")
-    user.set("Convert first", 4)
-    user.set("Convert last", 7)
+    logic.review.select(range(4, 8))
     user.press("To sequences")
-    assert logic.clip.node.GetNumberOfDataNodes() == logic.tracking.mirror.output.GetNumberOfDataNodes() == 4
+    assert (
+        logic.clip.node.GetNumberOfDataNodes() == logic.tracking.segments.output.GetNumberOfDataNodes() == 4
+    )
     assert np.array_equal(logic.clip.read(1), video.read(5))
     assert scenes.shownMask(logic, 1) == video.truth(5)
-    assert user.read("Status") == "Lesion 1: 1 visible, 3 not tracked."
+    assert [frame for frame, _, _ in logic.result.timeline()] == [1]
 
 
 def test_undo_in_segment_editor_brings_no_outline_from_another_frame(logic, folder):
     logic.marks.setMask(0, rectangle(10, 10, 30, 30))
-    logic.preparePainting()
+    logic.prepareSegmentEditor()
     editor = slicer.vtkSlicerSegmentEditorLogic()
     editor.SetMRMLScene(slicer.mrmlScene)
     editor.SetSegmentEditorNode(slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLSegmentEditorNode"))

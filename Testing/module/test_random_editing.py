@@ -5,9 +5,7 @@ import random
 import numpy as np
 import pytest
 
-from emasam.core.job import Answer
 from emasam.core.outlines import Outline, State
-from emasam.core.plan import Route
 from EMASAMSegmentLib.scene import sequences
 from EMASAMSegmentLib.session.timeline import Timeline
 from support.clips import rectangle
@@ -26,14 +24,8 @@ def actions(user, rng, scene):
     def trackWithoutTheModel():
         for visit in logic.result.pending().visits:
             for label in visit.labels:
-                route = Route(logic.result.job, label)
-                prompt = route.prompts.get(visit.frame)
-                mask = prompt.mask if prompt and not prompt.has_points else shape()
-                outline = Outline(
-                    label, visit.frame, mask, 1, State.VISIBLE, bool(prompt), route.source(visit.frame)
-                )
-                logic.tracking.add(Answer((outline,)))
-        logic.tracking.save()
+                isPrompted = logic.result.job.lesions[label].prompt_on(visit.frame) is not None
+                scenes.addOutlines(logic, Outline(label, visit.frame, shape(), 1, State.VISIBLE, isPrompted))
 
     def saveAndReopen():
         scenes.load(scenes.saveAndClear(scene))
@@ -52,7 +44,7 @@ def actions(user, rng, scene):
         lambda: logic.setSettings(gamma=rng.choice((2, 3))),
         *(
             lambda name=name: getattr(logic.marks, name)()
-            for name in ("addLesion", "removeLesion", "undo", "undo")
+            for name in ("addLesion", "removeLesion", "undo", "undo", "redo", "accept", "unaccept")
         ),
         trackWithoutTheModel,
         saveAndReopen,
@@ -69,6 +61,7 @@ def test_segments_result_and_timeline_agree(user, monkeypatch, tmp_path, isLong,
     for _ in range(6):
         for action in rng.choices(choices, k=15):
             action()
+        user.settle()
         lesions = logic.result.job.lesions
         for label, lesion in lesions.items():
             assert np.array_equal(logic.tracking.timeline(label).status, Timeline(logic.result, label).status)

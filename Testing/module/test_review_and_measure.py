@@ -6,12 +6,8 @@ import numpy as np
 import pytest
 import slicer
 
-from emasam.core.job import Answer
 from emasam.core.masks import Mask
 from emasam.core.outlines import Outline, State
-from emasam.core.plan import Route
-from EMASAMSegmentLib.panel.timeline_bar import COLORS
-from EMASAMSegmentLib.session.timeline import Status
 from support.clips import rectangle
 from support.slicer_app import scenes
 from support.slicer_app.user import waitUntil
@@ -22,53 +18,32 @@ STATES = {2: State.UNCERTAIN, 3: State.HIDDEN, 7: State.HIDDEN}
 @pytest.fixture
 def doubtful(logic, video, sequence):
     logic.marks.setMask(0, video.truth(0))
-    route = Route(logic.result.job, 1)
     for frame in range(1, 9):
         state = STATES.get(frame, State.VISIBLE)
         mask = Mask() if state is State.HIDDEN else video.truth(frame)
-        logic.tracking.add(Answer((Outline(1, frame, mask, 0.25, state, source=route.source(frame)),)))
+        scenes.addOutlines(logic, Outline(1, frame, mask, 0.25, state))
     return logic
-
-
-def test_the_timeline_shows_each_state_and_jumps_to_a_click(user, doubtful):
-    picture = user.find("Timeline").grab().toImage()
-    shown = [
-        picture.pixelColor(int(picture.width() * (f + 0.8) / 10), picture.height() - 2).name()
-        for f in (1, 2, 3, 9)
-    ]
-    assert shown[:3] == [COLORS[status] for status in (Status.VISIBLE, Status.UNCERTAIN, Status.HIDDEN)]
-    assert shown[3] not in COLORS.values()
-    user.clickOn("Timeline", 0.25)
-    assert (doubtful.clip.frame, user.read("State").strip()) == (2, "Uncertain, confidence 0.25")
 
 
 def test_doubtful_stretches_are_visited_in_turn(user, doubtful):
     visited = []
-    for button in ("Doubtful ▶", "Doubtful ▶", "◀ Doubtful"):
+    for button in ("Next doubtful", "Next doubtful", "Previous doubtful"):
         user.press(button)
         visited.append(doubtful.clip.frame)
     assert visited == [2, 7, 2]
-    assert "no doubtful stretch" in user.whyDisabled("◀ Doubtful")
-
-
-def test_play_steps_through_the_clip_until_paused(user, sequence):
-    user.press("Play")
-    waitUntil(lambda: user.logic.clip.frame >= 2)
-    user.press("Play")
-    assert user.read("Play") == "Play"
+    assert "no doubtful stretch" in user.whyDisabled("Previous doubtful")
 
 
 def test_the_heat_map_peaks_on_the_lesion_and_leaves_with_its_frame(user, tracked, video):
-    view = user.view.logic.GetSliceCompositeNode()
     user.set("Frame", 5)
     user.press("Heat map")
-    waitUntil(view.GetForegroundVolumeID)
-    heat = slicer.util.arrayFromVolume(slicer.mrmlScene.GetNodeByID(view.GetForegroundVolumeID()))[0]
+    waitUntil(lambda: tracked.review.heat.image is not None)
+    heat = tracked.review.heat.image
     inside = video.truth(5).to_array(*heat.shape)
     assert heat[inside].mean() > 2 * heat[~inside].mean()
 
     tracked.clip.seek(6)
-    assert view.GetForegroundVolumeID() is None
+    assert tracked.review.heat.image is None
 
 
 def test_a_disc_with_unequal_spacing_measures_its_own_area(logic):
@@ -118,8 +93,8 @@ def test_an_uncalibrated_clip_is_in_pixels_until_a_ruler_calibrates_it(user, vid
     assert "Draw the ruler" in user.whyDisabled("Calibrate")
 
     user.press("Ruler")
-    user.click((50, 100), (250, 100))
+    user.drag((50, 100), (250, 100))
     user.set("Ruler length", 20.0)
     user.press("Calibrate")
     assert user.read("Size").startswith("8.0 mm²")
-    assert user.read("Status") == "Lesion 1: 1 visible, 9 not tracked."
+    assert not user.logic.result.out_of_date()

@@ -9,6 +9,7 @@ import slicer
 
 from emasam import __version__
 from emasam.core.errors import EmasamError
+from emasam.core.prompts import Prompt
 from emasam.simulation import SimulatedClip
 from support.clips import rectangle
 from support.slicer_app import scenes
@@ -52,42 +53,47 @@ def test_a_mark_mid_clip_is_tracked_outward_both_ways_and_the_view_returns(logic
     assert all(scenes.dice(scenes.shownMask(logic, frame), video.truth(frame)) > 0.8 for frame in (0, 9))
 
 
-def test_forward_backward_and_a_range_track_only_their_frames(user, video, sequence):
-    logic = user.logic
-    user.set("Frame", 5)
-    logic.marks.setBox(5, video.truth(5).box)
-    user.set("Track first", 3)
-    user.set("Track last", 6)
-    for button, expected in (
-        ("Track range", range(3, 7)),
-        ("Forward ▶", range(3, 10)),
-        ("◀ Backward", range(10)),
-    ):
-        user.press(button)
-        user.finish()
-        assert trackedFrames(logic) == list(expected)
+def test_a_selected_range_is_tracked_alone(user, video, sequence):
+    user.logic.marks.setBox(5, video.truth(5).box)
+    user.logic.review.select(range(3, 7))
+    user.press("Track")
+    user.finish()
+    assert trackedFrames(user.logic) == [3, 4, 5, 6]
 
 
-def test_a_correction_stays_and_only_the_frames_after_it_are_redone(logic):
+def test_a_run_leaves_the_view_alone_once_the_user_has_moved_it(boxed):
+    startAndDo(boxed, lambda: boxed.clip.seek(9), after=2)
+    assert boxed.clip.frame == 9
+
+
+def test_a_correction_during_a_run_lets_it_go_on(boxed, video):
+    startAndDo(boxed, lambda: boxed.review.prompting.paint(1, video.truth(1)))
+    boxed.runner.task.wait()
+    assert boxed.review.timeline.isComplete
+
+
+def test_a_first_mark_outlines_only_its_own_frame_and_lesion(boxed, video):
+    boxed.marks.addLesion()
+    boxed.prompting.add(Prompt(6, video.truth(6).box))
+    boxed.runner.task.wait()
+    assert (trackedFrames(boxed, 1), trackedFrames(boxed, 2)) == ([], [6])
+
+
+def test_a_correction_stays_and_is_followed_on_both_sides_up_to_accepted_frames(logic):
     video = SimulatedClip(frames=19, width=320, height=240, ablation=False)
     logic.open(scenes.addClip(scenes.picturesOf(video)))
     logic.marks.setBox(0, video.prompt.box)
     logic.track()
+    logic.marks.accept(range(13))
     before = list(logic.result.outlines())
     logic.clip.seek(15)
     vessel = rectangle(255, 105, 295, 150)
     scenes.paint(logic, vessel)
 
-    assert recordOrder(logic.track(wait=False)) == [15, 16, 17, 18]
+    assert recordOrder(logic.track(wait=False)) == [15, 16, 17, 18, 14, 13]
     assert scenes.shownMask(logic, 15) == vessel
-    assert list(logic.result.outlines())[:15] == before[:15]
+    assert list(logic.result.outlines())[:13] == before[:13]
     assert scenes.dice(scenes.shownMask(logic, 17), vessel) > 0.5
-
-
-def test_backward_from_a_correction_runs_toward_the_first_mark(tracked, video):
-    tracked.clip.seek(4)
-    tracked.marks.setMask(4, video.truth(4))
-    assert recordOrder(tracked.trackFromHere(-1, wait=False)) == [4, 3, 2, 1]
 
 
 def test_a_second_overlapping_lesion_changes_nothing_of_the_first(tracked, video):
@@ -102,7 +108,7 @@ def test_a_second_overlapping_lesion_changes_nothing_of_the_first(tracked, video
 def test_scrubbing_adds_no_item_and_repeats_no_mask(boxed):
     boxed.track(range(4))
     shown = [scenes.shownMask(boxed, frame) for frame in (*range(10), *range(9, -1, -1))]
-    assert boxed.tracking.mirror.output.GetNumberOfDataNodes() == 10
+    assert boxed.tracking.segments.output.GetNumberOfDataNodes() == 10
     assert [bool(mask) for mask in shown[:10]] == [True] * 4 + [False] * 6
     assert shown[:10] == shown[:9:-1]
     assert len(boxed.result.job.lesions[1].prompts) == 1
@@ -135,11 +141,11 @@ def test_painting_during_a_run_stops_it_and_is_not_overwritten(boxed):
 
 def test_a_new_setting_outdates_the_outlines_and_is_recorded_with_them(user, tracked):
     user.set("gamma", 5.0)
-    assert user.read("Status") == "Lesion 1: 10 out of date."
+    assert user.read("Status").startswith("Lesion 1: 10 out of date.")
     tracked.track()
     (run,) = tracked.result.runs()
     assert (run.settings.gamma, run.engine.model, run.engine.size) == (5.0, "tiny", 256)
-    (recorded,) = json.loads(tracked.tracking.mirror.output.GetAttribute("EMASAMSegment.Runs"))
+    (recorded,) = json.loads(tracked.tracking.segments.output.GetAttribute("EMASAMSegment.Runs"))
     assert (recorded["settings"]["gamma"], recorded["engine"]["version"]) == (5.0, __version__)
     user.press("Reset settings")
     assert user.find("gamma").property("value") == tracked.settings.gamma == 2.0
@@ -160,7 +166,7 @@ def test_another_clip_gets_its_own_output_even_mid_run(user, boxed, video, seque
     user.finish()
     assert trackedFrames(boxed) == []
     assert not any(scenes.shownMask(boxed, frame) for frame in range(10))
-    assert not first.mirror.node.GetDisplayVisibility()
+    assert not first.segments.node.GetDisplayVisibility()
 
     user.choose("Clip", "Clip")
     assert len(trackedFrames(boxed)) >= 3
@@ -170,7 +176,7 @@ def test_another_clip_gets_its_own_output_even_mid_run(user, boxed, video, seque
 def test_deleting_the_input_mid_run_gives_a_message_and_keeps_finished_frames(
     user, boxed, video, sequence, part
 ):
-    output = boxed.tracking.mirror.output
+    output = boxed.tracking.segments.output
     startAndDo(boxed, lambda: slicer.mrmlScene.RemoveNode(getattr(boxed.clip, part)))
     assert "was deleted. Tracking stopped." in user.read("Message")
     kept = output.GetNthDataNode(2).GetSegmentation().GetNthSegment(0).GetRepresentation("Binary labelmap")

@@ -114,7 +114,7 @@ def test_a_damaged_result_gives_a_message_and_spares_the_segments(user, drawn, t
     assert "is damaged" in user.read("Message")
     assert (
         slicer.util.getFirstNodeByClassByName("vtkMRMLSequenceNode", "Clip lesions")
-        is not logic.tracking.mirror.output
+        is not logic.tracking.segments.output
     )
 
 
@@ -126,7 +126,6 @@ def test_a_scene_holds_neither_the_workers_command_nor_an_imported_files_path(us
         text = b"".join(bundle.read(name) for name in bundle.namelist())
     assert b"gpu-host" not in text
     assert b"Roe" not in text
-    assert b"MarkupsROI" not in text.replace(b"vtkMRMLMarkupsROINode", b"")
 
 
 def test_an_imported_range_still_pairs_with_its_files_masks_and_with_its_own_export(user, tmp_path):

@@ -13,7 +13,7 @@ def test_its_clip_marks_and_both_runs_come_back_up_to_date(user, logic):
     assert (clip.name, clip.frame) == ("Simulated", 2)
     assert job.video == VideoInfo(6, 160, 128, 15.002, (0.3125, 0.3125))
     assert [clip.read(f).sum() for f in range(6)] == [1733410, 1724001, 1714384, 1704982, 1695993, 1688065]
-    assert (job.settings.gamma, job.settings.model, logic.tracking.engine.version) == (3, "tiny", "1.0.0")
+    assert (job.settings.gamma, job.settings.model, logic.tracking.modelInfo.version) == (3, "tiny", "1.0.0")
     box, painted, absent = logic.marks.lesion.prompts
     assert (box, absent) == (Prompt(0, box=(64, 50, 104, 80)), Prompt.not_visible(5))
     assert (painted.frame, painted.mask.box, painted.mask.area) == (3, (66, 48, 105, 79), 928)

@@ -90,7 +90,7 @@ def test_a_download_shows_its_progress_and_stop_ends_it(user, script):
     user.expand("Set-up")
     user.press("Download")
     waitUntil(lambda: user.read("Track") == "Stop")
-    assert user.read("Progress") == "Downloading: 39 of 156 MB"
+    assert user.read("Status") == "Downloading the model: 39 of 156 MB."
     user.press("Track")
     assert user.logic.runner.worker.processId == 0
 

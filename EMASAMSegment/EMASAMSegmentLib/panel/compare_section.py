@@ -15,7 +15,7 @@ from EMASAMSegmentLib.session.tracking import Tracking
 
 class CompareSection(Section):
     def __init__(self, logic: EMASAMSegmentLogic, feedback: Feedback) -> None:
-        super().__init__("6. Compare", logic, feedback)
+        super().__init__("Compare", logic, feedback)
         self._sources: dict[str, comparing.Source] = {}
         self._files: dict[str, Path] = {}
         self._listedFor: tuple[comparing.Source, str] = None, ""
@@ -69,7 +69,6 @@ class CompareSection(Section):
             "Hide", "Take the scores and the reference's outline away.", self._hide, self._hasScores
         )
         self.form.addRow(controls.row(worst, report, hide))
-        self.setCollapsed(True)
 
     def switch(self) -> None:
         self._files, self._listedFor = {}, (None, "")
@@ -93,7 +92,7 @@ class CompareSection(Section):
         source = self._source()
         lesion = self.logic.marks.lesion.name if self.logic.workspace else ""
         # Listing a labelmap sequence's labels reads all of it, so that waits until the section is open.
-        if (source, lesion) != self._listedFor and not self.box.property("collapsed"):
+        if (source, lesion) != self._listedFor and self.isOpen:
             self._listedFor = source, lesion
             parts = [] if source is None else comparing.parts(source)
             controls.showItems(self._part, parts, parts.index(lesion) if lesion in parts else 0)

@@ -10,6 +10,17 @@ import qt
 import slicer
 
 
+class _WheelFilter(qt.QObject):
+    def eventFilter(self, watched: Any, event: Any) -> bool:
+        isInPassing = event.type() == qt.QEvent.Wheel and not watched.hasFocus()
+        if isInPassing:
+            event.ignore()
+        return isInPassing
+
+
+_WHEEL_FILTER = _WheelFilter()
+
+
 def label(text: str = "") -> Any:
     """Shows names such as <b> as they are."""
     made = qt.QLabel()
@@ -18,6 +29,19 @@ def label(text: str = "") -> Any:
     made.setText(text)
     made.setMinimumWidth(1)  # or a long path, which cannot wrap, would widen the panel
     return made
+
+
+def line() -> Any:
+    """A label of one line, which is cut off where the panel ends."""
+    made = label()
+    made.setWordWrap(False)
+    return made
+
+
+def ignoreWheel(widget: Any) -> None:
+    """Scrolling the panel past a setting must not change it, and so put every outline out of date."""
+    widget.setFocusPolicy(qt.Qt.StrongFocus)
+    widget.installEventFilter(_WHEEL_FILTER)
 
 
 def setTip(widget: Any, text: str) -> None:
@@ -30,7 +54,7 @@ def row(*widgets: Any, stretch: int | None = None) -> Any:
     made = qt.QWidget()
     layout = qt.QHBoxLayout(made)
     layout.setContentsMargins(0, 0, 0, 0)
-    layout.setSpacing(4)
+    layout.setSpacing(3)
     for place, widget in enumerate(widgets):
         layout.addWidget(widget, int(stretch in (None, place)))
     return made

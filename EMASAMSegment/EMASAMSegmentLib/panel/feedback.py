@@ -10,27 +10,45 @@ import slicer
 
 from emasam.core.errors import EmasamError
 from EMASAMSegmentLib.panel import controls
+from EMASAMSegmentLib.scene.translation import _
 from EMASAMSegmentLib.session.reporter import Reporter
 
 _PATIENCE_SECONDS = 0.4
-_STYLE = "QLabel {{ padding: 6px; border-left: 4px solid {0}; background: rgba(128, 128, 128, 40); }}"
+_LINES = 2
+_STYLE = "QLabel {{ padding: 0 4px; border-left: 4px solid {0}; background: rgba(128, 128, 128, 30); }}"
 
 
 class Feedback:
+    """A message takes the status's place until the next action. That place has one size, so nothing jumps."""
+
     def __init__(self, reporter: Reporter) -> None:
-        self.banner = controls.label()
-        self.banner.setTextInteractionFlags(qt.Qt.TextSelectableByMouse)
-        self.banner.hide()
+        self._status, self._message = controls.label(), controls.label()
+        self._status.setObjectName("Status")
+        self._status.setStyleSheet(_STYLE.format("#909090"))
+        self._message.setObjectName("Message")
+        self._message.setTextInteractionFlags(qt.Qt.TextSelectableByMouse)
+        self._message.hide()
+        self.widget = qt.QScrollArea()
+        self.widget.setWidget(controls.row(self._status, self._message))
+        self.widget.setWidgetResizable(True)
+        self.widget.setFrameShape(qt.QFrame.NoFrame)
+        self.widget.setHorizontalScrollBarPolicy(qt.Qt.ScrollBarAlwaysOff)
+        self.widget.setFixedHeight(_LINES * self._status.fontMetrics().lineSpacing() + 4)
         self._dialog: Any = None
         self._startedAt: float | None = None
         reporter.noticed.connect(self.say)
         reporter.progressed.connect(self._onProgress)
 
+    def showStatus(self, status: str) -> None:
+        self._status.setText(status)
+
     def say(self, message: str, color: str = "#3d8bd4") -> None:
-        self.banner.setText(message)
-        self.banner.setStyleSheet(_STYLE.format(color))
-        self.banner.setVisible(bool(message))
-        # The banner may be scrolled out of sight.
+        self._message.setText(message)
+        self._message.setStyleSheet(_STYLE.format(color))
+        controls.setTip(self._message, message)
+        self._message.setVisible(bool(message))
+        self._status.setVisible(not message)
+        # The panel may be scrolled away, or another module on show.
         slicer.util.showStatusMessage(message, 10_000)
 
     def complain(self, message: str) -> None:
@@ -39,7 +57,7 @@ class Feedback:
 
     def attempt(self, action: Callable[[], object], clears: bool = True) -> None:
         """Run what the user asked for, and show what they can put right if it fails."""
-        if clears and self.banner.property("text"):
+        if clears and self._message.property("text"):
             self.say("")
         # A dialog lets timers run, and their actions must leave its progress alone.
         isOutermost = self._startedAt is None
@@ -49,7 +67,9 @@ class Feedback:
         except (EmasamError, OSError) as error:
             self.complain(str(error))
         except ModuleNotFoundError as error:
-            self.complain(f"This needs the package {error.name}. Press Install under Set-up.")
+            self.complain(
+                _("This needs the package {name}. Press Install under Set-up.").format(name=error.name)
+            )
         finally:
             if isOutermost:
                 self._endProgress()
@@ -69,9 +89,9 @@ class Feedback:
         if self._startedAt is None or time.monotonic() - self._startedAt < _PATIENCE_SECONDS:
             return
         if self._dialog is None:
-            self._dialog = controls.progressDialog("Working through the frames…")
+            self._dialog = controls.progressDialog(_("Working through the frames…"))
         dialog = self._dialog
         dialog.setMaximum(total)
         dialog.setValue(done)  # a modal dialog handles events here
         if dialog.property("wasCanceled"):
-            raise EmasamError("Cancelled.")
+            raise EmasamError(_("Cancelled."))

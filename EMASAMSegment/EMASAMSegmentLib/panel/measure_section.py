@@ -6,17 +6,17 @@ import qt
 
 from EMASAMSegmentLib.panel import controls
 from EMASAMSegmentLib.panel.feedback import Feedback
-from EMASAMSegmentLib.panel.placing import Placing
 from EMASAMSegmentLib.panel.section import Section
-from EMASAMSegmentLib.scene.markers import Tool
+from EMASAMSegmentLib.panel.toolbox import Toolbox
+from EMASAMSegmentLib.panel.tools.ruler import RulerTool
 from EMASAMSegmentLib.session import measuring
 from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
 
 
 class MeasureSection(Section):
-    def __init__(self, logic: EMASAMSegmentLogic, feedback: Feedback, placing: Placing) -> None:
-        super().__init__("5. Measure", logic, feedback)
-        self._placing = placing
+    def __init__(self, logic: EMASAMSegmentLogic, feedback: Feedback, toolbox: Toolbox) -> None:
+        super().__init__("Measure", logic, feedback)
+        self._toolbox, self._rulerTool = toolbox, toolbox.get(RulerTool)
         self._size = controls.label()
         self._size.setObjectName("Size")
         self.form.addRow(self._size)
@@ -25,8 +25,8 @@ class MeasureSection(Section):
         largest = self.button("Largest", "Go to the largest section.", self._goToLargest, self.needsOutlines)
         self.form.addRow(controls.row(self._quantity, table, largest, stretch=0))
 
-        tip = "Click both ends of a known distance, such as two ticks of the depth scale."
-        self._ruler = self.button("Ruler", tip, partial(placing.toggle, Tool.RULER))
+        tip = "Drag along a known distance, such as two ticks of the depth scale."
+        self._ruler = self.button("Ruler", tip, partial(toolbox.toggle, self._rulerTool))
         self._ruler.setCheckable(True)
         self._length = self.add(qt.QDoubleSpinBox(), "Ruler length", "The ruler's true length.")
         self._length.setRange(0.01, 1000)
@@ -36,11 +36,10 @@ class MeasureSection(Section):
             "Calibrate", "Set the size of a pixel from the ruler.", self._calibrate, self._hasRuler
         )
         self.form.addRow(controls.row(self._ruler, self._length, calibrate))
-        self.setCollapsed(True)
 
     def refresh(self) -> None:
         super().refresh()
-        self._ruler.setChecked(self._placing.tool is Tool.RULER)
+        self._ruler.setChecked(self._toolbox.inHand is self._rulerTool)
         if self.logic.workspace is None:
             self._size.setText("")
             return
@@ -61,9 +60,9 @@ class MeasureSection(Section):
         self.logic.clip.seek(measuring.largestFrame(self.logic.tracking))
 
     def _hasRuler(self) -> str | None:
-        return None if self._placing.ruler else "Draw the ruler first."
+        return None if self._rulerTool.ends else "Draw the ruler first."
 
     def _calibrate(self) -> None:
-        if ends := self._placing.ruler:
+        if ends := self._rulerTool.ends:
             measuring.calibrate(self.logic.tracking, ends[0], ends[1], self._length.property("value"))
-            self._placing.toggle(None)
+            self._toolbox.take(None)

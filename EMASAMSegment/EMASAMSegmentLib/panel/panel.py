@@ -1,5 +1,7 @@
-"""The sections, in the order of work."""
+"""What a user goes between all day, on one screen, and the rest in tabs below it."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import qt
@@ -7,17 +9,23 @@ import slicer
 from slicer.util import VTKObservationMixin
 
 from EMASAMSegmentLib.panel import controls
-from EMASAMSegmentLib.panel.clip_section import ClipSection
+from EMASAMSegmentLib.panel.clip_bar import ClipBar
 from EMASAMSegmentLib.panel.compare_section import CompareSection
 from EMASAMSegmentLib.panel.export_section import ExportSection
 from EMASAMSegmentLib.panel.feedback import Feedback
+from EMASAMSegmentLib.panel.lesion_bar import LesionBar
 from EMASAMSegmentLib.panel.live_section import LiveSection
-from EMASAMSegmentLib.panel.mark_section import MarkSection
 from EMASAMSegmentLib.panel.measure_section import MeasureSection
-from EMASAMSegmentLib.panel.placing import Placing
 from EMASAMSegmentLib.panel.review_section import ReviewSection
+from EMASAMSegmentLib.panel.section import Section
+from EMASAMSegmentLib.panel.settings_section import ParameterBar, SettingsSection
 from EMASAMSegmentLib.panel.setup_section import SetupSection
-from EMASAMSegmentLib.panel.track_section import TrackSection
+from EMASAMSegmentLib.panel.timeline_bar import TimelineBar
+from EMASAMSegmentLib.panel.tool_bar import ToolBar
+from EMASAMSegmentLib.panel.toolbox import Toolbox
+from EMASAMSegmentLib.panel.track_bar import TrackBar
+from EMASAMSegmentLib.scene import layouts, segment_editor
+from EMASAMSegmentLib.scene.translation import _
 from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
 
 _REFRESH_MILLISECONDS = 40
@@ -27,36 +35,34 @@ class Panel(VTKObservationMixin):
     def __init__(self, logic: EMASAMSegmentLogic) -> None:
         super().__init__()
         self._logic = logic
-        self._feedback = feedback = Feedback(logic.reporter)
-        self._placing = Placing(logic, feedback)
+        self.feedback = feedback = Feedback(logic.reporter)
+        self.toolbox = toolbox = Toolbox(logic, feedback)
         self._isEntered = False
-        self._sections = [
-            SetupSection(logic, feedback),
-            ClipSection(logic, feedback),
-            LiveSection(logic, feedback),
-            MarkSection(logic, feedback, self._placing),
-            TrackSection(logic, feedback),
-            ReviewSection(logic, feedback),
-            MeasureSection(logic, feedback, self._placing),
-            CompareSection(logic, feedback),
-            ExportSection(logic, feedback),
-        ]
-        self.widget = qt.QWidget()
-        layout = qt.QVBoxLayout(self.widget)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(controls.label("For research. This is not a medical device."))
-        layout.addWidget(feedback.banner)
-        feedback.banner.setObjectName("Message")
-        for section in self._sections:
-            layout.addWidget(section.box)
-            section.box.toggled.connect(lambda *_: self._refreshSoon())
-        layout.addStretch(1)
-        self._shortcuts = [
-            _shortcut(c.key, c.widget) for section in self._sections for c in section.controls if c.key
-        ]
-
         self._refreshTimer = controls.timer(_REFRESH_MILLISECONDS, self.refresh)
         self._reopenTimer = controls.timer(0, lambda: feedback.attempt(logic.reopen))
+        bars: list[Section] = [
+            ClipBar(logic, feedback),
+            LesionBar(logic, feedback),
+            ToolBar(logic, feedback, toolbox),
+            TrackBar(logic, feedback),
+            TimelineBar(logic, feedback),
+            ParameterBar(logic, feedback),
+        ]
+        self._tabbed: list[Section] = [
+            ReviewSection(logic, feedback),
+            MeasureSection(logic, feedback, toolbox),
+            CompareSection(logic, feedback),
+            ExportSection(logic, feedback),
+            LiveSection(logic, feedback),
+            SettingsSection(logic, feedback),
+            SetupSection(logic, feedback),
+        ]
+        self._sections = [*bars, *self._tabbed]
+        self._tabs = qt.QTabWidget()
+        self.widget = self._layOut(bars)
+        keys = {c.key: c.widget.click for section in self._sections for c in section.controls if c.key}
+        self._shortcuts = [_shortcut(*pair) for pair in (keys | {"Esc": self._escape}).items()]
+
         logic.changed.connect(self._onChanged)
         logic.switched.connect(self._onSwitched)
         logic.runner.failed.connect(feedback.complain)
@@ -72,8 +78,9 @@ class Panel(VTKObservationMixin):
         self._isEntered = True
         for shortcut in self._shortcuts:
             shortcut.setEnabled(True)
-        self._feedback.attempt(self._logic.reopen, clears=False)
-        self._placing.start()
+        segment_editor.restore()
+        self.feedback.attempt(self._logic.reopen, clears=False)
+        self.toolbox.start()
         for section in self._sections:
             section.enter()
         self.refresh()
@@ -82,9 +89,10 @@ class Panel(VTKObservationMixin):
         self._isEntered = False
         for shortcut in self._shortcuts:
             shortcut.setEnabled(False)
-        self._placing.stop()
+        self.toolbox.stop()
         for section in self._sections:
             section.exit()
+        layouts.restore()
 
     def close(self) -> None:
         self.exit()
@@ -98,36 +106,86 @@ class Panel(VTKObservationMixin):
 
     def refresh(self) -> None:
         self._refreshTimer.stop()
-        if not slicer.mrmlScene.IsBatchProcessing():
-            for section in self._sections:
-                section.refresh()
-        else:
+        if slicer.mrmlScene.IsBatchProcessing():
             self._refreshSoon()
+            return
+        self.toolbox.refresh()
+        for section in self._sections:
+            section.refresh()
+
+    def _layOut(self, bars: list[Section]) -> Any:
+        widget = _ThemedWidget(self._refreshSoon)
+        layout = qt.QVBoxLayout(widget)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(3)
+        for bar in bars:
+            bar.isOpen = True
+            bar.form.setContentsMargins(0, 0, 0, 0)
+            layout.addWidget(bar.box)
+        layout.insertWidget(len(bars) - 1, self.feedback.widget)
+        self._tabs.setObjectName("Tabs")
+        self._tabs.setStyleSheet("QTabBar::tab { padding: 3px 5px; }")
+        for place, section in enumerate(self._tabbed):
+            self._tabs.addTab(section.box, section.title)
+            section.revealed.connect(partial(self._tabs.setCurrentIndex, place))
+            if section.wantsEyes:
+                section.reveal()
+        self._tabs.currentChanged.connect(self._onTabChanged)
+        self._onTabChanged(self._tabs.property("currentIndex"))
+        layout.addWidget(self._tabs)
+        layout.addWidget(controls.label(_("For research. This is not a medical device.")))
+        layout.addStretch(1)
+        return widget
+
+    def _onTabChanged(self, index: int) -> None:
+        for place, section in enumerate(self._tabbed):
+            section.isOpen = place == index
+            # Or each tab would be as high as the highest.
+            policy = qt.QSizePolicy.Preferred if section.isOpen else qt.QSizePolicy.Ignored
+            section.box.setSizePolicy(qt.QSizePolicy.Preferred, policy)
+        self._refreshSoon()
+
+    def _escape(self) -> None:
+        self.toolbox.take(None)
+        if self._logic.workspace:
+            self._logic.review.select(None)
+        self._refreshSoon()
 
     def _onChanged(self) -> None:
-        self._placing.refresh()
+        if not slicer.mrmlScene.IsBatchProcessing():
+            self.toolbox.refresh()  # at once, so that no frame is seen with another's marks
         self._refreshSoon()
 
     def _onSwitched(self) -> None:
         if self._isEntered:
-            self._placing.start()
+            self.toolbox.start()
         for section in self._sections:
             section.switch()
         self._refreshSoon()
 
-    def _refreshSoon(self, *_: object) -> None:
+    def _refreshSoon(self, *event: object) -> None:
         """Changes come in bursts, as with every tracked frame. One refresh serves them all."""
         if not self._refreshTimer.property("active"):
             self._refreshTimer.start()
 
-    def _reopenSoon(self, *_: object) -> None:
+    def _reopenSoon(self, *event: object) -> None:
         self._reopenTimer.start()
 
 
-def _shortcut(key: str, button: Any) -> Any:
+class _ThemedWidget(qt.QWidget):
+    def __init__(self, onThemeChanged: Callable[[], None]) -> None:
+        qt.QWidget.__init__(self)
+        self._onThemeChanged = onThemeChanged
+
+    def changeEvent(self, event: Any) -> None:
+        if event.type() == qt.QEvent.PaletteChange:
+            self._onThemeChanged()
+
+
+def _shortcut(key: str, action: Callable[[], object]) -> Any:
     """It works wherever the focus is in Slicer's window, as long as this module is on show."""
     shortcut = qt.QShortcut(slicer.util.mainWindow())
     shortcut.setKey(qt.QKeySequence(key))
     shortcut.setEnabled(False)
-    shortcut.activated.connect(lambda *_: button.click())
+    shortcut.activated.connect(lambda *values: action())
     return shortcut

@@ -1,132 +1,100 @@
-"""Stepping through the result, and finding where it needs a look."""
+# ruff: noqa: PLW0108 (the lambdas wait until there is a clip)
+"""The lesion's marks and hidden stretches, and the less common ways to look and to correct."""
 
-from functools import partial
+from typing import Any
 
 import qt
+import slicer
 
 from EMASAMSegmentLib.panel import controls
 from EMASAMSegmentLib.panel.feedback import Feedback
 from EMASAMSegmentLib.panel.section import Section
-from EMASAMSegmentLib.panel.timeline_bar import TimelineBar
+from EMASAMSegmentLib.scene.segment_display import otherSegments
+from EMASAMSegmentLib.scene.translation import _
+from EMASAMSegmentLib.session import wording
 from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
-from EMASAMSegmentLib.session.timeline import Status
 
-_LEGEND = (
-    "Height is confidence. Green: visible. Amber: uncertain. Red: hidden. Grey: out of date. "
-    "Blue: your marks. Click or drag to go to a frame."
-)
+_LIST_HEIGHT = 76
 
 
 class ReviewSection(Section):
     def __init__(self, logic: EMASAMSegmentLogic, feedback: Feedback) -> None:
-        super().__init__("4. Review", logic, feedback)
-        self._bar = self.add(TimelineBar(), "Timeline", _LEGEND, self.needsFrames)
-        self._bar.picked.connect(lambda frame: feedback.attempt(lambda: logic.clip.seek(frame)))
-        self.form.addRow(self._bar)
+        super().__init__(_("Review"), logic, feedback)
+        self._prompts = _FrameList(self, "Marks", _("Your marks. Click one to go to its frame."))
+        tip = _("Where the lesion is hidden, in the recording's own time. Click a line to go there.")
+        self._hidden = _FrameList(self, "Hidden stretches", tip)
+        self.form.addRow(controls.row(controls.caption(_("Marks")), controls.caption(_("Hidden stretches"))))
+        self.form.addRow(controls.row(self._prompts.widget, self._hidden.widget))
 
-        back = self.button(
-            "Previous frame", "The previous frame.", partial(self._step, -1), self.needsFrames, ","
-        )
-        ahead = self.button("Next frame", "The next frame.", partial(self._step, 1), self.needsFrames, ".")
-        for button, text in ((back, "◀"), (ahead, "▶")):
-            button.setText(text)
-            button.setFixedWidth(30)
-            button.setAutoRepeat(True)
-        self._play = self.button("Play", "Play or pause.", self._togglePlay, self.needsFrames, "P")
-        self._player = controls.timer(33, lambda: feedback.attempt(self._advance, clears=False), repeats=True)
-        self._frame = self.add(
-            controls.spinBox(0, 0), "Frame", "The frame on show, counted from 0.", self.needsFrames
-        )
-        self.on(self._frame.valueChanged, lambda: logic.clip.seek(self._frame.property("value")))
-        self._state = controls.label()
-        self._state.setObjectName("State")
-        self.form.addRow(controls.row(back, self._frame, ahead, self._play, self._state, stretch=4))
+        tip = _("Vouch for all of this lesion's outlines. No run changes them then.")
+        accept = self.button(_("Accept clip"), tip, lambda: logic.marks.accept(), self.needsOutlines)
+        tip = _("Work on this frame's outline with Segment Editor's effects.")
+        editor = self.button(_("Segment Editor"), tip, self._openEditor)
+        tip = _("Show where the model looks.")
+        self._heat = self.add(qt.QCheckBox(_("Heat map")), "Heat map", tip, self._canHeat, "H")
+        self.on(self._heat.clicked, lambda: logic.review.heat.show(self._heat.property("checked")))
+        self.form.addRow(controls.row(accept, editor, self._heat))
 
-        doubts = [
-            self.button(
-                text,
-                "Frames that are uncertain or hidden.",
-                partial(self._goToDoubt, step),
-                partial(self._hasDoubt, step),
-                key,
-            )
-            for text, step, key in (("◀ Doubtful", -1, "Shift+D"), ("Doubtful ▶", 1, "D"))
-        ]
-        self._heat = self.add(
-            qt.QCheckBox("Heat map"), "Heat map", "Show where the model looks.", self._canHeat, "H"
-        )
-        self.on(self._heat.toggled, self._toggleHeatMap)
-        self._heatTimer = controls.timer(200, lambda: feedback.attempt(self._showHeatMap, clears=False))
-        self._heatFor: object = None
-        self.form.addRow(controls.row(*doubts, self._heat))
-
-    def switch(self) -> None:
-        self.exit()
-        with controls.quietly(self._frame):
-            self._frame.setMaximum(len(self.logic.clip) - 1 if self.logic.workspace else 0)
+        self._segments: list[tuple[Any, str]] = []
+        self._segment = self.add(controls.comboBox(), "Segment", _("A segment that is in the scene already."))
+        use = self.button(_("Use segment"), _("Take it as the outline on this frame."), self._useSegment)
+        self._segmentRow = controls.row(self._segment, use, stretch=0)
+        self.form.addRow(self._segmentRow)
 
     def exit(self) -> None:
-        self._player.stop()
-        self._heatTimer.stop()
-        with controls.quietly(self._heat):
-            self._heat.setChecked(False)
+        if self.logic.workspace:
+            self.logic.review.heat.show(False)
 
     def refresh(self) -> None:
         super().refresh()
-        self._play.setText("Pause" if self._player.property("active") else "Play")
-        if self.logic.workspace is None:
-            self._bar.display(None, 0)
-            self._state.setText("")
-            return
-        frame, timeline = self.logic.clip.frame, self.logic.tracking.timeline(self.logic.marks.label)
-        self._bar.display(timeline, frame)
-        controls.showValue(self._frame, frame)
-        status = Status(timeline.status[frame])
-        confidence = "" if status is Status.UNTRACKED else f", confidence {timeline.confidence[frame]:.2f}"
-        self._state.setText(f" {status.text.capitalize()}{confidence}")
-        if (
-            self._heat.property("checked")
-            and not self.logic.runner.isBusy
-            and self._heatFor != self._heatKey()
-        ):
-            self._heatTimer.start()  # waits until scrubbing pauses
+        review = self.logic.review if self.logic.workspace else None
+        self._heat.setChecked(review is not None and review.heat.isOn)
+        if self.isOpen:
+            self._prompts.show(wording.promptLines(review) if review else [])
+            self._hidden.show(wording.hiddenLines(review) if review else [])
+            self._showSegments()
 
-    def _step(self, step: int) -> None:
-        self._player.stop()
-        self.logic.clip.seek(self.logic.clip.frame + step)
+    def _showSegments(self) -> None:
+        self._segments = otherSegments()
+        names = [
+            f"{node.GetSegmentation().GetSegment(identifier).GetName()} ({node.GetName()})"
+            for node, identifier in self._segments
+        ]
+        chosen = self._segment.property("currentIndex")
+        controls.showItems(self._segment, names, chosen if 0 <= chosen < len(names) else 0)
+        self._segmentRow.setVisible(bool(names))
 
-    def _togglePlay(self) -> None:
-        if self._player.property("active"):
-            self._player.stop()
-        else:
-            self._player.start(round(1000 / (self.logic.clip.info.fps or 15)))
+    def _useSegment(self) -> None:
+        self.logic.useSegment(*self._segments[self._segment.property("currentIndex")])
 
-    def _advance(self) -> None:
-        self.logic.clip.seek((self.logic.clip.frame + 1) % len(self.logic.clip))
-
-    def _doubt(self, step: int) -> int | None:
-        return self.logic.tracking.timeline(self.logic.marks.label).nextDoubt(self.logic.clip.frame, step)
-
-    def _hasDoubt(self, step: int) -> str | None:
-        if reason := self.needsFrames() or self.needsOutlines():
-            return reason
-        return None if self._doubt(step) is not None else "There is no doubtful stretch on that side."
-
-    def _goToDoubt(self, step: int) -> None:
-        self._player.stop()
-        self.logic.clip.seek(self._doubt(step) or 0)
+    def _openEditor(self) -> None:
+        slicer.util.selectModule("SegmentEditor")  # first, since it starts by selecting the first segment
+        self.logic.prepareSegmentEditor()
 
     def _canHeat(self) -> str | None:
-        return self.needsOutlines() or self.logic.whyNoModel() or self.logic.whyNotTrack()
+        return self.needsOutlines() or self.logic.whyNotTrackUnasked()
 
-    def _heatKey(self) -> object:
-        return self.logic.clip.frame, self.logic.marks.lesion.prompts, self.logic.settings
 
-    def _toggleHeatMap(self) -> None:
-        self._heatFor = None
-        self.logic.hideHeatMap()
+class _FrameList:
+    """Lines that each stand for some frames. The one that holds the frame on show is the current one."""
 
-    def _showHeatMap(self) -> None:
-        if self._heat.property("checked") and not self.logic.runner.isBusy:
-            self._heatFor = self._heatKey()
-            self.logic.showHeatMap(wait=False)
+    def __init__(self, section: Section, name: str, tip: str) -> None:
+        self._logic = section.logic
+        self._lines: list[tuple[range, str]] = []
+        self.widget = section.add(qt.QListWidget(), name, tip, section.needsFrames)
+        self.widget.setFixedHeight(_LIST_HEIGHT)
+        self.widget.setHorizontalScrollBarPolicy(qt.Qt.ScrollBarAlwaysOff)
+        self.widget.setFocusPolicy(qt.Qt.NoFocus)
+        self.widget.itemClicked.connect(lambda item: section.feedback.attempt(lambda: self._go(item)))
+
+    def show(self, lines: list[tuple[range, str]]) -> None:
+        if lines != self._lines:
+            self._lines = lines
+            self.widget.clear()
+            self.widget.addItems([text for frames, text in lines])
+        rows = (row for row, (frames, text) in enumerate(lines) if self._logic.clip.frame in frames)
+        if (row := next(rows, -1)) != self.widget.property("currentRow"):
+            self.widget.setCurrentRow(row)
+
+    def _go(self, item: Any) -> None:
+        self._logic.review.goTo(self._lines[self.widget.row(item)][0].start)

@@ -1,57 +1,68 @@
-"""What the panel's sections share."""
+"""What the panel's parts share."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import ctk
 import qt
 
-from EMASAMSegmentLib.panel import controls
+from EMASAMSegmentLib.panel import controls, icons
 from EMASAMSegmentLib.panel.feedback import Feedback
+from EMASAMSegmentLib.scene.signals import Signal
+from EMASAMSegmentLib.scene.translation import _
 from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
 
 WhyNot = Callable[[], str | None]
 """Says why a control cannot be used now, or gives None if it can."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Control:
     widget: Any
     tip: str
     whyNot: WhyNot
     key: str = ""
+    shown: tuple[str | None] | None = None
+    """The last answer of `whyNot`."""
 
 
 class Section:
-    """Builds its widgets once. `refresh` then shows the logic's state in them."""
+    """A bar at the top of the panel, or a tab below. It builds its widgets once, and `refresh` fills them.
+
+    class NotesSection(Section):
+        def __init__(self, logic, feedback):
+            super().__init__(_("Notes"), logic, feedback)
+            self.form.addRow(self.button(_("Stop"), _("Stop tracking."), logic.stop))
+    """
 
     def __init__(self, title: str, logic: EMASAMSegmentLogic, feedback: Feedback) -> None:
-        self.logic, self.feedback = logic, feedback
-        self.box = ctk.ctkCollapsibleButton()
-        self.box.setText(title)
+        self.title, self.logic, self.feedback = title, logic, feedback
+        self.box = qt.QWidget()
         self.form = qt.QFormLayout(self.box)
-        self.form.setVerticalSpacing(4)
+        self.form.setContentsMargins(4, 4, 4, 4)
+        self.form.setVerticalSpacing(3)
         self.form.setFieldGrowthPolicy(qt.QFormLayout.AllNonFixedFieldsGrow)
         self.controls: list[Control] = []
-
-    def setCollapsed(self, isCollapsed: bool) -> None:
-        self.box.setProperty("collapsed", isCollapsed)
-
-    @property
-    def isOpen(self) -> bool:
-        return not self.box.property("collapsed")
+        self.isOpen = False
+        """Whether its tab is the one on show."""
+        self.wantsEyes = False
+        self.revealed = Signal()
+        self._icons: dict[str, tuple[Any, str]] = {}
 
     def reveal(self) -> None:
-        """Bring this section to the user's eyes."""
-        self.setCollapsed(False)
+        """Bring its tab to the front."""
+        self.wantsEyes = True
+        self.revealed.emit()
 
     def refresh(self) -> None:
         for control in self.controls:
-            reason = control.whyNot()
-            control.widget.setEnabled(reason is None)
-            key = f" Shortcut: {control.key}" if control.key else ""
-            controls.setTip(control.widget, reason or control.tip + key)
+            if control.shown != (answer := (control.whyNot(),)):
+                control.shown, reason = answer, answer[0]
+                control.widget.setEnabled(reason is None)
+                key = " " + _("Key: {key}").format(key=control.key) if control.key else ""
+                controls.setTip(control.widget, reason or control.tip + key)
+        for button, icon in self._icons.values():
+            icons.show(button, icon)
 
     def switch(self) -> None:
         """Another clip is open, or a stream is followed, or neither."""
@@ -75,8 +86,29 @@ class Section:
         self.on(made.clicked, action)
         return self.add(made, text.rstrip("…"), tip, whyNot, key)
 
+    def iconButton(
+        self,
+        name: str,
+        icon: str,
+        tip: str,
+        action: Callable[[], object],
+        whyNot: WhyNot | None = None,
+        key: str = "",
+    ) -> Any:
+        made = qt.QToolButton()
+        made.setIconSize(qt.QSize(18, 18))
+        made.setAccessibleName(name)
+        self.on(made.clicked, action)
+        self.setIcon(self.add(made, name, tip, whyNot, key), icon)
+        return made
+
+    def setIcon(self, button: Any, icon: str) -> None:
+        """It follows the theme."""
+        self._icons[button.property("objectName")] = button, icon
+        icons.show(button, icon)
+
     def on(self, signal: Any, action: Callable[[], object]) -> None:
-        def slot(*_: object) -> None:
+        def slot(*values: object) -> None:
             self.feedback.attempt(action)
             self.logic.changed.emit()
 
@@ -92,28 +124,7 @@ class Section:
         return self.logic.whyLive()
 
     def needsFrames(self) -> str | None:
-        return self.needsClip() or self.logic.clip.whyUnreadable()
+        return self.logic.whyNoFrames()
 
     def needsOutlines(self) -> str | None:
-        if reason := self.needsClip():
-            return reason
-        isEmpty = self.logic.tracking.timeline(self.logic.marks.label).isEmpty
-        return f"Track {self.logic.marks.lesion.name} first." if isEmpty else None
-
-
-class FrameRange:
-    """The first and the last of some frames."""
-
-    def __init__(self, section: Section, name: str) -> None:
-        self.first = section.add(controls.spinBox(0, 0), f"{name} first", "The first frame.")
-        self.last = section.add(controls.spinBox(0, 0), f"{name} last", "The last frame.")
-        self.widgets = self.first, controls.caption("to"), self.last
-
-    @property
-    def frames(self) -> range:
-        return range(self.first.property("value"), self.last.property("value") + 1)
-
-    def reset(self, count: int) -> None:
-        for box, value in ((self.first, 0), (self.last, count - 1)):
-            box.setMaximum(count - 1)
-            box.setValue(value)
+        return self.logic.whyNoOutlines()

@@ -56,7 +56,8 @@ class SetupSection(Section):
         self._isDownloading = self._isInstalling = False
         logic.reporter.downloading.connect(self._onDownload)
         self._survey()
-        self.setCollapsed(not self._missing and logic.whyNoModel() is None)
+        if self._missing or logic.whyNoModel():
+            self.reveal()
 
     def enter(self) -> None:
         self._survey()  # the PyTorch extension's own panel may have installed something

@@ -1,66 +1,98 @@
-"""The timeline as a picture: a column's height is the confidence, and its colour the state."""
+# ruff: noqa: PLW0108 (the lambdas wait until there is a clip)
+"""The timeline, and the buttons that move along it."""
 
-from typing import Any
+from functools import partial
 
-import numpy as np
-import qt
-
-from EMASAMSegmentLib.scene.signals import Signal
-from EMASAMSegmentLib.session.timeline import Status, Timeline
-
-COLORS = {
-    Status.VISIBLE: "#3fae5e",
-    Status.OUTDATED: "#9a9a9a",
-    Status.UNCERTAIN: "#f0a818",
-    Status.HIDDEN: "#d43d3d",
-}
-_HEIGHT = 44
-_MARK_HEIGHT = 7
-_STATE_HEIGHT = 6  # a column is never lower, so that a confidence of zero still shows its state
+from EMASAMSegmentLib.panel import controls
+from EMASAMSegmentLib.panel.feedback import Feedback
+from EMASAMSegmentLib.panel.section import Section
+from EMASAMSegmentLib.panel.timeline_view import TimelineView
+from EMASAMSegmentLib.scene.translation import _
+from EMASAMSegmentLib.session import wording
+from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
 
 
-class TimelineBar(qt.QWidget):
-    def __init__(self) -> None:
-        qt.QWidget.__init__(self)
-        self.picked = Signal()
-        self._timeline: Timeline | None = None
-        self._frame = 0
-        self.setFixedHeight(_HEIGHT)
-        self.setCursor(qt.QCursor(qt.Qt.PointingHandCursor))
+class TimelineBar(Section):
+    def __init__(self, logic: EMASAMSegmentLogic, feedback: Feedback) -> None:
+        super().__init__(_("Timeline"), logic, feedback)
+        legend = _(
+            "Height is confidence. Green: visible. Amber: uncertain. Red: hidden. Grey: out of date. "
+            "Blue: accepted. Arrows: your marks. Drag to go to a frame, drag with Shift to "
+            "select a range, and turn the wheel to zoom."
+        )
+        self._view = self.add(TimelineView(), "Timeline", legend, self.needsFrames)
+        self._view.picked.connect(lambda *place: feedback.attempt(partial(logic.review.goTo, *place)))
+        self._view.selected.connect(lambda frames: logic.review.select(frames))
+        self.form.addRow(self._view)
 
-    def display(self, timeline: Timeline | None, frame: int) -> None:
-        self._timeline, self._frame = timeline, frame
-        self.update()
+        back, ahead = (
+            self.iconButton(name, icon, tip, partial(self._step, step), self.needsFrames, key)
+            for name, icon, tip, step, key in (
+                ("Previous frame", "Previous", _("The previous frame."), -1, ","),
+                ("Next frame", "Next", _("The next frame."), 1, "."),
+            )
+        )
+        for button in (back, ahead):
+            button.setAutoRepeat(True)
+        self._play = self.iconButton(
+            "Play", "Play", _("Play or pause."), lambda: logic.review.playback.toggle(), self.needsFrames, "P"
+        )
+        tip = _("The frame on show, counted from 0.")
+        self._frame = self.add(controls.spinBox(0, 0), "Frame", tip, self.needsFrames)
+        self.on(self._frame.valueChanged, lambda: logic.review.goTo(self._frame.property("value")))
+        doubts = (
+            self.iconButton(
+                name, icon, tip, partial(self._goToDoubt, step), partial(self._hasDoubt, step), key
+            )
+            for name, icon, tip, step, key in (
+                ("Previous doubtful", "PreviousDoubt", _("The previous doubtful stretch."), -1, "Shift+D"),
+                ("Next doubtful", "NextDoubt", _("The next doubtful stretch."), 1, "D"),
+            )
+        )
+        tip = _("Start a range at this frame, end it here, or drop it. Dragging with Shift selects one too.")
+        self._range = self.iconButton(
+            "Range", "Range", tip, lambda: logic.review.markRange(), self.needsFrames, "M"
+        )
+        self._range.setCheckable(True)
+        zooms = (
+            self.iconButton(name, icon, tip, partial(self._view.zoom, factor), self.needsFrames)
+            for name, icon, tip, factor in (
+                ("Zoom out", "ZoomOut", _("Show more of the timeline."), 0.5),
+                ("Zoom in", "ZoomIn", _("Show the timeline around this frame."), 2),
+            )
+        )
+        buttons = back, self._play, ahead, self._frame, *doubts, self._range, *zooms
+        self.form.addRow(controls.row(*buttons, stretch=3))
+        self._state = controls.line()
+        self._state.setObjectName("State")
+        self.form.addRow(self._state)
 
-    def mousePressEvent(self, event: Any) -> None:
-        if self._timeline:
-            self.picked.emit(int(event.pos().x() * len(self._timeline.status) / self.property("width")))
+    def switch(self) -> None:
+        self._view.open(self.logic.review if self.logic.workspace else None)
+        with controls.quietly(self._frame):
+            self._frame.setMaximum(len(self.logic.clip) - 1 if self.logic.workspace else 0)
 
-    def mouseMoveEvent(self, event: Any) -> None:
-        self.mousePressEvent(event)
+    def exit(self) -> None:
+        if self.logic.workspace:
+            self.logic.review.playback.release()
 
-    def paintEvent(self, event: Any) -> None:
-        painter = qt.QPainter(self)
-        try:
-            painter.fillRect(0, 0, self.property("width"), _HEIGHT, qt.QColor(128, 128, 128, 48))
-            if self._timeline:
-                self._paint(painter, self._timeline, self.property("width"))
-        finally:
-            painter.end()
+    def refresh(self) -> None:
+        review = self.logic.review if self.logic.workspace else None
+        self.setIcon(self._play, "Pause" if review and review.playback.isPlaying else "Play")
+        self._range.setChecked(review is not None and review.selection is not None)
+        self._state.setText(wording.frameState(review) if review else "")
+        controls.showValue(self._frame, self.logic.clip.frame if review else 0)
+        self._view.refresh()
+        super().refresh()
 
-    def _paint(self, painter: Any, timeline: Timeline, width: int) -> None:
-        count = len(timeline.status)
-        # Where frames share a column, the one that most needs a look shows.
-        firsts = np.arange(width) * count // width
-        statuses = np.maximum.reduceat(timeline.status, firsts).tolist()
-        lowest = np.minimum.reduceat(timeline.confidence, firsts)
-        heights = (_STATE_HEIGHT + lowest * (_HEIGHT - _MARK_HEIGHT - _STATE_HEIGHT - 1)).astype(int).tolist()
-        colors = {status: qt.QColor(color) for status, color in COLORS.items()}
-        for x, (status, height) in enumerate(zip(statuses, heights, strict=True)):
-            if status in colors:
-                painter.fillRect(x, _HEIGHT - height, 1, height, colors[status])
-        for frame in timeline.marked:
-            painter.fillRect(int((frame + 0.5) * width / count) - 3, 0, 7, _MARK_HEIGHT, qt.QColor("#3d8bd4"))
-        cursor = int((self._frame + 0.5) * width / count)
-        painter.fillRect(cursor - 1, 0, 3, _HEIGHT, qt.QColor("white"))
-        painter.fillRect(cursor, 0, 1, _HEIGHT, qt.QColor("black"))
+    def _step(self, step: int) -> None:
+        self.logic.review.goTo(self.logic.clip.frame + step)
+
+    def _hasDoubt(self, step: int) -> str | None:
+        if reason := self.needsFrames() or self.needsOutlines():
+            return reason
+        isThere = self.logic.review.nextDoubt(step) is not None
+        return None if isThere else _("There is no doubtful stretch on that side.")
+
+    def _goToDoubt(self, step: int) -> None:
+        self.logic.review.goTo(self.logic.review.nextDoubt(step) or 0)

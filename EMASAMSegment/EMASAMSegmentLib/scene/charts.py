@@ -8,9 +8,9 @@ from typing import Any
 import slicer
 import vtk
 
+from EMASAMSegmentLib.scene import layouts
 from EMASAMSegmentLib.scene.segments import toRgb
 from EMASAMSegmentLib.scene.sequences import addNode, removeNodes
-from EMASAMSegmentLib.scene.views import setLayout
 
 FRAME = "Frame"
 
@@ -76,12 +76,7 @@ def chart(
 
 
 def show(tableNode: Any, chartNode: Any) -> None:
-    setLayout("SlicerLayoutFourUpPlotTableView")
-    application = slicer.app.applicationLogic()
-    application.GetSelectionNode().SetActiveTableID(tableNode.GetID())
-    application.GetSelectionNode().SetActivePlotChartID(chartNode.GetID())
-    application.PropagateTableSelection()
-    application.PropagatePlotChartSelection()
+    layouts.showCharts(tableNode, chartNode)
 
 
 def find(owner: Any, role: str) -> Any:

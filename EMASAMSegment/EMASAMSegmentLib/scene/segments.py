@@ -32,7 +32,8 @@ def ensureSegment(segmentation: Any, segmentId: str, name: str, color: str) -> A
         segment.AddRepresentation(LABELMAP, slicer.vtkOrientedImageData())
         segmentation.AddSegment(segment, segmentId)
     segment.SetName(name)
-    segment.SetColor(toRgb(color))
+    if toHex(segment.GetColor()) != color.lower():  # a saved scene rounds it
+        segment.SetColor(toRgb(color))
     return segment
 
 

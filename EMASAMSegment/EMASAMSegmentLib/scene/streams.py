@@ -12,7 +12,7 @@ from emasam.core.masks import Mask
 from emasam.core.prompts import Lesions
 from EMASAMSegmentLib.scene.clips import UNCALIBRATED, isFrame, pixelSize
 from EMASAMSegmentLib.scene.grid import Grid, planeAxes, planes, voxels
-from EMASAMSegmentLib.scene.mirrors import segmentId, styleOutlines
+from EMASAMSegmentLib.scene.segment_display import segmentId, styleOutlines
 from EMASAMSegmentLib.scene.segments import ensureSegment, writeSegment
 from EMASAMSegmentLib.scene.sequences import nodesOfClass, removeNodes, sequenceBehind
 from EMASAMSegmentLib.scene.signals import Signal
@@ -48,6 +48,7 @@ class Stream(VTKObservationMixin):
         self.addObserver(self.volume, self.volume.ImageDataModifiedEvent, self._onUpdated)
         self.addObserver(scene, scene.NodeRemovedEvent, self._onNodeRemoved)
         self.addObserver(scene, scene.StartCloseEvent, self._onSceneClosing)
+        self.addObserver(scene, scene.StartSaveEvent, self._onSceneSaving)
 
     def grid(self, frame: int) -> Grid:
         """That of the last frame read: earlier ones are gone."""
@@ -63,6 +64,8 @@ class Stream(VTKObservationMixin):
 
     def draw(self, lesions: Lesions, masks: Mapping[int, Mask]) -> None:
         """A lesion without a mask gets an empty segment."""
+        if slicer.mrmlScene.GetStates() & slicer.mrmlScene.SaveState:
+            return
         if self._outlines is None or self._outlines.GetScene() is None:
             name = f"{self.volume.GetName()} live lesions"
             self._outlines, self._drawn = addPassingNode("vtkMRMLSegmentationNode", name), None
@@ -88,6 +91,9 @@ class Stream(VTKObservationMixin):
     def _onNodeRemoved(self, *_: object) -> None:
         if not slicer.mrmlScene.IsNodePresent(self.volume):
             self.ended.emit(f"{self.volume.GetName()} was deleted.")
+
+    def _onSceneSaving(self, *_: object) -> None:
+        removeNodes([self._outlines])  # the next frame brings them back
 
     def _onSceneClosing(self, *_: object) -> None:
         self.ended.emit("The scene was closed.")

@@ -1,16 +1,14 @@
-"""What the slice views show: the clip, and passing overlays that are not saved with the scene."""
+"""The red slice view, which shows the clip, and nodes that are not saved with the scene."""
 
 from typing import Any, Protocol
 
+import numpy as np
 import slicer
 import vtk
 
-from emasam.core.masks import Mask
-from emasam.core.video import Frame
-from EMASAMSegmentLib.scene.clips import Clip
-from EMASAMSegmentLib.scene.grid import Grid, fill
-from EMASAMSegmentLib.scene.segments import ensureSegment, writeSegment
-from EMASAMSegmentLib.scene.sequences import nodesOfClass, removeNodes
+from EMASAMSegmentLib.scene import layouts
+from EMASAMSegmentLib.scene.grid import Grid, Matrix
+from EMASAMSegmentLib.scene.sequences import nodesOfClass
 
 
 class Shown(Protocol):
@@ -24,14 +22,9 @@ class Shown(Protocol):
     def grid(self, frame: int) -> Grid: ...
 
 
-def setLayout(name: str) -> None:
-    if layout := slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode"):  # none without a main window
-        layout.SetViewArrangement(getattr(layout, name))
-
-
 def showClip(clip: Shown) -> None:
     """Fill the red view with the clip, seen square on."""
-    setLayout("SlicerLayoutOneUpRedSliceView")
+    layouts.showPicture()
     if view := _redView():
         view.GetSliceCompositeNode().SetBackgroundVolumeID(clip.volume.GetID())
         view.RotateSliceToLowestVolumeAxes()
@@ -48,87 +41,91 @@ def bringIntoView(clip: Shown) -> None:
 
 def keepInPlane(clip: Shown) -> None:
     """A tracked probe carries each frame somewhere else. Bring the red view along if it is left behind."""
-    view = _redView()
-    if view is None or view.GetSliceCompositeNode().GetBackgroundVolumeID() != clip.volume.GetID():
-        return
-    grid, (width, height) = clip.grid(clip.frame), clip.grid(clip.frame).size
-    rasToView = vtk.vtkMatrix4x4()
-    vtk.vtkMatrix4x4.Invert(view.GetSliceNode().GetSliceToRAS(), rasToView)
-    for corner in ((0, 0), (width, 0), (0, height)):
-        world = [0.0, 0.0, 0.0]
-        clip.volume.TransformPointToWorld(grid.toRas(corner), world)
-        if abs(rasToView.MultiplyDoublePoint([*world, 1])[2]) > 0.01:
-            view.RotateSliceToLowestVolumeAxes()
-            view.FitSliceToBackground()
-            return
+    view = _viewOf(clip)
+    if view and not _isInPlane(clip, _pixelTo(view.GetSliceNode().GetSliceToRAS(), clip), 0.01):
+        view.RotateSliceToLowestVolumeAxes()
+        view.FitSliceToBackground()
 
 
-def paintIn(segmentation: Any, segmentId: str, clip: Clip) -> None:
-    """Set Segment Editor up for one segment."""
-    bringIntoView(clip)
-    scene = slicer.mrmlScene
-    if (editor := scene.GetSingletonNode("SegmentEditor", "vtkMRMLSegmentEditorNode")) is None:
-        editor = slicer.vtkMRMLSegmentEditorNode()
-        editor.SetSingletonTag("SegmentEditor")
-        editor = scene.AddNode(editor)
-    editor.SetAndObserveSegmentationNode(segmentation)
-    editor.SetAndObserveSourceVolumeNode(clip.volume)
-    editor.SetSelectedSegmentID(segmentId)
-    editor.SetOverwriteMode(editor.OverwriteNone)  # lesions may overlap
+def pixelToRedView(clip: Shown) -> Matrix | None:
+    """From a frame's (column, row, 1) to the red view's x and y. None while it does not show the frame."""
+    if (view := _viewOf(clip)) is None:
+        return None
+    if not _isInPlane(
+        clip, _pixelTo(view.GetSliceNode().GetSliceToRAS(), clip), clip.volume.GetMaxSpacing() / 2
+    ):
+        return None
+    return np.vstack((_pixelTo(view.GetSliceNode().GetXYToRAS(), clip)[:2], (0, 0, 1)))
+
+
+def redNodes() -> list[Any]:
+    """Those that decide what the red view shows, and where."""
+    return [_redView().GetSliceNode(), _redView().GetSliceCompositeNode()]
+
+
+def isMouseFree() -> bool:
+    """Whether none of Slicer's own mouse modes, such as placing markups, is on."""
+    interaction = slicer.app.applicationLogic().GetInteractionNode()
+    return interaction.GetCurrentInteractionMode() == interaction.ViewTransform
+
+
+def isMouseTaken() -> bool:
+    """Whether a click now is meant for Slicer: for its mouse mode, or for a markup under the mouse."""
+    displays = nodesOfClass("vtkMRMLMarkupsDisplayNode")
+    return not isMouseFree() or any(one.GetVisibility() and one.HasActiveComponent() for one in displays)
+
+
+def freeMouse() -> None:
+    interaction = slicer.app.applicationLogic().GetInteractionNode()
+    interaction.SetCurrentInteractionMode(interaction.ViewTransform)
 
 
 def addPassingNode(className: str, name: str) -> Any:
+    """One that is not saved, and leaves Slicer's choice of markups alone.
+
+    A segmentation must be removed before the scene is saved, or it leaves an item in the Data module.
+    """
     node = getattr(slicer, className)()
     node.SetName(name)
     node.SetSaveWithScene(False)
+    node.SetHideFromEditors(not node.IsA("vtkMRMLSegmentationNode"))  # Slicer logs errors for a hidden one
+    selection = slicer.app.applicationLogic().GetSelectionNode()
+    placedClass, placed = selection.GetActivePlaceNodeClassName(), selection.GetActivePlaceNodeID()
     slicer.mrmlScene.AddNode(node).CreateDefaultDisplayNodes()
     node.GetDisplayNode().SetSaveWithScene(False)
+    if selection.GetActivePlaceNodeID() != placed:
+        selection.SetReferenceActivePlaceNodeClassName(placedClass)
+        selection.SetActivePlaceNodeID(placed)
     return node
 
 
-class Overlays:
-    """A reference's outline and a heat map. Each belongs to the frame on show."""
+def _pixelTo(targetToRas: Any, clip: Shown) -> Matrix:
+    """From a frame's (column, row, 1) to the x, y and z that `targetToRas` starts from."""
+    grid, places = clip.grid(clip.frame), []
+    pixels = np.array([(0, 0, 1), (grid.size[0], 0, 1), (0, grid.size[1], 1)], float)
+    for pixel in pixels:
+        world = [0.0, 0.0, 0.0]
+        clip.volume.TransformPointToWorld(grid.toRas(pixel[:2]), world)
+        places.append([*world, 1])
+    fromRas = vtk.vtkMatrix4x4()
+    vtk.vtkMatrix4x4.Invert(targetToRas, fromRas)
+    return (slicer.util.arrayFromVTKMatrix(fromRas) @ np.linalg.solve(pixels, places).T)[:3]
 
-    def __init__(self, clip: Clip) -> None:
-        self._clip = clip
-        self._outline: Any = None
-        self._heat: Any = None
 
-    def showOutline(self, mask: Mask) -> None:
-        if self._outline is None or self._outline.GetScene() is None:
-            self._outline = addPassingNode("vtkMRMLSegmentationNode", "Reference outline")
-            self._outline.GetDisplayNode().SetVisibility2DFill(False)
-            self._outline.GetDisplayNode().SetSliceIntersectionThickness(2)
-        segmentation = self._outline.GetSegmentation()
-        ensureSegment(segmentation, "Reference", "Reference", "#ffffff")
-        writeSegment(segmentation, "Reference", mask, self._clip.grid(self._clip.frame))
-        self._outline.SetAndObserveTransformNodeID(self._clip.volume.GetTransformNodeID())
+def _isInPlane(clip: Shown, pixelToSlice: Matrix, millimetres: float) -> bool:
+    width, height = clip.grid(clip.frame).size
+    return bool(np.abs([(0, 0, 1), (width, 0, 1), (0, height, 1)] @ pixelToSlice[2]).max() <= millimetres)
 
-    def hideOutline(self) -> None:
-        removeNodes([self._outline])
-        self._outline = None
 
-    def showHeatMap(self, heat: Frame) -> None:
-        self.hideHeatMap()
-        grid = self._clip.grid(self._clip.frame)
-        self._heat = volume = addPassingNode("vtkMRMLScalarVolumeNode", "Heat map")
-        volume.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(grid.ijkToRas))
-        volume.SetAndObserveImageData(fill(vtk.vtkImageData(), grid.toVoxels(heat)))
-        volume.SetAndObserveTransformNodeID(self._clip.volume.GetTransformNodeID())
-        display = volume.GetDisplayNode()
-        display.SetAndObserveColorNodeID("vtkMRMLPETProceduralColorNodePET-Heat")
-        display.SetAutoWindowLevel(False)
-        display.SetWindowLevelMinMax(0, 255)
-        display.SetThreshold(32, 255)
-        display.SetApplyThreshold(True)
-        for view in nodesOfClass("vtkMRMLSliceCompositeNode"):
-            if view.GetBackgroundVolumeID() == self._clip.volume.GetID():
-                view.SetForegroundVolumeID(volume.GetID())
-                view.SetForegroundOpacity(0.5)
-
-    def hideHeatMap(self) -> None:
-        removeNodes([self._heat])
-        self._heat = None
+def _viewOf(clip: Shown) -> Any:
+    """The red view, if it shows `clip`."""
+    view = _redView()
+    isShown = (
+        view
+        and clip.volume.GetID()
+        and view.GetSliceCompositeNode().GetBackgroundVolumeID() == clip.volume.GetID()
+    )
+    return view if isShown else None
 
 
 def _redView() -> Any:

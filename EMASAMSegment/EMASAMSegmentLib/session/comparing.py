@@ -124,7 +124,7 @@ def baselineFor(workspace: Workspace) -> Tracking:
     job = workspace.tracking.job
     job = replace(job, settings=replace(job.settings, method=Method.SAM2))
     if baseline := workspace.run(BASELINE):
-        baseline.update(job)
+        baseline.edit().set_job(job, "Replace prompts")
         return baseline
     return workspace.addRun(BASELINE, Result.create(job))
 

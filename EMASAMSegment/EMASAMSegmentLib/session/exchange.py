@@ -1,37 +1,41 @@
 """Results out of the module: as files, as training data, and as ordinary sequences."""
 
 import json
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from emasam.core.calipers import MeasuringChoices
 from emasam.core.errors import EmasamError
 from emasam.core.files import replacing
 from emasam.core.job import Answer
 from emasam.core.listener import Listener
-from emasam.core.plan import Route
+from emasam.core.prompts import Prompt
 from emasam.core.video import Video
 from emasam.exporting import exports
-from emasam.imaging.scan_area import find_shown_area
+from emasam.imaging.shown_area import shown_area_of
 from emasam.io.prompts_file import write_prompts
+from emasam.store.clip_identity import remember_clip
 from emasam.store.result import FILE_NAME, Result
-from emasam.tracking.api import fingerprint
 from EMASAMSegmentLib.scene import sequences
 from EMASAMSegmentLib.scene.clips import Clip
 from EMASAMSegmentLib.scene.importing import toSequence
 from EMASAMSegmentLib.scene.sources import Excerpt
+from EMASAMSegmentLib.scene.translation import _
 from EMASAMSegmentLib.session.timeline import Status
 from EMASAMSegmentLib.session.tracking import Tracking
 
 PROMPTS_FILE = "prompts.json"
 
 
-def unfinishedFrames(tracking: Tracking) -> int:
-    """How many frames lack an up-to-date outline for some marked lesion."""
+def unfinishedFrames(tracking: Tracking, frames: range | None = None) -> int:
+    """How many of `frames`, or of all, lack an up-to-date outline for some marked lesion."""
+    part = slice(frames.start, frames.stop) if frames else slice(None)
     marked = [
-        tracking.timeline(label).status for label, lesion in tracking.job.lesions.items() if lesion.origin
+        tracking.timeline(label).status[part] for label, one in tracking.job.lesions.items() if one.origin
     ]
     return int(np.isin(marked, (Status.UNTRACKED, Status.OUTDATED)).any(axis=0).sum())
 
@@ -41,28 +45,39 @@ def holdsResult(folder: Path) -> bool:
 
 
 def export(
-    tracking: Tracking, folder: Path, formats: Iterable[str], overwrite: bool, listener: Listener
+    tracking: Tracking,
+    folder: Path,
+    formats: Iterable[str],
+    overwrite: bool,
+    frames: range | None,
+    listener: Listener,
 ) -> None:
-    """What `emasam track --out` leaves, and the marks."""
+    """What `emasam track --out` leaves, and the prompts."""
     if holdsResult(folder) and not overwrite:
-        raise EmasamError(f"{folder} already holds a result. Choose another folder, or overwrite it.")
+        sentence = _("{folder} already holds a result. Choose another folder, or overwrite it.")
+        raise EmasamError(sentence.format(folder=folder))
+    video, result = _toExport(tracking, frames)
+    formats = list(formats)
+    if "dicom-seg" in formats and video.path is None:
+        isWhole = tracking.clip.numbering.isWhole and frames is None
+        advice = _("Use Locate video.") if isWhole else _("Import and export all its frames.")
+        raise EmasamError(f"{_('A DICOM segmentation refers to the file of the whole DICOM clip.')} {advice}")
+    remember_clip(result, video, frames=())
+    exports.export(result, video, folder, formats, listener)
+    result.save(folder / FILE_NAME)
+    saveMarks(result, folder / PROMPTS_FILE)
+
+
+def _toExport(tracking: Tracking, frames: range | None) -> tuple[Video, Result]:
+    """The result is a copy, on which the export may leave its records."""
     tracking.clip.finishDecoding()
-    formats, original, numbering = list(formats), tracking.clip.original, tracking.clip.numbering
+    if frames is not None:
+        excerpt = Excerpt(tracking.clip, frames)
+        return excerpt, _resultOfExcerpt(tracking, frames)
     # The file knows more than the scene: its DICOM header, and where a volume lies.
-    video: Video = original.whole if original and original.isWholeFile else tracking.clip
-    if "dicom-seg" in formats and video is tracking.clip:
-        advice = "Use Locate video." if numbering.isWhole else "Import all its frames."
-        raise EmasamError(f"A DICOM segmentation refers to the whole DICOM clip's file. {advice}")
-    tracking.result.record("frame_numbers", numbering.numbers if numbering.isWhole else None)
-    tracking.result.record("fingerprint", fingerprint(video))
-    exports.export(tracking.result, video, folder, formats, listener)
-    tracking.result.save(folder / FILE_NAME)
-    saveMarks(tracking.result, folder / PROMPTS_FILE)
-
-
-def isMadeFrom(result: Result, clip: Clip) -> bool:
-    """False is no proof of another clip: Slicer may decode a file a little differently."""
-    return result.recorded("fingerprint") in (None, fingerprint(clip))
+    original = tracking.clip.original
+    video = original.whole if original and original.isWholeFile else tracking.clip
+    return video, Result.from_bytes(tracking.result.to_bytes())
 
 
 def saveMarks(result: Result, path: Path) -> None:
@@ -79,7 +94,7 @@ def exportForTraining(tracking: Tracking, folder: Path, listener: Listener) -> i
 
     clip, label = tracking.clip, tracking.marks.label
     timeline = tracking.timeline(label)
-    labelled = {*np.flatnonzero(timeline.status == Status.VISIBLE).tolist(), *timeline.marked}
+    labelled = set(np.flatnonzero(timeline.status <= Status.VISIBLE).tolist()).union(*timeline.prompted)
     masks = {frame: mask for frame, mask in tracking.masks(label).items() if frame in labelled}
     first = next((frame for frame, mask in masks.items() if mask), None)
     if first is None:
@@ -87,8 +102,7 @@ def exportForTraining(tracking: Tracking, folder: Path, listener: Listener) -> i
     if folder.exists() and any(folder.iterdir()):
         raise EmasamError(f"{folder} is not empty. Give each clip a folder of its own.")
     size = clip.info.height, clip.info.width
-    shown = tracking.job.scan_area or find_shown_area(clip)  # names are often burned in around the picture
-    outside = ~shown.to_array(*size) if shown else np.zeros(size, bool)
+    outside = ~shown_area_of(tracking.result, clip).to_array(*size)  # names are often burned in there
     for name in ("frames", "masks"):
         (folder / name).mkdir(parents=True)
     for frame in range(len(clip)):
@@ -112,34 +126,34 @@ def copyOfRange(tracking: Tracking, frames: range, listener: Listener) -> tuple[
         raise EmasamError(f"Choose at most {sequences.MAX_ITEMS} frames: Slicer saves more too slowly.")
     excerpt = Excerpt(tracking.clip, frames)
     name = f"{tracking.clip.name} {frames[0]}-{frames[-1]}"
-    return toSequence(excerpt, name, listener), _resultOfExcerpt(tracking, excerpt)
+    return toSequence(excerpt, name, listener), _resultOfExcerpt(tracking, frames)
 
 
-def _resultOfExcerpt(tracking: Tracking, excerpt: Excerpt) -> Result:
-    """The marks and outlines on the excerpt's frames, numbered as it numbers them."""
-    frames, job = excerpt.frames, tracking.job
+def _resultOfExcerpt(tracking: Tracking, frames: range) -> Result:
+    """The prompts and outlines on `frames`, numbered from the first of them."""
+    job, whole = tracking.job, tracking.result
     lesions = {
-        label: replace(
-            lesion,
-            prompts=tuple(
-                replace(p, frame=frames.index(p.frame)) for p in lesion.prompts if p.frame in frames
-            ),
-        )
+        label: replace(lesion, prompts=tuple(_within(lesion.prompts, frames)), measuring=MeasuringChoices())
         for label, lesion in job.lesions.items()
     }
-    result = Result.create(
-        replace(job, video=replace(excerpt.info, spacing_mm=job.video.spacing_mm), lesions=lesions)
-    )
-    if tracking.engine:
-        result.begin(tracking.engine, range(0))
+    result = Result.create(replace(job, video=job.video.excerpt(frames), lesions=lesions))
     for label, lesion in lesions.items():
-        before, after = Route(job, label), Route(result.job, label)
-        keepsAllMarks = frames.step == 1 and len(lesion.prompts) == len(job.lesions[label].prompts)
-        for frame, original in enumerate(frames):
-            if outline := tracking.result.outline(original, label):
-                # An outline whose marks were left behind is still shown, but as out of date.
-                isCurrent = (keepsAllMarks or outline.prompted) and outline.source == before.source(original)
-                source = after.source(frame) if isCurrent else None
-                result.add(Answer((replace(outline, frame=frame, source=source or ""),)))
-    result.end()
+        keepsAllPrompts = len(lesion.prompts) == len(job.lesions[label].prompts)
+        for status in whole.statuses(label, frames):
+            if status.frame in frames and (outline := whole.outline(status.frame, label)):
+                # An outline whose prompts were left behind is still shown, but as out of date.
+                isCurrent = status.up_to_date and ((keepsAllPrompts and frames.step == 1) or outline.prompted)
+                answer = Answer((replace(outline, frame=frames.index(status.frame)),))
+                result.add(answer, whole.run_of(status.frame, label), isCurrent)
+        accepted = [frames.index(frame) for frame in whole.accepted_frames(label) if frame in frames]
+        result.set_accepted(label, accepted, True)
     return result
+
+
+def _within(prompts: Iterable[Prompt], frames: range) -> Iterator[Prompt]:
+    for prompt in prompts:
+        if kept := [frames.index(frame) for frame in prompt.frames if frame in frames]:
+            backTo = (
+                None if prompt.back_to is None else min(bisect_left(frames, prompt.back_to), len(frames) - 1)
+            )
+            yield replace(prompt, frame=kept[0], stop=prompt.stop and kept[-1] + 1, back_to=backTo)

@@ -1,21 +1,27 @@
 """Following a volume node: the engine's live session, between the scene and the worker."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import qt
 
 from emasam.core.errors import EmasamError
-from emasam.core.job import Answer, Engine
-from emasam.core.prompts import Box, Lesions, Point, Prompt
+from emasam.core.job import Answer, ModelInfo
+from emasam.core.prompts import Box, Lesions, Point, Prompt, new_lesion
 from emasam.core.settings import Settings
+from emasam.editing.corrections import combined, with_starting_mask
 from emasam.live.session import Session
 from emasam.worker import protocol
 from EMASAMSegmentLib.scene import views
 from EMASAMSegmentLib.scene.signals import Signal
 from EMASAMSegmentLib.scene.streams import Stream
-from EMASAMSegmentLib.session.marks import LesionList, isRefinedBy, newLesion
+from EMASAMSegmentLib.scene.translation import _
+from EMASAMSegmentLib.session import strokes
+from EMASAMSegmentLib.session.lesion_list import LesionList
+from EMASAMSegmentLib.session.strokes import Handle
 from EMASAMSegmentLib.session.tasks import Task
 from EMASAMSegmentLib.worker_client.client import STOPPED, Worker
 
@@ -46,35 +52,56 @@ class LiveRun(Task, LesionList):
     def lesions(self) -> Lesions:
         return self.session.lesions
 
-    def replaceAll(self, lesions: Lesions) -> None:
-        self.session.lesions = lesions or {1: newLesion(1)}
-        self._step(self._advance)
-
     @property
-    def prompt(self) -> Prompt | None:
-        """The marks that are still on show, and so can be moved or added to."""
+    def onShow(self) -> Prompt | None:
+        """The prompt that is still on show, and so can be moved or added to."""
         return self.session.open_mark(self.label)
 
     def mark(
         self, box: Box | None = None, include: Sequence[Point] = (), exclude: Sequence[Point] = ()
     ) -> None:
         """Clicks near the outline on show refine it. A box, or a click elsewhere, replaces it."""
+        self.replace(Prompt(self.stream.frame, box, tuple(include), tuple(exclude)))
+
+    def add(self, prompt: Prompt) -> None:
+        self.replace(combined(self.onShow, prompt))
+
+    def replace(self, prompt: Prompt) -> None:
         outline = self.session.outlines().get(self.label)
-        start = self.prompt.mask if self.prompt else (outline.mask if outline else None)
-        isRefined = start and isRefinedBy(start, box, include, exclude)
-        self.session.mark(self.label, box, include, exclude, start if isRefined else None)
+        bare = replace(prompt, mask=None, borrowed=False)
+        whole = with_starting_mask(bare, self.onShow, outline.mask if outline else None)
+        self.session.mark(self.label, whole.bounds, whole.include, whole.exclude, whole.mask)
+        self._step(self._advance)
+
+    def remove(self, handle: Handle) -> None:
+        if self.onShow and (rest := strokes.without(self.onShow, handle)):
+            self.replace(rest)
+
+    def removeLesion(self) -> None:
+        self._setLesions({label: lesion for label, lesion in self.lesions.items() if label != self.label})
+
+    def _add(self, name: str | None) -> int:
+        label = next(label for label in count(1) if label not in self.lesions)
+        self._setLesions({**self.lesions, label: new_lesion(label, name)})
+        return label
+
+    def _restyle(self, name: str, color: str) -> None:
+        self._setLesions({**self.lesions, self.label: replace(self.lesion, name=name, color=color)})
+
+    def _setLesions(self, lesions: Lesions) -> None:
+        self.session.lesions = lesions or {1: new_lesion(1)}
         self._step(self._advance)
 
     def _watch(self) -> None:
         self.stream.frame = self.session.push(self.stream.read())
-        self.session.lesions = {1: newLesion(1)}
+        self.session.lesions = {1: new_lesion(1)}
         self.stream.updated.connect(lambda: self._reader.start(0))
         self.stream.ended.connect(self._end)
         self.stream.watch()
         views.showClip(self.stream)
         self._ticker.start(_TICK_MILLISECONDS)
 
-    def _begin(self, engine: Engine) -> None:
+    def _begin(self, engine: ModelInfo) -> None:
         self._processId = self._worker.processId
         self.session.credit(engine)
         self._advance()
@@ -103,12 +130,12 @@ class LiveRun(Task, LesionList):
         self._reader.stop()
         self._ticker.stop()
         self.stream.close()
-        remarks = [self.error, "Live tracking stopped."] if self.error else []
+        remarks = [self.error, _("Live tracking stopped.")] if self.error else []
         try:
             self.session.close()
         except EmasamError as error:
             remarks.append(str(error))
         else:
             if self.error and (recording := self.session.recording) and recording.frames:
-                remarks.append(f"The recording is in {recording.folder}.")
+                remarks.append(_("The recording is in {folder}.").format(folder=recording.folder))
         self.error = " ".join(remarks) or None

@@ -1,6 +1,6 @@
 """The module without its panel."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,46 +8,61 @@ from typing import Any
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from emasam.core.errors import EmasamError
-from emasam.core.prompts import Box, Point
 from emasam.core.settings import Settings
 from emasam.io.prompts_file import read_prompts
 from emasam.live.recording import VIDEO_NAME, recover
 from emasam.live.session import MAX_AGE
 from emasam.model.catalog import RELEASES
+from emasam.store.clip_identity import is_same_clip
 from emasam.store.result import Result
-from EMASAMSegmentLib.scene import importing, views
+from emasam.store.runs import settings_to_load
+from EMASAMSegmentLib.scene import importing, segment_editor
 from EMASAMSegmentLib.scene.clips import Clip
-from EMASAMSegmentLib.scene.mirrors import segmentId
 from EMASAMSegmentLib.scene.references import sectionOnShow
+from EMASAMSegmentLib.scene.segment_display import segmentId
 from EMASAMSegmentLib.scene.signals import Signal
+from EMASAMSegmentLib.scene.translation import _
+from EMASAMSegmentLib.scene.views import Shown
 from EMASAMSegmentLib.session import comparing, exchange, measuring, sample
+from EMASAMSegmentLib.session.lesion_list import LesionList
 from EMASAMSegmentLib.session.live import LiveRun
-from EMASAMSegmentLib.session.marks import LesionList, Marks, newLesion
+from EMASAMSegmentLib.session.marks import Marks
+from EMASAMSegmentLib.session.prompting import Prompting
 from EMASAMSegmentLib.session.reporter import Reporter
-from EMASAMSegmentLib.session.runner import Runner
-from EMASAMSegmentLib.session.tasks import HeatMap, Run
+from EMASAMSegmentLib.session.review import Review
+from EMASAMSegmentLib.session.runner import Runner, whyNoModel
+from EMASAMSegmentLib.session.tasks import TrackTask
 from EMASAMSegmentLib.session.timeline import Status
 from EMASAMSegmentLib.session.tracking import Tracking
 from EMASAMSegmentLib.session.workspace import Workspace
 from EMASAMSegmentLib.setup import installer, preferences
-
-Points = Sequence[Point]
+from EMASAMSegmentLib.worker_client.process import ChildProcess, Process
 
 _CLIP = "Clip"
 
 
 class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
-    """Open a clip, mark the lesion through `marks`, then `track`. Bad input raises EmasamError."""
+    """What a user can do with the open clip or stream. Bad input raises EmasamError.
 
-    def __init__(self) -> None:
+        logic.importVideo("ablation.mp4")
+        logic.marks.setBox(0, (360, 230, 465, 310))
+        logic.track()
+        logic.export("results", ["png", "csv"])
+
+    A method called `why…` says why something cannot be done now, or gives None if it can.
+    """
+
+    def __init__(self, process: Process | None = None) -> None:
+        """`process` is where the model runs: by default, a child process as the user has set it up."""
         super().__init__()
         self.changed = Signal()
         self.switched = Signal()
         """Another clip is open, or a stream is followed, or neither."""
         self.reporter = Reporter()
-        self.runner = Runner(self.reporter)
+        self.runner = Runner(self.reporter, process or ChildProcess())
         self.runner.changed.connect(self.changed.emit)
         self.workspace: Workspace | None = None
+        self._review: Review | None = None
         self._settings = Settings(model=preferences.weightsFile())
 
     # The clip
@@ -77,8 +92,9 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
     def close(self) -> None:
         """The results stay in the scene."""
         if workspace := self.workspace:
+            self.review.close()
             self.runner.release()
-            self._settings, self.workspace = self.settings, None
+            self._settings, self.workspace, self._review = self.settings, None, None
             workspace.changed.disconnect(self.changed.emit)
             workspace.closed.disconnect(self._onClosed)
             self.switched.emit()
@@ -110,7 +126,6 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
     @property
     def result(self) -> Result:
         """To read. Change it through `marks`."""
-        self.tracking.adoptEdits()
         return self.tracking.result
 
     @property
@@ -118,8 +133,50 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
         """The stream's or the clip's."""
         return self.live or (self.marks if self.workspace else None)
 
+    @property
+    def review(self) -> Review:
+        if self._review is None:
+            raise EmasamError(self.whyNoClip())
+        return self._review
+
+    @property
+    def prompting(self) -> Prompting:
+        """The stream's or the clip's."""
+        return self.live or self.review.prompting
+
+    @property
+    def picture(self) -> Shown | None:
+        """The stream or the clip."""
+        return self.live.stream if self.live else self.clip if self.workspace else None
+
+    @property
+    def isUnmarked(self) -> bool:
+        listed = self.lesionList
+        return listed is not None and not any(lesion.prompts for lesion in listed.lesions.values())
+
+    def holdStill(self) -> None:
+        """The user is drawing, so neither playing nor a run may move the clip."""
+        if self._review:
+            self._review.playback.pause()
+            self.runner.stopFollowing()
+
     def whyNoClip(self) -> str | None:
-        return self.whyLive() or (None if self.workspace else "Choose a clip first.")
+        return self.whyLive() or (None if self.workspace else _("Choose a clip first."))
+
+    def whyNoFrames(self) -> str | None:
+        return self.whyNoClip() or self.clip.whyUnreadable()
+
+    def whyNoOutlines(self) -> str | None:
+        if reason := self.whyNoClip():
+            return reason
+        return (
+            _("Track {name} first.").format(name=self.marks.lesion.name)
+            if self.review.timeline.isEmpty
+            else None
+        )
+
+    def whyNotPrompt(self) -> str | None:
+        return None if self.live else self.whyNoFrames() or self.whyNoModel()
 
     # Live
 
@@ -129,7 +186,7 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
 
     def whyLive(self) -> str | None:
         """For what cannot be done while a stream is followed."""
-        return "Stop live tracking first." if self.live else None
+        return _("Stop live tracking first.") if self.live else None
 
     def startLive(self, volume: Any, record: Path | str | None = None, maxAge: float = MAX_AGE) -> LiveRun:
         """Follow a volume node that is being updated, in place of the clip. `record` is a folder."""
@@ -141,7 +198,7 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
         self.close()
         self.getParameterNode().SetNodeReferenceID(_CLIP, None)
         Workspace.hideAll()
-        live.finished.connect(lambda _: self.switched.emit())
+        live.finished.connect(lambda ended: self.switched.emit())
         self.switched.emit()
         return live
 
@@ -158,7 +215,6 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
         self.stopLive()
         recover(folder)
         result = Result.load(folder)
-        result.job = replace(result.job, lesions=result.job.lesions or {1: newLesion(1)})
         video, spacing = Path(folder, VIDEO_NAME), result.job.video.spacing_mm
         self.runner.interrupt()
         clip = self.open(importing.importFile(video, slice(None), self.reporter, spacing))
@@ -180,6 +236,18 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
             self.tracking.change(settings=self._settings)
         self.changed.emit()
 
+    def chooseSetting(self, name: str, choice: str) -> None:
+        """A result from the command line may name a model or a size, which would overrule a quality."""
+        byHand = {"model": self.weightsFile, "size": None} if name == "quality" else {}
+        self.setSettings(**{name: choice}, **byHand)
+
+    @property
+    def defaultSettings(self) -> Settings:
+        return Settings(model=self.weightsFile)
+
+    def resetSettings(self) -> None:
+        self.setSettings(**vars(self.defaultSettings))
+
     @property
     def weightsFile(self) -> str | None:
         """None for a released model."""
@@ -197,70 +265,44 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
             preferences.setWorkerCommand(command)
 
     def whyNoModel(self) -> str | None:
-        """The panel downloads nothing until the user has said so."""
-        isEnough = self.weightsFile and not installer.releasedBase(self.weightsFile)
-        hasWeights = preferences.workerCommand() or isEnough or installer.downloadedReleases()
-        return installer.whyNoWorker() or (None if hasWeights else "Download the weights under Set-up first.")
+        return whyNoModel(self.settings)
 
     def whyNotTrack(self) -> str | None:
         if reason := self.whyNoClip():
             return reason
         if not any(lesion.origin for lesion in self.marks.lesions.values()):
-            return "Mark the lesion first: a box, a click on it, or a painted outline."
+            return _("Mark the lesion first: a box, a click on it, or a painted outline.")
         return self.clip.whyUnreadable() or installer.whyNoWorker()
 
-    def track(self, frames: range | None = None, wait: bool = True) -> Run:
-        """Bring `frames`, or all, up to date. Only what new marks or settings affect is tracked again."""
+    def whyNotTrackUnasked(self) -> str | None:
+        """Also if weights would have to be downloaded, which only the console does without asking."""
+        return self.whyNoClip() or self.whyNoModel() or self.whyNotTrack()
+
+    def track(self, frames: range | None = None, wait: bool = True) -> TrackTask:
+        """Bring `frames`, or all, up to date. Only what new prompts or settings affect is tracked again."""
         self._checkTrackable()
         if frames is not None and not (frames and 0 <= frames[0] <= frames[-1] < len(self.clip)):
-            raise EmasamError(
-                f"The frames must lie from 0 to {len(self.clip) - 1}, with the first before the last."
-            )
+            sentence = _("The frames must lie from 0 to {last}, with the first before the last.")
+            raise EmasamError(sentence.format(last=len(self.clip) - 1))
         return self.runner.track(self.tracking, frames, wait)
-
-    def trackFromHere(self, step: int, wait: bool = True) -> Run:
-        """From the frame on show: forward, or with a `step` of -1 backward."""
-        self._checkTrackable()
-        frame = self.clip.frame
-        self.marks.spread(frame, step)
-        return self.track(range(frame, len(self.clip)) if step > 0 else range(frame + 1), wait)
-
-    def place(
-        self, frame: int, box: Box | None, include: Points = (), exclude: Points = (), wait: bool = True
-    ) -> None:
-        """Set the box and clicks on one frame, and outline it at once."""
-        self.marks.setPoints(frame, box, include, exclude)
-        if self.marks.lesion.prompt_on(frame):
-            self.runner.preview(self.tracking, frame, wait)
 
     def warmUp(self) -> None:
         """Load the model while the user aims."""
         if not self.runner.isBusy:
-            self.runner.loadModel(self.settings, wait=False)
+            self.runner.loadModel(settings_to_load(self.result), wait=False)
 
-    def preparePainting(self) -> None:
-        """Point Segment Editor at the selected lesion. What is painted there becomes a mark."""
-        views.paintIn(self._settled().mirror.node, segmentId(self.marks.label), self.clip)
+    def prepareSegmentEditor(self) -> None:
+        """Point Segment Editor at the selected lesion. What is painted there becomes a prompt."""
+        segment_editor.prepare(self._settled().segments.node, segmentId(self.marks.label), self.clip)
 
     def useSegment(self, segmentation: Any, identifier: str) -> None:
         """Take a segment of any segmentation node as the lesion's outline on the frame on show."""
         if not (mask := sectionOnShow(segmentation, identifier, self.clip)):
-            raise EmasamError(f"That segment has nothing on frame {self.clip.frame}.")
+            raise EmasamError(_("That segment has nothing on frame {frame}.").format(frame=self.clip.frame))
         self.marks.setMask(self.clip.frame, mask)
 
-    def showHeatMap(self, wait: bool = True) -> None:
-        self._checkTrackable()
-        if self.marks.lesion.origin is None:
-            raise EmasamError(f"Mark {self.marks.lesion.name} first.")
-        self.runner.heatMap(self._open, wait)
-
-    def hideHeatMap(self) -> None:
-        if isinstance(self.runner.task, HeatMap):
-            self.runner.task.cancel()
-        self._open.overlays.hideHeatMap()
-
-    def runBaseline(self, wait: bool = True) -> Run:
-        """Track the same marks with plain SAM 2, as a second run."""
+    def runBaseline(self, wait: bool = True) -> TrackTask:
+        """Track the same prompts with plain SAM 2, as a second run."""
         self._checkTrackable()
         return self.runner.track(comparing.baselineFor(self._open), None, wait)
 
@@ -280,10 +322,18 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
         self._open.showReference(scores.reference)
         return scores
 
-    def export(self, folder: Path | str, formats: Iterable[str] = (), overwrite: bool = False) -> None:
-        exchange.export(self._settled(), Path(folder), formats, overwrite, self.reporter)
-        if count := exchange.unfinishedFrames(self.tracking):
-            self.reporter.notice(f"{count} frames of the export are not tracked, or out of date.")
+    def export(
+        self,
+        folder: Path | str,
+        formats: Iterable[str] = (),
+        overwrite: bool = False,
+        frames: range | None = None,
+    ) -> None:
+        """Write `formats` of `frames`, or of all, and the result with its prompts."""
+        exchange.export(self._settled(), Path(folder), formats, overwrite, frames, self.reporter)
+        if count := exchange.unfinishedFrames(self.tracking, frames):
+            sentence = _("{count} frames of the export are not tracked, or out of date.")
+            self.reporter.notice(sentence.format(count=count))
 
     def exportForTraining(self, folder: Path | str) -> int:
         return exchange.exportForTraining(self._settled(), Path(folder), self.reporter)
@@ -291,15 +341,15 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
     def openResult(self, path: Path | str) -> None:
         """Go on from what `emasam track` or `export` wrote for this clip."""
         result = Result.load(path)
-        isOwn = exchange.isMadeFrom(result, self.clip)
+        isOwn = is_same_clip(result, self.clip)
         self._open.adoptResult(result)
         if not isOwn:
             self.reporter.notice(
-                "That result was made from other pixels. Check that it belongs to this clip."
+                _("That result was made from other pixels. Check that it belongs to this clip.")
             )
 
     def saveMarks(self, path: Path | str) -> None:
-        exchange.saveMarks(self.result, Path(path))
+        exchange.saveMarks(self._settled().result, Path(path))
 
     def loadMarks(self, path: Path | str) -> None:
         self.marks.replaceAll(read_prompts(path, self.clip.info))
@@ -313,18 +363,19 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
     def _settled(self) -> Tracking:
         """The tracking, once nothing is changing it."""
         self.runner.interrupt()
-        self.tracking.adoptEdits()
+        self.tracking.edit()
         self._open.followSpacing()
         return self.tracking
 
     def _checkedForUse(self) -> Tracking:
         tracking = self._settled()
         if count := tracking.timeline(self.marks.label).count(Status.OUTDATED):
-            self.reporter.notice(f"{count} of these outlines are out of date. Track again to renew them.")
+            sentence = _("{count} of these outlines are out of date. Track again to renew them.")
+            self.reporter.notice(sentence.format(count=count))
         return tracking
 
     def _checkTrackable(self) -> None:
-        self.tracking.adoptEdits()
+        self.tracking.edit()
         if reason := self.whyNotTrack():
             raise EmasamError(reason)
 
@@ -332,11 +383,12 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
         if workspace is not self.workspace:
             self.stopLive()
             self.close()
-            self.workspace = workspace
+            self.workspace, self._review = workspace, Review(workspace, self.runner)
             workspace.changed.connect(self.changed.emit)
             workspace.closed.connect(self._onClosed)
             if not keepsViews:
                 workspace.show()
+                self.review.playback.matchRate()
             self.getParameterNode().SetNodeReferenceID(_CLIP, workspace.clip.node.GetID())
             self.switched.emit()
         return workspace.clip
@@ -345,4 +397,4 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
         wasTracking = self.runner.isTracking
         self.close()
         if wasTracking:
-            self.reporter.notice(f"{reason} Tracking stopped.")
+            self.reporter.notice(f"{reason} {_('Tracking stopped.')}")

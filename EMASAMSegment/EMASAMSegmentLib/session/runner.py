@@ -5,15 +5,17 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from emasam.core.errors import EmasamError
-from emasam.core.listener import Listener
 from emasam.core.settings import Settings
+from emasam.model.catalog import RELEASES
 from EMASAMSegmentLib.scene.signals import Signal
+from EMASAMSegmentLib.scene.translation import _
 from EMASAMSegmentLib.session.live import LiveRun
-from EMASAMSegmentLib.session.tasks import HeatMap, Run, Task
+from EMASAMSegmentLib.session.reporter import Reporter
+from EMASAMSegmentLib.session.tasks import HeatMapTask, Task, TrackTask
 from EMASAMSegmentLib.session.tracking import Tracking
-from EMASAMSegmentLib.session.workspace import Workspace
-from EMASAMSegmentLib.setup import installer
+from EMASAMSegmentLib.setup import installer, preferences
 from EMASAMSegmentLib.worker_client.client import Worker
+from EMASAMSegmentLib.worker_client.process import Process
 
 T = TypeVar("T", bound=Task)
 
@@ -23,23 +25,39 @@ _FOLLOW_SECONDS = 1 / 30  # a GPU outlines frames faster than a screen can show 
 class Runner:
     """With `wait`, a method returns once its task has ended, or raises. Without, errors go to `failed`."""
 
-    def __init__(self, listener: Listener) -> None:
+    def __init__(self, reporter: Reporter, process: Process) -> None:
         self.changed = Signal()
         self.failed = Signal()
-        self.worker = Worker(listener)
+        self.worker = Worker(reporter, process)
         self.task: Task | None = None
-        self.run: Run | None = None
-        """The latest run that the user asked for, as against a preview."""
-        self.follows = True
+        self.run: TrackTask | None = None
+        """The latest task that tracks, as against outlining one prompt."""
+        self._downloaded: tuple[int, int] | None = None
+        self._followedFrame: int | None = None
+        """Where the view was last put, until the user has moved it."""
         self._followedAt = 0.0
+        reporter.downloading.connect(self._onDownload)
 
     @property
     def isBusy(self) -> bool:
         return bool(self.task and self.task.isActive)
 
     @property
+    def isLoading(self) -> bool:
+        return bool(self.task and self.task.isActive and self.task.engine is None)
+
+    @property
     def isTracking(self) -> bool:
         return bool(self.run and self.run.isActive)
+
+    @property
+    def download(self) -> tuple[int, int] | None:
+        """The bytes received and expected, while weights are on their way."""
+        return self._downloaded if self.isLoading else None
+
+    @property
+    def canStop(self) -> bool:
+        return self.isTracking or self.download is not None
 
     @property
     def live(self) -> LiveRun | None:
@@ -53,25 +71,30 @@ class Runner:
     def loadModel(self, settings: Settings, wait: bool) -> Task:
         return self._start(Task(self.worker, settings), wait)
 
-    def preview(self, tracking: Tracking, frame: int, wait: bool) -> Run:
-        return self._start(Run(self.worker, tracking, range(frame, frame + 1)), wait)
-
-    def track(self, tracking: Tracking, frames: range | None, wait: bool) -> Run:
-        self.run = run = Run(self.worker, tracking, frames)
-        run.advanced.connect(lambda frame: self._follow(tracking, frame))
+    def track(self, tracking: Tracking, frames: range | None, wait: bool) -> TrackTask:
+        """The view follows, and then goes back, unless the user moves it meanwhile."""
+        self.run = run = TrackTask(self.worker, tracking, frames)
+        self._followedFrame = tracking.clip.frame
+        run.advanced.connect(lambda frame: self._follow(run, frame))
         run.finished.connect(self._goBack)
         return self._start(run, wait)
 
-    def heatMap(self, workspace: Workspace, wait: bool) -> HeatMap:
-        tracking, clip = workspace.tracking, workspace.clip
-        task = HeatMap(self.worker, tracking, clip.frame, tracking.marks.label)
+    def correct(self, tracking: Tracking, frames: range) -> None:
+        """Track what the last edit put out of date, and go on with a run that it stopped."""
+        label: int | None = tracking.marks.label
+        if (stopped := self.run) and stopped.wasOutdated and stopped.tracking is tracking:
+            frames = range(min(frames.start, stopped.frames.start), max(frames.stop, stopped.frames.stop))
+            label = label if stopped.label == label else None
+        task = TrackTask(self.worker, tracking, frames, label, isCorrection=True)
+        if len(frames) > 1:
+            self.run = task
+        self._start(task, wait=False)
 
-        def show(_: Task) -> None:
-            if task.image is not None and task.frame == clip.frame:
-                workspace.overlays.showHeatMap(task.image)
+    def heatMap(self, tracking: Tracking) -> HeatMapTask:
+        return self._start(HeatMapTask(self.worker, tracking), wait=False)
 
-        task.finished.connect(show)
-        return self._start(task, wait)
+    def stopFollowing(self) -> None:
+        self._followedFrame = None
 
     def stop(self) -> None:
         """What is done stays."""
@@ -81,7 +104,7 @@ class Runner:
 
     def interrupt(self) -> None:
         """End the work on a clip, but let the model go on downloading or loading."""
-        if isinstance(self.task, Run | HeatMap):
+        if isinstance(self.task, TrackTask | HeatMapTask):
             self.task.cancel()
 
     def release(self) -> None:
@@ -101,7 +124,7 @@ class Runner:
         if self.task:
             self.task.cancel()
         self.task = task
-        task.finished.connect(lambda _: self._onFinished(task, wait))
+        task.finished.connect(lambda ended: self._onFinished(task, wait))
         task.start()
         self.changed.emit()
         if wait:
@@ -109,15 +132,30 @@ class Runner:
         return task
 
     def _onFinished(self, task: Task, isAwaited: bool) -> None:
+        self._downloaded = None
         if task.error and not isAwaited:
             self.failed.emit(task.error)
         self.changed.emit()
 
-    def _goBack(self, run: Run) -> None:
-        if run.isComplete and self.follows:
+    def _onDownload(self, done: int, total: int) -> None:
+        self._downloaded = done, total
+        self.changed.emit()
+
+    def _goBack(self, run: TrackTask) -> None:
+        if run.isComplete and run.tracking.clip.frame == self._followedFrame:
             run.tracking.clip.seek(run.startFrame)
 
-    def _follow(self, tracking: Tracking, frame: int) -> None:
-        if self.follows and time.monotonic() - self._followedAt > _FOLLOW_SECONDS:
-            self._followedAt = time.monotonic()
-            tracking.clip.seek(frame)
+    def _follow(self, run: TrackTask, frame: int) -> None:
+        if run.tracking.clip.frame != self._followedFrame:
+            self.stopFollowing()
+        elif time.monotonic() - self._followedAt > _FOLLOW_SECONDS:
+            self._followedAt, self._followedFrame = time.monotonic(), frame
+            run.tracking.clip.seek(frame)
+
+
+def whyNoModel(settings: Settings) -> str | None:
+    """The panel downloads nothing until the user has said so."""
+    isFile = settings.model is not None and settings.model not in RELEASES
+    isEnough = isFile and not installer.releasedBase(settings.model or "")
+    hasWeights = preferences.workerCommand() or isEnough or installer.downloadedReleases()
+    return installer.whyNoWorker() or (None if hasWeights else _("Download the weights under Set-up first."))

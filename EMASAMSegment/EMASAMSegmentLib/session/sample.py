@@ -23,8 +23,7 @@ def load(
     workspace = Workspace.of(toSequence(Excerpt(clip), NAME, listener), settings, listener)
     reference = Result.create(Job(workspace.clip.info, {1: Lesion(name="Nodule", color="#ffffff")}))
     for frame, mask in clip.reference.items():
-        reference.add(
-            Answer((Outline(1, frame, mask, float(bool(mask)), State.VISIBLE if mask else State.HIDDEN),))
-        )
+        state = State.VISIBLE if mask else State.HIDDEN
+        reference.add(Answer((Outline(1, frame, mask, float(bool(mask)), state),)))
     workspace.addRun(REFERENCE, reference)
     return workspace

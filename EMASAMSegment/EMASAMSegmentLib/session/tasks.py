@@ -11,11 +11,12 @@ import qt
 import slicer
 
 from emasam.core.errors import EmasamError
-from emasam.core.job import Answer, Engine, Visit
+from emasam.core.job import Answer, ModelInfo, Visit
 from emasam.core.plan import plan
 from emasam.core.settings import Settings
 from emasam.core.video import Frame
 from emasam.live.session import rate
+from emasam.store.runs import TrackingRun, settings_to_load
 from emasam.worker import protocol
 from emasam.worker.protocol import Message
 from EMASAMSegmentLib.scene.signals import Signal
@@ -35,7 +36,7 @@ class Task:
         self.isActive = True
         self.isComplete = False
         self.error: str | None = None
-        self.engine: Engine | None = None
+        self.engine: ModelInfo | None = None
         self._worker, self._settings = worker, settings
 
     def start(self) -> None:
@@ -59,11 +60,11 @@ class Task:
         if self.error:
             raise EmasamError(self.error)
 
-    def _onLoaded(self, engine: Engine) -> None:
+    def _onLoaded(self, engine: ModelInfo) -> None:
         self.engine = engine
         self._begin(engine)
 
-    def _begin(self, engine: Engine) -> None:
+    def _begin(self, engine: ModelInfo) -> None:
         self._end(isComplete=True)
 
     def _release(self) -> None:
@@ -90,22 +91,32 @@ class Task:
             self.finished.emit(self)
 
 
-class Run(Task):
-    """Brings `frames` of a tracking up to date. Any change to the marks or settings ends it."""
+class TrackTask(Task):
+    """Brings `frames` of a tracking up to date. Any change to the prompts or settings ends it."""
 
-    def __init__(self, worker: Worker, tracking: Tracking, frames: range | None) -> None:
-        super().__init__(worker, tracking.job.settings)
-        self.tracking = tracking
+    def __init__(
+        self,
+        worker: Worker,
+        tracking: Tracking,
+        frames: range | None,
+        label: int | None = None,
+        isCorrection: bool = False,
+    ) -> None:
+        """With a `label`, only that lesion. A correction is undone together with the edit before it."""
+        super().__init__(worker, settings_to_load(tracking.edit().result))
+        self.tracking, self.frames, self.label = tracking, frames or range(len(tracking.clip)), label
         self.advanced = Signal()
         """With the frame that was just outlined."""
         self.startFrame = tracking.clip.frame
         """Where the view goes back to."""
         self.done = self.total = 0
-        self._frames = frames
+        self.wasOutdated = False
+        self._isCorrection = isCorrection
+        self._run: TrackingRun | None = None
         self._unsent: deque[Visit] = deque()
         self._times: deque[float] = deque(maxlen=30)
         self._savedAt = time.monotonic()
-        tracking.outdated.connect(self.cancel)
+        tracking.outdated.connect(self._onOutdated)
 
     @property
     def framesPerSecond(self) -> float | None:
@@ -116,10 +127,20 @@ class Run(Task):
         pace = self.framesPerSecond
         return (self.total - self.done) / pace if pace else None
 
-    def _begin(self, engine: Engine) -> None:
-        todo = self.tracking.result.begin(engine, self._frames)
-        self._unsent, self.total = deque(todo.visits), len(todo.visits)
-        self._ask(protocol.start(self.tracking.job, todo.checkpoints))
+    def _begin(self, engine: ModelInfo) -> None:
+        editor = self.tracking.edit()
+        if not self.isActive:  # the user has just painted
+            return
+        self._run = run = editor.start_run(engine, self.frames, self._isCorrection)
+        self.tracking.isRunning = True
+        if (label := self.label) is None:
+            self._unsent = deque(run.visits)
+        else:
+            self._unsent = deque(
+                Visit(visit.frame, (label,)) for visit in run.visits if label in visit.labels
+            )
+        self.total = len(self._unsent)
+        self._ask(protocol.start(run.job, run.checkpoints))
         self._sendVisits()
 
     def _sendVisits(self) -> None:
@@ -130,50 +151,55 @@ class Run(Task):
             if not self._isReady(self._unsent[0].frame):
                 return
             visit = self._unsent.popleft()
-            self._ask(protocol.visit(visit, self.tracking.clip.read(visit.frame)), self._onAnswer)
+            self._ask(
+                protocol.visit(visit, self.tracking.clip.read(visit.frame)), partial(self._onAnswer, visit)
+            )
 
     def _isReady(self, frame: int) -> bool:
         if not (isReady := self.tracking.clip.isReady(frame)):
             qt.QTimer.singleShot(0, lambda: self._step(self._sendVisits))
         return isReady
 
-    def _onAnswer(self, answer: Answer) -> None:
-        self.tracking.adoptEdits()
-        if not self.isActive:  # the user has just painted, perhaps on this very frame
+    def _onAnswer(self, visit: Visit, answer: Answer) -> None:
+        self.tracking.edit()
+        if not (self.isActive and self._run):  # the user has just painted, perhaps on this very frame
             return
-        self.tracking.add(answer)
+        self._run.add(answer)
         self.done += 1
         self._times.append(time.monotonic())
         if self._times[-1] - self._savedAt > _SAVE_SECONDS:
             self._savedAt = self._times[-1]
             self.tracking.save()
-        if answer.outlines:
-            self.advanced.emit(answer.outlines[0].frame)
+        self.advanced.emit(visit.frame)
         self._sendVisits()
 
+    def _onOutdated(self) -> None:
+        self.wasOutdated = True
+        self.cancel()
+
     def _release(self) -> None:
-        self.tracking.outdated.disconnect(self.cancel)
-        if self.engine:
-            self.tracking.result.end()
+        self.tracking.outdated.disconnect(self._onOutdated)
+        if self._run:
+            self.tracking.isRunning = False
+            self._run.finish()
             self.tracking.save()
 
 
-class HeatMap(Task):
-    """Where the model looks for one lesion on one frame, knowing that lesion's marks."""
+class HeatMapTask(Task):
+    """Where the model looks for the selected lesion on the frame on show, knowing that lesion's prompts."""
 
-    def __init__(self, worker: Worker, tracking: Tracking, frame: int, label: int) -> None:
-        super().__init__(worker, tracking.job.settings)
+    def __init__(self, worker: Worker, tracking: Tracking) -> None:
+        super().__init__(worker, settings_to_load(tracking.result))
         self.image: Frame | None = None
-        self.frame, self._label, self._tracking = frame, label, tracking
+        self._clip, self._frame, self._label = tracking.clip, tracking.clip.frame, tracking.marks.label
+        self._job = replace(tracking.job, lesions={self._label: tracking.marks.lesion})
 
-    def _begin(self, engine: Engine) -> None:
-        clip, lesion = self._tracking.clip, self._tracking.job.lesions[self._label]
-        job = replace(self._tracking.job, lesions={self._label: lesion})
-        self._ask(protocol.start(job))
-        for visit in plan(job).visits:
-            if lesion.prompt_on(visit.frame):
-                self._ask(protocol.visit(visit, clip.read(visit.frame)))
-        self._ask(protocol.heat_map(self.frame, self._label, clip.read(self.frame)), self._onImage)
+    def _begin(self, engine: ModelInfo) -> None:
+        self._ask(protocol.start(self._job))
+        for visit in plan(self._job).visits:
+            if self._job.lesions[self._label].prompt_on(visit.frame):
+                self._ask(protocol.visit(visit, self._clip.read(visit.frame)))
+        self._ask(protocol.heat_map(self._frame, self._label, self._clip.read(self._frame)), self._onImage)
 
     def _onImage(self, image: Frame) -> None:
         self.image = image

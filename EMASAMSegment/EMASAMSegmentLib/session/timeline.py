@@ -1,85 +1,113 @@
 """One lesion's confidence and state on every frame, at a glance."""
 
+from collections.abc import Sequence
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from emasam.core.outlines import Outline, State
-from emasam.core.plan import Route
-from emasam.store.result import Result
+from emasam.core.outlines import Author, State
+from emasam.store.result import FrameStatus, Result
 
 
 class Status(IntEnum):
     """In the order of how much a frame needs a look."""
 
-    VISIBLE = 0
-    UNTRACKED = 1
-    OUTDATED = 2
-    UNCERTAIN = 3
-    HIDDEN = 4
-
-    @property
-    def text(self) -> str:
-        return {Status.UNTRACKED: "not tracked", Status.OUTDATED: "out of date"}.get(self, self.name.lower())
+    ACCEPTED = 0
+    VISIBLE = 1
+    UNTRACKED = 2
+    OUTDATED = 3
+    UNCERTAIN = 4
+    HIDDEN = 5
 
 
 _STATUS = {State.VISIBLE: Status.VISIBLE, State.UNCERTAIN: Status.UNCERTAIN, State.HIDDEN: Status.HIDDEN}
 
 
 class Timeline:
-    """Read from the result once and then told of each change, since ten minutes of it are slow to read."""
+    """Read from the result once and then told of each new outline, since ten minutes are slow to read."""
 
     def __init__(self, result: Result, label: int) -> None:
         count = result.job.video.frames
         self.confidence = np.zeros(count, np.float32)
-        self._states = np.full(count, Status.UNTRACKED, np.uint8)
-        self._sources = np.full(count, "", object)
-        if rows := result.timeline(label):
-            frames, confidence, states = map(list, zip(*rows, strict=True))
-            sources = result.sources()[label]
-            self.confidence[frames] = confidence
-            self._states[frames] = [_STATUS[state] for state in states]
-            self._sources[frames] = [sources[frame] for frame in frames]
-        self.reroute(Route(result.job, label))
+        self.status = np.full(count, Status.UNTRACKED, np.uint8)
+        self.isHidden = np.zeros(count, bool)
+        """Also where that was accepted."""
+        self.prompted = sorted((prompt.frames for prompt in result.job.lesions[label].prompts), key=min)
+        self._label = label
+        self._put(result.statuses(label))
 
-    def reroute(self, route: Route) -> None:
-        """Judge the outlines by new marks or settings."""
-        expected = np.full(len(self._sources), None, object)
-        for stretch in route.stretches:
-            low, high = sorted((stretch.frames[0], stretch.frames[-1]))
-            expected[low : high + 1] = stretch.source
-        self.marked = sorted(route.prompts)
-        expected[self.marked] = [route.source(frame) or "" for frame in self.marked]
-        isOutdated = (self._sources != expected) & (self._states != Status.UNTRACKED)
-        self.status = np.where(isOutdated, np.uint8(Status.OUTDATED), self._states)
-
-    def put(self, frame: int, outline: Outline | None) -> None:
-        self.confidence[frame] = outline.confidence if outline else 0
-        self._sources[frame] = outline.source if outline else ""
-        self.status[frame] = self._states[frame] = _STATUS[outline.state] if outline else Status.UNTRACKED
+    def update(self, result: Result, frame: int) -> None:
+        """The outline on `frame` has changed, and no other with it."""
+        self.confidence[frame], self.status[frame], self.isHidden[frame] = 0, Status.UNTRACKED, False
+        self._put(result.statuses(self._label, range(frame, frame + 1)))
 
     @property
     def isEmpty(self) -> bool:
-        return bool((self.status == Status.UNTRACKED).all())
+        return self.count(Status.UNTRACKED) == len(self.status)
 
     @property
     def isComplete(self) -> bool:
-        return not self.count(Status.UNTRACKED, Status.OUTDATED)
+        return not self.isDue(range(len(self.status)))
+
+    @property
+    def wasTracked(self) -> bool:
+        """Whether any frame without a prompt has an outline."""
+        return bool(self._unprompted(self.status != Status.UNTRACKED).any())
 
     def count(self, *statuses: Status) -> int:
-        return int(np.isin(self.status, statuses).sum())
+        return sum(int(np.count_nonzero(self.status == status.value)) for status in statuses)
 
-    def summary(self) -> str:
-        return ", ".join(f"{count:,} {status.text}" for status in Status if (count := self.count(status)))
+    def isDue(self, frames: range) -> bool:
+        """Whether any of `frames` lacks an outline that is up to date."""
+        return bool(
+            np.isin(self.status[frames.start : frames.stop], (Status.UNTRACKED, Status.OUTDATED)).any()
+        )
+
+    def outdatedAround(self, held: Sequence[int]) -> range:
+        """The least range that holds the frames `held` and every outline that is out of date."""
+        frames = np.append(np.flatnonzero(self.status == Status.OUTDATED), held)
+        return range(frames.min(), frames.max() + 1)
+
+    def hiddenStretches(self) -> list[range]:
+        return _stretches(self.isHidden)
 
     def doubtfulStretches(self) -> list[range]:
-        """Runs of frames on which the model was unsure or saw no lesion. Marked frames are settled."""
-        isDoubtful = self.status >= Status.UNCERTAIN
-        isDoubtful[self.marked] = False
-        edges = np.flatnonzero(np.diff(isDoubtful, prepend=False, append=False)).tolist()
-        return [range(start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=True)]
+        """Where the model was unsure or saw no lesion, and no person has had the last word."""
+        isUncertain = self.status == Status.UNCERTAIN
+        return _stretches(isUncertain | self._unprompted(self.status == Status.HIDDEN))
 
     def nextDoubt(self, frame: int, step: int) -> int | None:
         """The start of the nearest doubtful stretch after `frame`, or with a `step` of -1 before it."""
         starts = [stretch.start for stretch in self.doubtfulStretches()][::step]
         return next((start for start in starts if (start - frame) * step > 0), None)
+
+    def columns(self, frames: range, width: int) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The status and confidence of `frames` in `width` columns. Of frames that share one, the worst."""
+        part, firsts = slice(frames.start, frames.stop), np.arange(width) * len(frames) // width
+        return np.maximum.reduceat(self.status[part], firsts), np.minimum.reduceat(
+            self.confidence[part], firsts
+        )
+
+    def _put(self, rows: list[FrameStatus]) -> None:
+        frames = [row.frame for row in rows]
+        self.confidence[frames] = [row.confidence for row in rows]
+        self.status[frames] = list(map(_status, rows))
+        self.isHidden[frames] = [row.state is State.HIDDEN and row.up_to_date for row in rows]
+
+    def _unprompted(self, flags: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        for frames in self.prompted:
+            flags[frames.start : frames.stop] = False
+        return flags
+
+
+def _status(row: FrameStatus) -> Status:
+    if row.author is Author.ACCEPTED:
+        return Status.ACCEPTED
+    return _STATUS[row.state] if row.up_to_date else Status.OUTDATED
+
+
+def _stretches(flags: NDArray[np.bool_]) -> list[range]:
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
+    return [range(start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=True)]

@@ -1,4 +1,8 @@
-"""One result for one clip, kept in step with its nodes in the scene."""
+"""One result for one clip, and its nodes in the scene.
+
+An edit goes one way: from the panel, the console or Segment Editor to the engine's editor, which changes the
+result and says what changed. Only then are the segments, the timelines and the saved copy brought into line.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -6,62 +10,65 @@ from typing import Any
 
 import qt
 
-from emasam.core.job import Answer, Engine, Job
+from emasam.core.job import Job, ModelInfo
 from emasam.core.masks import Mask
-from emasam.core.outlines import Outline
-from emasam.core.plan import Route
+from emasam.core.prompts import Prompt
+from emasam.editing.editor import Change, Editor
 from emasam.io.references.opening import Reference
 from emasam.store.result import Result
 from EMASAMSegmentLib.scene.clips import Clip
-from EMASAMSegmentLib.scene.mirrors import mirror
+from EMASAMSegmentLib.scene.result_node import ResultNode
+from EMASAMSegmentLib.scene.segment_display import SegmentEdit, showResult
 from EMASAMSegmentLib.scene.signals import Signal
-from EMASAMSegmentLib.scene.store import Store
-from EMASAMSegmentLib.session.marks import Marks, Place
+from EMASAMSegmentLib.session.marks import Marks
 from EMASAMSegmentLib.session.timeline import Timeline
 
 
 class Tracking:
-    def __init__(self, clip: Clip, store: Store, result: Result) -> None:
-        self.clip, self.store, self.result = clip, store, result
+    """Reading changes nothing. Every change starts with `edit`."""
+
+    def __init__(self, clip: Clip, store: ResultNode, result: Result) -> None:
+        self.clip, self.store = clip, store
         self.changed = Signal()
         self.outdated = Signal()
-        """The marks or settings are about to change, so what the worker is doing no longer holds."""
+        """The prompts or settings have changed, so what the worker is doing no longer holds."""
         self.revision = 0
         """Rises with each change to the outlines or the job."""
-        self.changed.connect(self._onChanged)
-        self.marks = Marks(self)
+        self.isRunning = False
+        """While a run adds to it, which then saves it now and then."""
         self._timelines: dict[int, Timeline] = {}
-        self.mirror = mirror(clip, result, store.output, f"{clip.name} {store.title}")
-        store.output = self.mirror.output
+        self._editor = Editor(result, self._onChange)
+        self._looks = _looks(result.job)
+        self.marks = Marks(self._editor, self.edit, self.changed)
+        self.segments = showResult(clip, result, store.output, f"{clip.name} {store.title}")
+        store.output = self.segments.output
+        self.segments.edited.connect(self._onSegmentsEdited)
         # One stroke in Segment Editor sends several events, with half-made segments in between.
-        self.mirror.touched.connect(lambda: qt.QTimer.singleShot(0, self.adoptEdits))
-        clip.stepped.connect(self._onStepped)
-        self.marks.adopt(self.mirror.earlierEdits())
-        self.mirror.follow()
-        self.mirror.write()
+        self.segments.touched.connect(lambda: qt.QTimer.singleShot(0, self.segments.reportEdits))
+        self.segments.start()
+
+    @property
+    def result(self) -> Result:
+        return self._editor.result
 
     @property
     def job(self) -> Job:
         return self.result.job
 
     @property
-    def engine(self) -> Engine | None:
-        """What last tracked with the present settings."""
-        runs = [run for run in self.result.runs() if run.settings == self.job.settings]
+    def modelInfo(self) -> ModelInfo | None:
+        """What last tracked with the model that the settings ask for."""
+        runs = self.result.serving_runs()
         return runs[-1].engine if runs else None
 
     @property
     def nodes(self) -> list[Any]:
-        return [self.store.node, self.mirror.output, self.mirror.node]
+        return [self.store.node, self.segments.output, self.segments.node]
 
     def timeline(self, label: int) -> Timeline:
         if label not in self._timelines:
             self._timelines[label] = Timeline(self.result, label)
         return self._timelines[label]
-
-    def summary(self) -> str:
-        """Of the selected lesion."""
-        return f"{self.marks.lesion.name}: {self.timeline(self.marks.label).summary()}."
 
     def mask(self, frame: int, label: int) -> Mask:
         outline = self.result.outline(frame, label)
@@ -69,82 +76,53 @@ class Tracking:
 
     def masks(self, label: int) -> Mapping[int, Mask]:
         """By frame. A frame that has not been tracked is missing."""
-        self.adoptEdits()
         frames = [frame for frame, _, _ in self.result.timeline(label)]
         return Reference(frames, lambda frame: self.mask(frame, label))
 
-    def update(
-        self, job: Job, outlines: Mapping[Place, Outline | None] | None = None, engine: Engine | None = None
-    ) -> None:
-        """Change the job and, along with it, set or remove `outlines`. `engine` made them, or the user."""
-        old, outlines = self.job, outlines or {}
-        if outlines or _essence(job) != _essence(old):
-            self.outdated.emit()
-        self.result.job = job
-        for label, frame in outlines:
-            self.result.remove(label, [frame])
-        if kept := tuple(filter(None, outlines.values())):
-            if engine:
-                self.result.begin(engine, range(0))
-            self.result.add(Answer(kept))
-            self.result.end()
-        self._timelines = {label: line for label, line in self._timelines.items() if label in job.lesions}
-        for (label, frame), outline in outlines.items():
-            if timeline := self._timelines.get(label):
-                timeline.put(frame, outline)
-        for label, timeline in self._timelines.items():
-            timeline.reroute(Route(job, label))
-        self.mirror.write(None if _looks(job) != _looks(old) else {frame for _, frame in outlines})
-        self.save()
-        self.changed.emit()
+    def edit(self) -> Editor:
+        """The editor, once it has heard of anything that was painted before this change."""
+        self.segments.reportEdits()
+        return self._editor
 
     def change(self, **parts: Any) -> None:
         """Replace parts of the job, such as its `settings`."""
-        self.adoptEdits()
-        if (job := replace(self.job, **parts)) != self.job:
-            self.update(job)
+        self.edit().set_job(replace(self.job, **parts), f"Change {' and '.join(parts)}")
 
     def replaceResult(self, result: Result) -> None:
-        self.adoptEdits()
-        self.outdated.emit()
-        self.result = self.mirror.result = result
-        self.marks.forget()
-        self._timelines.clear()
-        self.mirror.write()
-        self.save()
-        self.changed.emit()
-
-    def add(self, answer: Answer) -> None:
-        self.result.add(answer)
-        for outline in answer.outlines:
-            if timeline := self._timelines.get(outline.label):
-                timeline.put(outline.frame, outline)
-        self.mirror.write({outline.frame for outline in answer.outlines})
-        self.changed.emit()
-
-    def adoptEdits(self) -> None:
-        if edits := self.mirror.takeEdits():
-            self.marks.adopt(edits)
+        self.edit().result = self.segments.result = result
+        self._looks = None
+        self._onChange(Change(frozenset(), stops_run=True, job_changed=True))
 
     def save(self) -> None:
-        """Slicer gives no warning before it saves a scene, so the store is kept current."""
+        """Slicer gives no warning before it saves a scene, so the node is kept current."""
         self.store.write(self.result)
 
     def close(self) -> None:
         self.outdated.emit()
-        self.mirror.close()
-        self.clip.stepped.disconnect(self._onStepped)
+        self.segments.close()
 
-    def _onChanged(self) -> None:
+    def _onSegmentsEdited(self, edits: list[SegmentEdit]) -> None:
+        """What the user did in Segment Editor becomes prompts, so that tracking never overwrites it."""
+        with self._editor.step("Paint"):
+            for edit in edits:
+                self._editor.restyle(edit.label, edit.name, edit.color)
+                if edit.mask is not None:
+                    self._editor.set_prompt(edit.label, Prompt(edit.frame, mask=edit.mask))
+
+    def _onChange(self, change: Change) -> None:
+        if change.stops_run:
+            self.outdated.emit()
+        if change.job_changed or not self.isRunning:
+            self._timelines.clear()
+        for label, frame in change.places:
+            if timeline := self._timelines.get(label):
+                timeline.update(self.result, frame)
+        looks, self._looks = self._looks, _looks(self.job)
+        self.segments.write({frame for _, frame in change.places} if looks == self._looks else None)
+        if not self.isRunning:
+            self.save()
         self.revision += 1
-
-    def _onStepped(self) -> None:
-        self.adoptEdits()
-        self.mirror.follow()
-
-
-def _essence(job: Job) -> object:
-    return job.settings, {label: lesion.prompts for label, lesion in job.lesions.items() if lesion.prompts}
+        self.changed.emit()
 
 
 def _looks(job: Job) -> object:

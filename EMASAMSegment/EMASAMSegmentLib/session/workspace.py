@@ -1,6 +1,6 @@
 """All the work on one clip: its tracking, and the other runs that it can be compared with."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -10,17 +10,18 @@ from slicer.util import VTKObservationMixin
 from emasam.core.errors import EmasamError
 from emasam.core.listener import Listener
 from emasam.core.masks import Mask
+from emasam.core.prompts import new_lesion
 from emasam.core.settings import Settings
 from emasam.core.video import VideoInfo
 from emasam.store.result import Result
 from emasam.tracking.api import make_job
 from EMASAMSegmentLib.scene.clips import Clip
-from EMASAMSegmentLib.scene.importing import clipNodeBehind, openClip
+from EMASAMSegmentLib.scene.importing import clipNodeBehind, clipNodes, openClip
+from EMASAMSegmentLib.scene.result_node import ResultNode
 from EMASAMSegmentLib.scene.sequences import removeNodes
 from EMASAMSegmentLib.scene.signals import Signal
-from EMASAMSegmentLib.scene.store import Store
-from EMASAMSegmentLib.scene.views import Overlays, keepInPlane, showClip
-from EMASAMSegmentLib.session.marks import newLesion
+from EMASAMSegmentLib.scene.translation import _
+from EMASAMSegmentLib.scene.views import keepInPlane, showClip
 from EMASAMSegmentLib.session.tracking import Tracking
 
 _MAIN = "lesions"
@@ -37,11 +38,11 @@ class Workspace(VTKObservationMixin):
         self.changed = Signal()
         self.closed = Signal()
         """With the reason, as a sentence."""
-        self.overlays = Overlays(clip)
         self.others: list[Tracking] = []
-        self._reference: Mapping[int, Mask] | None = None
+        self.reference: Mapping[int, Mask] | None = None
+        """Drawn beside the lesion's outline."""
         self.tracking = self._reopen(listener) or self._add(
-            _MAIN, Result.create(make_job(clip, {1: newLesion(1)}, settings))
+            _MAIN, Result.create(make_job(clip, {1: new_lesion(1)}, settings))
         )
         self.followSpacing()
         clip.stepped.connect(self._onStepped)
@@ -65,12 +66,22 @@ class Workspace(VTKObservationMixin):
             source.close()
             raise
 
+    @classmethod
+    def resultsInScene(cls) -> list[tuple[Any, Callable[[], Result]]]:
+        """The node of each clip that has been worked on, and a way to read its result without opening it."""
+
+        def reader(node: Any, store: ResultNode) -> Callable[[], Result]:
+            return lambda: cls._open[node].tracking.result if node in cls._open else store.read()
+
+        stores = ((node, store) for node in clipNodes() for store in ResultNode.allFor(node))
+        return [(node, reader(node, store)) for node, store in stores if store.title == _MAIN]
+
     def addRun(self, title: str, result: Result) -> Tracking:
         """Keep `result` for comparison, hidden from the views."""
         taken = {_MAIN} | {other.store.title for other in self.others}
         titles = (title, *(f"{title} {number}" for number in range(2, len(taken) + 2)))
         other = self._add(next(title for title in titles if title not in taken), result)
-        other.mirror.node.SetDisplayVisibility(False)
+        other.segments.node.SetDisplayVisibility(False)
         self.others.append(other)
         self.changed.emit()
         return other
@@ -79,48 +90,44 @@ class Workspace(VTKObservationMixin):
         return next((other for other in self.others if other.store.title == title), None)
 
     def keepCopy(self, title: str = "copy") -> Tracking:
-        self.tracking.adoptEdits()
-        return self.addRun(title, Result.from_bytes(self.tracking.result.to_bytes()))
+        return self.addRun(title, Result.from_bytes(self.tracking.edit().result.to_bytes()))
 
     def adoptResult(self, result: Result) -> None:
         """Go on from `result`. Work that was there is kept as another run."""
         if not fits(result.job.video, self.clip.info):
-            raise EmasamError(
-                f"That result is for {_size(result.job.video)}, but the clip has {_size(self.clip.info)}."
-            )
+            sentence = _("That result is for {made}, but the clip has {own}.")
+            raise EmasamError(sentence.format(made=_size(result.job.video), own=_size(self.clip.info)))
         if any(lesion.prompts for lesion in self.tracking.job.lesions.values()):
             self.keepCopy("earlier")
-        spacing = result.job.video.spacing_mm or self.tracking.job.video.spacing_mm
-        result.job = replace(result.job, video=replace(result.job.video, spacing_mm=spacing))
+        video = result.job.video if result.job.video.is_calibrated else self.tracking.job.video
+        result.job = replace(result.job, video=video, lesions=result.job.lesions or {1: new_lesion(1)})
         self.tracking.replaceResult(result)
 
     def followSpacing(self) -> None:
         """A change to the frames' spacing takes the place of the result's, even one from the ruler."""
         spacing = self.clip.presentSpacing()
         if self.tracking.store.noteSpacing(spacing):
-            self.tracking.change(video=replace(self.tracking.job.video, spacing_mm=spacing))
-            self._listener.notice(f"The spacing of {self.clip.name} has changed, and the sizes with it.")
+            self.tracking.change(video=replace(self.tracking.job.video, spacing_mm=spacing, scales=()))
+            sentence = _("The spacing of {clip} has changed, and the sizes with it.")
+            self._listener.notice(sentence.format(clip=self.clip.name))
 
     def show(self) -> None:
         self.hideAll()
-        self.tracking.mirror.node.SetDisplayVisibility(True)
+        self.tracking.segments.node.SetDisplayVisibility(True)
         showClip(self.clip)
 
     @classmethod
     def hideAll(cls) -> None:
         """Outlines are drawn in every view, and would lie over whatever is shown next."""
         for workspace in cls._open.values():
-            workspace.tracking.mirror.node.SetDisplayVisibility(False)
+            workspace.tracking.segments.node.SetDisplayVisibility(False)
             workspace.showReference(None)
-            workspace.overlays.hideHeatMap()
 
     def showReference(self, reference: Mapping[int, Mask] | None) -> None:
         """Draw its outline beside the lesion's, on whichever frame is on show."""
-        self._reference = reference
-        if reference is None:
-            self.overlays.hideOutline()
-        else:
-            self.overlays.showOutline(reference.get(self.clip.frame, Mask()))
+        if reference is not self.reference:
+            self.reference = reference
+            self.changed.emit()
 
     def close(self, reason: str) -> None:
         self.removeObservers()
@@ -128,13 +135,11 @@ class Workspace(VTKObservationMixin):
         self.closed.emit(reason)
         for tracking in (self.tracking, *self.others):
             tracking.close()
-        self.showReference(None)
-        self.overlays.hideHeatMap()
         self.clip.close()
 
     def _reopen(self, listener: Listener) -> Tracking | None:
         main = None
-        for store in Store.allFor(self.clip.node):
+        for store in ResultNode.allFor(self.clip.node):
             try:
                 result = store.read()
                 if not fits(result.job.video, self.clip.info):
@@ -150,7 +155,7 @@ class Workspace(VTKObservationMixin):
         return main
 
     def _add(self, title: str, result: Result) -> Tracking:
-        store = Store.create(self.clip.node, title)
+        store = ResultNode.create(self.clip.node, title)
         try:
             tracking = Tracking(self.clip, store, result)
         except EmasamError:
@@ -165,28 +170,26 @@ class Workspace(VTKObservationMixin):
 
     def _onStepped(self) -> None:
         self.followSpacing()
-        self.overlays.hideHeatMap()
-        self.showReference(self._reference)
         keepInPlane(self.clip)
         self.changed.emit()
 
-    def _onNodeRemoved(self, *_: object) -> None:
+    def _onNodeRemoved(self, *event: object) -> None:
         for other in [other for other in self.others if _firstMissing(other.nodes)]:
             self.others.remove(other)
             other.close()
         if gone := _firstMissing([*self.clip.nodes, *self.tracking.nodes]):
-            self.close(f"{gone.GetName()} was deleted.")
+            self.close(_("{name} was deleted.").format(name=gone.GetName()))
 
-    def _onSceneClosing(self, *_: object) -> None:
-        self.close("The scene was closed.")
+    def _onSceneClosing(self, *event: object) -> None:
+        self.close(_("The scene was closed."))
 
-    def _onClipModified(self, *_: object) -> None:
+    def _onClipModified(self, *event: object) -> None:
         if reason := self.clip.whyChanged():
             self.close(reason)
 
 
 def fits(made: VideoInfo, clip: VideoInfo) -> bool:
-    return _size(made) == _size(clip)
+    return made.shape == clip.shape
 
 
 def _size(info: VideoInfo) -> str:

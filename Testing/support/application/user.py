@@ -236,8 +236,8 @@ class User:
         self.settle()
 
     def drawBox(self, box):
-        self.press("Box")
-        self.click(np.subtract(box[:2], 0.5), np.subtract(box[2:], 0.5))
+        self.tick("Box")
+        self.drag(np.subtract(box[:2], 0.5), np.subtract(box[2:], 0.5))
         self.finish()
 
     def colorAt(self, pixel, view="Red"):

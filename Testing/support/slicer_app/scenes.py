@@ -4,7 +4,9 @@ import numpy as np
 import slicer
 import vtk
 
+from emasam.core.job import Answer
 from emasam.core.masks import Mask
+from emasam.editing.editor import Change
 
 DICOM = np.diag([-0.2, -0.2, 1.0, 1.0])
 
@@ -78,7 +80,7 @@ def rigid(degrees, shift, axis=(0, 0, 1)):
 def shownMask(logic, frame, label=1):
     """Step to `frame`, and read the segment on show in the geometry of the volume on show."""
     logic.clip.seek(frame)
-    node, volume = logic.tracking.mirror.node, logic.clip.volume
+    node, volume = logic.tracking.segments.node, logic.clip.volume
     found = slicer.util.arrayFromSegmentBinaryLabelmap(node, f"EMASAMSegment_{label}", volume)
     return Mask.from_array(found[0])
 
@@ -95,7 +97,12 @@ def paint(logic, mask, **options):
     """On the frame on show."""
     ijkToRas = vtk.vtkMatrix4x4()
     logic.clip.volume.GetIJKToRASMatrix(ijkToRas)
-    paintSegment(logic.tracking.mirror.node, mask, slicer.util.arrayFromVTKMatrix(ijkToRas), **options)
+    paintSegment(logic.tracking.segments.node, mask, slicer.util.arrayFromVTKMatrix(ijkToRas), **options)
+
+
+def addOutlines(logic, *outlines):
+    """As if the model had made them."""
+    logic.tracking._onChange(Change(frozenset(logic.result.add(Answer(outlines)))))
 
 
 def centre(mask):

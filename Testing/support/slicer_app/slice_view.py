@@ -1,5 +1,7 @@
 """A real slice view that renders without a display and takes mouse events."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import slicer
 import vtk
@@ -47,6 +49,11 @@ class SliceView:
         self._style.SetDisplayableManagers(self._managers)
         self._style.SetInteractor(self._interactor)
 
+        view = SimpleNamespace(interactor=lambda: self._interactor, renderWindow=lambda: self._window)
+        view.devicePixelRatioF = lambda: 1.0
+        view.scheduleRender = view.setViewCursor = view.unsetViewCursor = lambda *_: None
+        slicer.app.views = SimpleNamespace(sliceWidget=lambda _: SimpleNamespace(sliceView=lambda: view))
+
     def render(self):
         """What the user sees, as rows of RGB from the top."""
         self.node.Modified()  # the managers put off a loaded scene's nodes until the view next changes
@@ -76,12 +83,6 @@ class SliceView:
         self.render()
         self._send(start, "MouseMoveEvent", "LeftButtonPressEvent")
         self._send(end, "MouseMoveEvent", "LeftButtonReleaseEvent")
-
-    def pressDelete(self, ras):
-        self.render()
-        self.hover(ras)
-        self._interactor.SetKeyEventInformation(0, 0, "\x7f", 1, "Delete")
-        self._interactor.InvokeEvent("KeyPressEvent")
 
     def _send(self, ras, *events):
         self._interactor.SetEventInformation(*self.position(ras), 0, 0, "\0", 0, "")

@@ -9,8 +9,6 @@ from types import ModuleType
 import qt
 import slicer
 
-from support.slicer_app.binding import emit
-
 
 class Dialogs:
     """Answers what Slicer would ask the user, and remembers the questions."""
@@ -30,12 +28,6 @@ class Dialogs:
 
     def selectModule(self, module):
         self.selectedModules.append(module)
-        editor = slicer.mrmlScene.GetSingletonNode("SegmentEditor", "vtkMRMLSegmentEditorNode")
-        if module == "SegmentEditor" and editor and (node := editor.GetSegmentationNode()):
-            # What its widget does when it first meets a segmentation.
-            role = node.GetReferenceImageGeometryReferenceRole()
-            editor.SetAndObserveSourceVolumeNode(node.GetNodeReference(role))
-            editor.SetSelectedSegmentID(node.GetSegmentation().GetNthSegmentID(0))
 
     def showSequenceBrowser(self, browserNode, /):
         self.toolbarBrowser = browserNode
@@ -56,12 +48,12 @@ class ExtensionsManagerModel:
 
 
 class Application:
-    __slots__ = ("_extensions", "_logic", "_startupSlots", "temporaryPath")
+    __slots__ = ("_extensions", "_logic", "temporaryPath", "views")
 
     def __init__(self, logic, temporaryPath):
         self._logic = logic
         self._extensions = ExtensionsManagerModel()
-        self._startupSlots = []
+        self.views = None
         self.temporaryPath = temporaryPath
 
     def applicationLogic(self):
@@ -73,45 +65,8 @@ class Application:
     def processEvents(self):
         qt.QCoreApplication.processEvents()
 
-    def connect(self, signal, slot):
-        assert signal == "startupCompleted()"
-        self._startupSlots.append(slot)
-
-
-def completeStartup():
-    while slicer.app._startupSlots:
-        slicer.app._startupSlots.pop()()
-
-
-class ctkCollapsibleButton(qt.QGroupBox):
-    """`collapsed` is a property with no setter that Python can call, as in CTK."""
-
-    def setText(self, text):
-        self.setTitle(text)
-
-    def setProperty(self, name, value):
-        assert name == "collapsed"
-        for child in self.children():
-            if child.isWidgetType():
-                child.setVisible(not value)
-        self.setFlat(value)
-        self.setMaximumHeight(22 if value else 10_000)
-        qt.QGroupBox.setProperty(self, name, value)
-        emit(self.toggled, not value)
-
-
-class ModuleDescription:
-    """The `parent` of a ScriptedLoadableModule."""
-
-    __slots__ = (
-        "acknowledgementText",
-        "categories",
-        "contributors",
-        "dependencies",
-        "helpText",
-        "path",
-        "title",
-    )
+    def layoutManager(self):
+        return self.views
 
 
 class ScriptedLoadableModule:
@@ -159,19 +114,11 @@ class ScriptedLoadableModuleTest(unittest.TestCase):
                 self.tearDown()
 
 
-class SampleDataLogic:
-    sources = {}  # noqa: RUF012
-
-    @staticmethod
-    def registerCustomSampleDataSource(
-        category="Custom", sampleName=None, uris=None, customDownloader=None, thumbnailFileName=None
-    ):
-        assert uris is not None, "Slicer takes the length of uris"
-        assert Path(thumbnailFileName).is_file()
-        SampleDataLogic.sources[category, sampleName] = customDownloader
-
-
 def tr(text):
+    return text
+
+
+def translate(context, text):
     return text
 
 
@@ -191,9 +138,7 @@ def install(applicationLogic, temporaryPath):
     slicer.util.selectModule = dialogs.selectModule
     slicer.modules.sequences.showSequenceBrowser = dialogs.showSequenceBrowser
     for made in (
-        module("slicer.i18n", tr),
-        module("ctk", ctkCollapsibleButton),
-        module("SampleData", SampleDataLogic),
+        module("slicer.i18n", tr, translate),
         module(
             "slicer.ScriptedLoadableModule",
             ScriptedLoadableModule,

@@ -1,13 +1,10 @@
 """Someone at the panel: finds controls by name, and presses them as a mouse would."""
 
-import os
 import time
-from pathlib import Path
 
 import numpy as np
 import qt
 import slicer
-from PIL import Image
 
 from support.slicer_app.binding import emit
 
@@ -62,14 +59,17 @@ class User:
         waitUntil(lambda: not self.logic.runner.isBusy)
         self.settle()
 
-    def expand(self, title, isExpanded=True):
-        for child in descendants(self.widget.parent):
-            if str(child.property("title")).endswith(title):
-                child.setProperty("collapsed", not isExpanded)
+    def expand(self, title):
+        tabs = self.find("Tabs")
+        tabs.setCurrentIndex([tabs.tabText(index) for index in range(tabs.count())].index(title))
         self.settle()
 
     def press(self, name):
-        button = self.find(name)
+        button, tabs = self.find(name), self.find("Tabs")
+        for page in map(tabs.widget, range(tabs.count())):
+            if page.isAncestorOf(button):
+                tabs.setCurrentWidget(page)
+        self.settle()
         assert button.isVisible(), f"{name} is hidden"
         assert button.isEnabled(), f"{name} is disabled: {button.property('toolTip')}"
         button.click()
@@ -109,30 +109,6 @@ class User:
         )
         self.settle()
 
-    def key(self, text):
-        """False if no shortcut answers to the key."""
-        self.settle()
-        for child in slicer.util.mainWindow().children():
-            if (
-                child.inherits("QShortcut")
-                and child.property("key").toString() == text
-                and child.property("enabled")
-            ):
-                emit(child.activated)
-                self.settle()
-                return True
-        return False
-
-    def clickOn(self, name, share):
-        """At `share` of the control's width."""
-        widget = self.find(name)
-        place = qt.QPointF(share * widget.property("width"), 10)
-        left = qt.Qt.LeftButton
-        qt.QCoreApplication.sendEvent(
-            widget, qt.QMouseEvent(qt.QEvent.MouseButtonPress, place, place, left, left, qt.Qt.NoModifier)
-        )
-        self.settle()
-
     def read(self, name):
         return self.find(name).property("text")
 
@@ -147,29 +123,16 @@ class User:
             self.view.click(self.inWorld(pixel))
             self.settle()
 
+    def drag(self, start, end):
+        self.view.drag(self.inWorld(start), self.inWorld(end))
+        self.settle()
+
     def drawBox(self, box):
-        self.press("Box")
-        self.click(np.subtract(box[:2], 0.5), np.subtract(box[2:], 0.5))
+        if not self.find("Box").isChecked():
+            self.press("Box")
+        self.drag(np.subtract(box[:2], 0.5), np.subtract(box[2:], 0.5))
         self.finish()
 
     def colorAt(self, pixel):
         x, y = self.view.position(self.inWorld(pixel))
         return self.view.render()[-1 - y, x].astype(int)
-
-    def screenshot(self, name):
-        """Of the panel beside the view, if EMASAM_SCREENSHOTS names a folder for them."""
-        if not (folder := os.environ.get("EMASAM_SCREENSHOTS")):
-            return
-        path = Path(folder) / f"{name}.png"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        for _ in range(3):  # nested layouts settle one level at a time
-            self.settle()
-            self.widget.parent.adjustSize()
-        self.widget.parent.grab().save(str(path))
-        panel, view = Image.open(path), Image.fromarray(self.view.render())
-        both = Image.new("RGB", (panel.width + view.width, max(panel.height, view.height)))
-        both.paste(panel)
-        both.paste(view, (panel.width, (both.height - view.height) // 2))
-        both.quantize(128, Image.Quantize.MAXCOVERAGE, kmeans=2, dither=Image.Dither.NONE).save(
-            path, optimize=True
-        )

@@ -3,53 +3,54 @@
 from pathlib import Path
 from typing import Any
 
+import qt
 import slicer
 
-from emasam.core.video import VideoInfo
 from EMASAMSegmentLib.panel import controls
 from EMASAMSegmentLib.panel.feedback import Feedback
 from EMASAMSegmentLib.panel.import_dialog import ImportDialog
 from EMASAMSegmentLib.panel.section import Section
 from EMASAMSegmentLib.scene import importing
 from EMASAMSegmentLib.scene.clips import SequenceClip
+from EMASAMSegmentLib.scene.translation import _
+from EMASAMSegmentLib.session import wording
 from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
 
 
-class ClipSection(Section):
+class ClipBar(Section):
     def __init__(self, logic: EMASAMSegmentLogic, feedback: Feedback) -> None:
-        super().__init__("1. Clip", logic, feedback)
+        super().__init__(_("Clip"), logic, feedback)
         self._nodes: list[Any] = [None]
         self._stack: Any = None
         self._clips = self.add(
-            controls.comboBox(), "Clip", "A sequence of 2D images, or a 3D volume.", self.notLive
+            controls.comboBox(), "Clip", _("A sequence of 2D images, or a 3D volume."), self.notLive
         )
+        controls.ignoreWheel(self._clips)
         self.on(self._clips.currentIndexChanged, self._choose)
         self._dialog = ImportDialog(self._import)
-        load = self.button(
-            "Import video…",
-            "MP4, AVI, DICOM, NRRD, a folder of images and more.",
-            self._dialog.show,
-            self.notLive,
-        )
-        sample = self.button(
-            "Sample", "A simulated ablation, with its reference.", logic.loadSample, self.notLive
-        )
+        tip = _("Import a video: MP4, AVI, DICOM, NRRD, a folder of images and more.")
+        load = self.iconButton("Import video", "Import", tip, self._dialog.show, self.notLive)
+        tip = _("A simulated ablation, with its reference.")
+        sample = self.iconButton("Sample", "Simulated", tip, logic.loadSample, self.notLive)
+        for button, text in ((load, _("Import")), (sample, _("Sample"))):
+            button.setText(text)
+            button.setToolButtonStyle(qt.Qt.ToolButtonTextBesideIcon)
         self.form.addRow(controls.row(self._clips, load, sample, stretch=0))
 
         self._axis = self.add(
-            controls.comboBox(("i", "j", "k")), "Time axis", "The axis that is time.", self.notLive
+            controls.comboBox(("i", "j", "k")), "Time axis", _("The axis that is time."), self.notLive
         )
         self._axis.setCurrentIndex(2)
-        convert = self.button("Use as a clip", "Copy its slices to a sequence.", self._convert, self.notLive)
-        self._stackRow = controls.row(controls.caption("Time runs along:"), self._axis, convert)
-        self.form.addRow(self._stackRow)
-
-        self._facts = controls.label()
+        convert = self.button(
+            _("Use as a clip"), _("Copy its slices to a sequence."), self._convert, self.notLive
+        )
+        self._stackRow = controls.row(controls.caption(_("Frames run along:")), self._axis, convert)
+        self._facts = controls.line()
         self._facts.setObjectName("Clip facts")
         self._locate = self.button(
-            "Locate video…", "Point to the file that this clip came from.", self._locateVideo
+            _("Locate video…"), _("Point to the file that this clip came from."), self._locateVideo
         )
-        self.form.addRow(controls.row(self._facts, self._locate, stretch=0))
+        self.form.addRow(controls.row(self._facts, self._stackRow, self._locate))
 
     def switch(self) -> None:
         self._stack = None
@@ -61,15 +62,18 @@ class ClipSection(Section):
         super().refresh()
         clips, stacks = importing.clipNodes(), importing.stackNodes()
         self._nodes = [None, *clips, *stacks]
-        names = [node.GetName() for node in clips] + [f"{node.GetName()} (3D volume)" for node in stacks]
+        names = [node.GetName() for node in clips] + [
+            _("{name} (3D volume)").format(name=node.GetName()) for node in stacks
+        ]
         self._stack = self._stack if self._stack in stacks else None
         clip = self.logic.clip if self.logic.workspace else None
         current = self._stack or (clip.node if clip else None)
-        controls.showItems(self._clips, ["Choose a clip…", *names], self._nodes.index(current))
+        controls.showItems(self._clips, [_("Choose a clip…"), *names], self._nodes.index(current))
         self._stackRow.setVisible(self._stack is not None)
         self._locate.setVisible(clip is not None and clip.whyUnreadable() is not None)
-        self._facts.setVisible(clip is not None)
-        self._facts.setText(clip.whyUnreadable() or _describe(self.logic.tracking.job.video) if clip else "")
+        self._facts.setVisible(self._stack is None)
+        self._facts.setText(facts := wording.clipFacts(self.logic.tracking) if clip else "")
+        controls.setTip(self._facts, facts)
 
     def _choose(self) -> None:
         node = self._nodes[self._clips.property("currentIndex")]
@@ -86,12 +90,5 @@ class ClipSection(Section):
         self.feedback.attempt(lambda: self.logic.importVideo(path, frames))
 
     def _locateVideo(self) -> None:
-        if path := controls.askFile("The video, or one image of its folder"):
+        if path := controls.askFile(_("The video, or one image of its folder")):
             self.logic.locateVideo(path)
-
-
-def _describe(info: VideoInfo) -> str:
-    rate = f", {info.fps:.3g} a second" if info.fps else ""
-    sides = dict.fromkeys(f"{side:.3g}" for side in info.spacing_mm or ())
-    scale = f"{' × '.join(sides)} mm a pixel" if sides else "Not calibrated"
-    return f"{info.frames:,} frames of {info.width}×{info.height}{rate}. {scale}."

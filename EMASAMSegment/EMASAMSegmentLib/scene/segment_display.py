@@ -1,7 +1,7 @@
 """A result shown as segments, and the user's edits to them.
 
-The result is the one store. An ordinary clip mirrors all of it in a segmentation sequence, which opens
-without this extension. A long clip mirrors only the frame on show, in a segmentation node.
+The result is the one store. An ordinary clip shows all of it in a segmentation sequence, which opens
+without this extension. A long clip shows only the frame on show, in a segmentation node.
 """
 
 import zlib
@@ -50,7 +50,7 @@ def otherSegments() -> list[tuple[Any, str]]:
 
 
 @dataclass(frozen=True)
-class Edit:
+class SegmentEdit:
     """What a lesion's segment looks like on one frame, after the user was at it."""
 
     label: int
@@ -61,7 +61,7 @@ class Edit:
     color: str
 
 
-class Mirror(VTKObservationMixin, ABC):
+class SegmentDisplay(VTKObservationMixin, ABC):
     def __init__(self, clip: Clip, result: Result, output: Any, node: Any) -> None:
         super().__init__()
         self.output = output
@@ -69,6 +69,9 @@ class Mirror(VTKObservationMixin, ABC):
         self.node = node
         """The segmentation node that views and Segment Editor see."""
         self.touched = Signal()
+        """Something is changing the segments. Call `reportEdits` once it is done."""
+        self.edited = Signal()
+        """With a list of what the user changed."""
         self._clip, self.result = clip, result
         self._touchedFrames: set[int] = set()
         self._isWriting = False
@@ -93,49 +96,60 @@ class Mirror(VTKObservationMixin, ABC):
     def _segmentation(self, frame: int) -> Any: ...
 
     @abstractmethod
-    def follow(self) -> None:
+    def _follow(self) -> None:
         """Keep up with the clip, which has moved to another frame."""
+
+    def start(self) -> None:
+        """Report what the user changed while nothing was watching, as before a scene was reopened."""
+        self._report(self.frames, isWatched=False)
+        self._follow()
+        self.write()
+        self._clip.stepped.connect(self._onStepped)
 
     def write(self, frames: Iterable[int] | None = None) -> None:
         """Bring `frames`, or all, into line with the result."""
         self._isWriting = True
         try:
-            for frame in self.frames if frames is None else filter(self.frames.__contains__, frames):
-                self._write(frame)
+            wanted = self.frames if frames is None else filter(self.frames.__contains__, frames)
+            if sum(map(self._write, wanted)):
+                self.output.StorableModified()
         finally:
             self._isWriting = False
-        self.output.StorableModified()
 
-    def takeEdits(self) -> list[Edit]:
-        """What the user changed since the last call."""
-        return self._take(sorted(self._touchedFrames), isWatched=True)
-
-    def earlierEdits(self) -> list[Edit]:
-        """What the user changed while nothing was watching, as after reopening a scene."""
-        return self._take(self.frames, isWatched=False)
+    def reportEdits(self) -> None:
+        """Those since the last call."""
+        self._report(sorted(self._touchedFrames), isWatched=True)
 
     def close(self) -> None:
+        self._clip.stepped.disconnect(self._onStepped)
         self.removeObservers()
         self._touchedFrames.clear()
 
-    def _take(self, frames: Iterable[int], isWatched: bool) -> list[Edit]:
+    def _report(self, frames: Iterable[int], isWatched: bool) -> None:
         edits = [edit for frame in frames for edit in self._edits(frame, isWatched)]
         self._touchedFrames.clear()
-        return edits
+        if edits:
+            self.edited.emit(edits)
+
+    def _onStepped(self) -> None:
+        self.reportEdits()
+        self._follow()
 
     def _hasMoved(self, frame: int) -> bool:
         """Whether the frame lies elsewhere than its segments, as after its spacing was corrected."""
         written = self._segmentation(frame).GetConversionParameter(_GEOMETRY)
         return written != self._clip.grid(frame).geometry()
 
-    def _write(self, frame: int) -> None:
+    def _write(self, frame: int) -> bool:
+        """Tells whether that changed anything."""
         segmentation, grid = self._segmentation(frame), self._clip.grid(frame)
+        before = _appearance(segmentation)
         lesions = {segmentId(label): label for label in self.result.job.lesions}
         for existing in segmentation.GetSegmentIDs():
             if existing.startswith(_SEGMENT_PREFIX) and existing not in lesions:
                 segmentation.RemoveSegment(existing)
-        hasMoved = self._hasMoved(frame)
-        segmentation.SetConversionParameter(_GEOMETRY, grid.geometry())
+        if hasMoved := self._hasMoved(frame):
+            segmentation.SetConversionParameter(_GEOMETRY, grid.geometry())
         for identifier, label in lesions.items():
             outline = self.result.outline(frame, label)
             mask = outline.mask if outline else Mask()
@@ -145,8 +159,9 @@ class Mirror(VTKObservationMixin, ABC):
                 writeSegment(segmentation, identifier, mask, grid)
                 segment.SetTag(_CHECKSUM, _checksum(mask))
             segment.SetTag(STATE_TAG, str(outline.state) if outline else UNTRACKED)
+        return hasMoved or _appearance(segmentation) != before
 
-    def _edits(self, frame: int, isWatched: bool) -> Iterator[Edit]:
+    def _edits(self, frame: int, isWatched: bool) -> Iterator[SegmentEdit]:
         segmentation = self._segmentation(frame)
         # Read where they were written, or moving the frames would pass for painting on all of them.
         grid = self._clip.grid(frame).placedAs(segmentation.GetConversionParameter(_GEOMETRY))
@@ -165,7 +180,7 @@ class Mirror(VTKObservationMixin, ABC):
             if isPainted and segment:
                 segment.SetTag(_CHECKSUM, _checksum(mask))
             if isPainted or newLook != look:
-                yield Edit(label, frame, mask if isPainted else None, *newLook)
+                yield SegmentEdit(label, frame, mask if isPainted else None, *newLook)
 
     def _onTouched(self, *_: object) -> None:
         if not self._isWriting:
@@ -177,7 +192,7 @@ class Mirror(VTKObservationMixin, ABC):
             self.node.SetAndObserveTransformNodeID(self._clip.volume.GetTransformNodeID())
 
 
-class SequenceMirror(Mirror):
+class SequenceDisplay(SegmentDisplay):
     """Every frame has an item from the start: none repeats its neighbour, and each can be painted on."""
 
     def __init__(self, clip: SequenceClip, result: Result, sequence: Any) -> None:
@@ -203,7 +218,7 @@ class SequenceMirror(Mirror):
     def frameOnShow(self) -> int:
         return self._clip.frame
 
-    def follow(self) -> None:
+    def _follow(self) -> None:
         if self._hasMoved(self.frameOnShow):
             self.write([self.frameOnShow])
 
@@ -211,7 +226,7 @@ class SequenceMirror(Mirror):
         return self.output.GetDataNodeAtValue(self._values[frame]).GetSegmentation()
 
 
-class FrameMirror(Mirror):
+class FrameDisplay(SegmentDisplay):
     def __init__(self, clip: Clip, result: Result, node: Any) -> None:
         super().__init__(clip, result, node, node)
 
@@ -223,7 +238,7 @@ class FrameMirror(Mirror):
     def frameOnShow(self) -> int:
         return int(self.node.GetAttribute(_FRAME) or self._clip.frame)
 
-    def follow(self) -> None:
+    def _follow(self) -> None:
         # A new object ends Segment Editor's history, whose Undo would bring the last frame's outline here.
         segmentation = slicer.vtkSegmentation()
         segmentation.DeepCopy(self.node.GetSegmentation())
@@ -235,14 +250,14 @@ class FrameMirror(Mirror):
         return self.node.GetSegmentation()
 
 
-def mirror(clip: Clip, result: Result, output: Any, name: str) -> Mirror:
+def showResult(clip: Clip, result: Result, output: Any, name: str) -> SegmentDisplay:
     """Show `result` in `output`, or if that is None in a new node called `name`."""
     isNew = output is None
-    made: Mirror
+    made: SegmentDisplay
     if isinstance(clip, SequenceClip) and len(clip) <= sequences.MAX_ITEMS:
-        made = SequenceMirror(clip, result, output or sequences.newSequenceLike(clip.node, name))
+        made = SequenceDisplay(clip, result, output or sequences.newSequenceLike(clip.node, name))
     else:
-        made = FrameMirror(clip, result, output or sequences.addNode("vtkMRMLSegmentationNode", name))
+        made = FrameDisplay(clip, result, output or sequences.addNode("vtkMRMLSegmentationNode", name))
     if isNew:
         styleOutlines(made.node)
     return made
@@ -255,3 +270,8 @@ def styleOutlines(node: Any) -> None:
 
 def _checksum(mask: Mask) -> str:
     return f"{zlib.crc32(repr(mask.box).encode() + mask.pixels.tobytes()):08x}"
+
+
+def _appearance(segmentation: Any) -> list[tuple[str, ...]]:
+    segments = map(segmentation.GetSegment, segmentation.GetSegmentIDs())
+    return [(s.GetName(), toHex(s.GetColor()), tag(s, _CHECKSUM), tag(s, STATE_TAG)) for s in segments]

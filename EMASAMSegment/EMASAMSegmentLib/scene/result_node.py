@@ -19,7 +19,7 @@ _CLIP = "EMASAMSegment.Clip"
 _OUTPUT = "EMASAMSegment.Output"
 
 
-class Store:
+class ResultNode:
     def __init__(self, node: Any) -> None:
         self.node = node
 
@@ -47,7 +47,8 @@ class Store:
 
     @output.setter
     def output(self, node: Any) -> None:
-        self.node.SetNodeReferenceID(_OUTPUT, node.GetID())
+        if node is not self.output:
+            self.node.SetNodeReferenceID(_OUTPUT, node.GetID())
 
     def noteSpacing(self, spacing: tuple[float, float] | None) -> bool:
         """Keep the clip's pixel size, and tell whether it was another when last noted."""

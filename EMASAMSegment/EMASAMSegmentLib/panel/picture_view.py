@@ -1,0 +1,130 @@
+"""The red slice view as a place to draw on: the mouse comes in, and shapes go out, in the frame's pixels."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+import qt
+import slicer
+
+from emasam.core.prompts import Point
+from EMASAMSegmentLib.scene import views
+from EMASAMSegmentLib.scene.drawings import Drawing, Shape
+from EMASAMSegmentLib.scene.grid import Matrix
+from EMASAMSegmentLib.scene.views import Shown
+
+_BEFORE_SLICER = 1.0  # Slicer's own observers of the view have the priority 0
+_REACH = 8  # screen pixels within which the mouse is on something
+
+
+class Mouse(Protocol):
+    """Each method tells whether it has used the event, which Slicer then does not get."""
+
+    def press(self, point: Point, isShifted: bool) -> bool: ...
+
+    def move(self, point: Point | None) -> bool:
+        """`point` is None once the mouse has left the view."""
+
+    def release(self) -> bool: ...
+
+    def delete(self, point: Point) -> bool: ...
+
+
+class PictureView:
+    def __init__(self, picture: Shown, mouse: Mouse) -> None:
+        self._picture, self._mouse = picture, mouse
+        self._view = slicer.app.layoutManager().sliceWidget("Red").sliceView()
+        self._interactor = self._view.interactor()
+        renderer = self._view.renderWindow().GetRenderers().GetFirstRenderer()
+        self._drawings = {layer: Drawing(renderer) for layer in ("still", "moving")}
+        self._shapes: dict[str, Sequence[Shape]] = {"still": (), "moving": ()}
+        self._toView: Matrix | None = None
+        self._cursor: Any = None
+        self._observations = [
+            (node, node.AddObserver("ModifiedEvent", self.follow)) for node in views.redNodes()
+        ]
+        for event in (
+            "LeftButtonPressEvent",
+            "LeftButtonDoubleClickEvent",
+            "LeftButtonReleaseEvent",
+            "MouseMoveEvent",
+            "LeaveEvent",
+            "KeyPressEvent",
+        ):
+            self._intercept(event)
+        self.follow()
+
+    @staticmethod
+    def exists() -> bool:
+        """Slicer can run without a window."""
+        manager = slicer.app.layoutManager()
+        return bool(manager and manager.sliceWidget("Red"))
+
+    @property
+    def reach(self) -> float:
+        """How near, in the frame's pixels, the mouse must be to a point to be on it."""
+        if self._toView is None:
+            return 0
+        return _REACH * self._view.devicePixelRatioF() / np.sqrt(abs(np.linalg.det(self._toView)))
+
+    def draw(self, shapes: Sequence[Shape]) -> None:
+        self._draw("still", shapes)
+
+    def sketch(self, shapes: Sequence[Shape]) -> None:
+        """What follows the mouse."""
+        self._draw("moving", shapes)
+
+    def setAiming(self, isAiming: bool) -> None:
+        if isAiming != (self._cursor is not None):
+            self._cursor = qt.QCursor(qt.Qt.CrossCursor) if isAiming else None
+            if isAiming:
+                self._view.setViewCursor(self._cursor)
+            else:
+                self._view.unsetViewCursor()
+
+    def follow(self, *_: object) -> None:
+        """Keep up with panning, zooming and a picture that moves."""
+        toView = views.pixelToRedView(self._picture)
+        if not np.array_equal(toView, self._toView):  # type: ignore[arg-type]
+            self._toView = toView
+            for layer, shapes in self._shapes.items():
+                self._draw(layer, shapes)
+
+    def close(self) -> None:
+        for observed, tag in self._observations:
+            observed.RemoveObserver(tag)
+        self.draw(())
+        self.sketch(())
+        self.setAiming(False)
+
+    def _draw(self, layer: str, shapes: Sequence[Shape]) -> None:
+        if not (shapes or self._shapes[layer]):
+            return
+        self._shapes[layer] = shapes
+        if self._toView is None:
+            self._drawings[layer].clear()
+        else:
+            self._drawings[layer].show(shapes, self._toView, self._view.devicePixelRatioF())
+        self._view.scheduleRender()
+
+    def _intercept(self, event: str) -> None:
+        def observer(*_: object) -> None:
+            command = self._interactor.GetCommand(tag)
+            command.SetAbortFlag(self._handle(event))
+
+        tag = self._interactor.AddObserver(event, observer, _BEFORE_SLICER)
+        self._observations.append((self._interactor, tag))
+
+    def _handle(self, event: str) -> bool:
+        if event == "LeftButtonReleaseEvent":
+            return self._mouse.release()
+        if self._toView is None or event == "LeaveEvent":
+            return self._mouse.move(None)
+        x, y = np.linalg.solve(self._toView, [*self._interactor.GetEventPosition(), 1])[:2].round(2).tolist()
+        if event == "MouseMoveEvent":
+            return self._mouse.move((x, y))
+        if views.isMouseTaken():
+            return False
+        if event == "KeyPressEvent":
+            return self._interactor.GetKeySym() in ("Delete", "BackSpace") and self._mouse.delete((x, y))
+        return self._mouse.press((x, y), bool(self._interactor.GetShiftKey()))
