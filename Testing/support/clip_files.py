@@ -51,8 +51,10 @@ def save_images(folder, frames, names=None):
 def save_movie(path, frames, codec="libx264", options=None, milliseconds=None, muxing=None, prepare=None):
     with av.open(str(path), "w", options=muxing) as container:
         stream = container.add_stream(codec, 25, options)
-        stream.height, stream.width = frames.shape[1:3]
-        stream.pix_fmt = {"gif": "gray", "mjpeg": "yuvj420p", "rawvideo": "bgr24"}.get(codec, "yuv420p")
+        stream.codec_context.height, stream.codec_context.width = frames.shape[1:3]
+        stream.codec_context.pix_fmt = {"gif": "gray", "mjpeg": "yuvj420p", "rawvideo": "bgr24"}.get(
+            codec, "yuv420p"
+        )
         if milliseconds:
             stream.codec_context.time_base = Fraction(1, 1000)
         if prepare:

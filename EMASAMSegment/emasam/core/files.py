@@ -47,22 +47,48 @@ def _natural(name: str) -> tuple[list[int | str], str]:
     return [int(part) if place % 2 else part for place, part in enumerate(parts)], name
 
 
+class DamagedError(EmasamError):
+    """A library could not make sense of a file's bytes."""
+
+    def __init__(self, cause: str, what: str = "it") -> None:
+        super().__init__(f"{what} is damaged or cut short, and cannot be read ({cause}).")
+        self.cause = cause
+
+
 @contextmanager
-def reading(path: Path, what: str = "it") -> Iterator[None]:
-    """Put the file's name before whatever goes wrong. Decoders raise all kinds of error on damaged data."""
+def decoding(*errors: type[Exception]) -> Iterator[None]:
+    """Around one call of a library: the `errors` with which it refuses bad data are the file's fault."""
     try:
         yield
+    except (FileNotFoundError, PermissionError, IsADirectoryError, MemoryError):
+        raise
+    except errors as error:
+        cause = error.strerror if isinstance(error, OSError) and error.strerror else error
+        raise DamagedError(" ".join(str(cause).split()).rstrip(".")[:200]) from error
+
+
+@contextmanager
+def reading(path: Path, what: str = "it") -> Iterator[None]:
+    """Put the file's name before the errors that users can put right. Any other is our own, and passes.
+
+    `what` is the part of `path` that is being read.
+    """
+    try:
+        yield
+    except DamagedError as error:
+        raise EmasamError(f"{path}: {DamagedError(error.cause, what)}") from error
     except EmasamError as error:
         if str(error).startswith((f"{path}:", f"{path} ", f"{path}{os.sep}")):
             raise
         raise EmasamError(f"{path}: {error}") from error
-    except (FileNotFoundError, PermissionError) as error:
+    except OSError as error:
+        if not error.strerror:
+            raise
         raise EmasamError(f"{error.filename or path}: {error.strerror}.") from error
-    except ImportError as error:
+    except ModuleNotFoundError as error:
+        if not error.name or "." in error.name:
+            raise
         raise EmasamError(f"{path}: reading it needs the Python package {error.name}.") from error
-    except Exception as error:
-        cause = " ".join(str(getattr(error, "strerror", None) or error).split()).rstrip(".")
-        raise EmasamError(f"{path}: {what} is damaged or cut short, and cannot be read ({cause}).") from error
 
 
 def why_unwritable(error: OSError) -> str:

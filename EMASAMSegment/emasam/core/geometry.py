@@ -125,7 +125,7 @@ class VideoInfo:
     """The distance from each frame to the next, if they are the parallel slices of a volume."""
     origin: Origin | None = None
     counters: PerFrame | None = None
-    """The numbers in the names of the frames' files, if they are too small to be dates."""
+    """The numbers in the names of all the source's frame files, if they are too small to be dates."""
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -155,7 +155,7 @@ class VideoInfo:
         regions = self.regions(frame)
         if box is not None:
             regions = tuple(region for region in regions if _overlap(region.box, box))
-        return _agreed(regions)
+        return agreed(regions)
 
     def regions(self, frame: int) -> tuple[Region, ...]:
         """The parts of `frame` whose pixel size is known."""
@@ -228,7 +228,7 @@ class VideoInfo:
             scales.append(Scale(start, each))
             start += sum(1 for _ in run)
         known = [region for scale in scales for region in scale.regions]
-        spacing = _agreed(known) if all(scale.regions for scale in scales) else None
+        spacing = agreed(known) if all(scale.regions for scale in scales) else None
         if spacing or not known:
             return replace(self, spacing_mm=spacing, scales=())
         width, height = known[0].spacing_mm
@@ -247,19 +247,21 @@ class VideoInfo:
     def with_poses(self, poses: Iterable[ArrayLike | None]) -> Self:
         """With these `poses`: for each frame a matrix as `pose` gives it, or None if it has no valid one.
 
-        A clip that has no pixel size takes it from them.
+        A clip that has no pixel size takes it from them, unless that is 1.
         """
         invalid = np.full((3, 4), np.nan)
         rows = np.array([invalid if pose is None else np.asarray(pose, float)[:3] for pose in poses])
         if rows.shape != (self.frames, 3, 4):
             raise EmasamError(f"A 4×4 pose, or None, is needed for each of the {self.frames} frames.")
         posed = replace(self, poses=PerFrame(rows, np.float32))
+        if self.is_calibrated:
+            return posed
         sizes = np.linalg.norm(rows[:, :, :2], axis=1).round(7)
-        valid = (sizes > 0).all(axis=1)
-        if self.is_calibrated or not valid.any():
+        valid = np.array([calibration(*size) is not None for size in sizes.tolist()])
+        if not valid.any():
             return posed
         # A frame whose pose is lost still has the size that the others agree on.
-        usual = _agreed([Region((width, height)) for width, height in sizes[valid].tolist()])
+        usual = agreed([Region((width, height)) for width, height in sizes[valid].tolist()])
         if usual:
             return replace(posed, spacing_mm=usual)
         return posed.with_regions(
@@ -273,10 +275,21 @@ class VideoInfo:
             raise EmasamError(f"The slice spacing must be above 0 mm, not {millimetres}.")
         return replace(self, slice_spacing_mm=float(millimetres), poses=None)
 
+    def as_slices_of(self, volume: Matrix) -> Self:
+        """As the slices of a `volume`, which is the 4×4 matrix from column, row and frame to millimetres."""
+        normal = np.cross(volume[:3, 0], volume[:3, 1])
+        distance = round(float(abs(normal @ volume[:3, 2]) / (np.linalg.norm(normal) or 1)), 7)
+        if self.frames < 2 or not 0 < distance < math.inf:
+            return self
+        poses = np.tile(volume, (self.frames, 1, 1))
+        poses[:, :, 3] += np.outer(np.arange(self.frames), volume[:, 2])
+        return replace(self.with_poses(poses), slice_spacing_mm=distance)
+
     def with_counters(self, numbers: Sequence[int] | None) -> Self:
         """With the `numbers` in the names of the frames' files, unless they could be dates."""
-        are_counters = numbers and min(numbers) < _LEAST_DATE and max(numbers) < _LEAST_DATE + len(numbers)
-        return replace(self, counters=PerFrame(numbers, np.int32) if numbers and are_counters else None)
+        return replace(
+            self, counters=PerFrame(numbers, np.int32) if numbers and are_counters(numbers) else None
+        )
 
     def excerpt(self, frames: range) -> Self:
         """Of the clip that has only these `frames`, numbered from 0. It knows where they came from."""
@@ -296,7 +309,6 @@ class VideoInfo:
             poses=self.poses and self.poses[frames],
             slice_spacing_mm=self.slice_spacing_mm and self.slice_spacing_mm * frames.step,
             origin=Origin(kept, source.length, self.source_seconds(frames[0])),
-            counters=self.counters and self.counters[frames],
         )
         if self.times:
             part = part.with_times(self.times[frames].values)
@@ -333,6 +345,11 @@ class VideoInfo:
         return cls(**values)
 
 
+def are_counters(numbers: Sequence[int]) -> bool:
+    """Whether the `numbers` in files' names are too small to be dates."""
+    return min(numbers) < _LEAST_DATE and max(numbers) < _LEAST_DATE + len(numbers)
+
+
 def calibration(width_mm: float, height_mm: float) -> Spacing | None:
     """None for the 0 or 1 that programs write when they don't know a pixel's size."""
     spacing = abs(float(width_mm)), abs(float(height_mm))
@@ -340,7 +357,8 @@ def calibration(width_mm: float, height_mm: float) -> Spacing | None:
     return spacing if known else None
 
 
-def _agreed(regions: Sequence[Region]) -> Spacing | None:
+def agreed(regions: Sequence[Region]) -> Spacing | None:
+    """The pixel size that all the `regions` have, if they have one."""
     if not regions:
         return None
     first = regions[0].spacing_mm
@@ -349,7 +367,7 @@ def _agreed(regions: Sequence[Region]) -> Spacing | None:
 
 
 def _simplified(regions: Sequence[Region]) -> tuple[Region, ...]:
-    spacing = _agreed(regions)
+    spacing = agreed(regions)
     return (Region(spacing),) if spacing else tuple(regions)
 
 

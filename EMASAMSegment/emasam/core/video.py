@@ -23,6 +23,8 @@ class Video(ABC):
     """Its size and geometry. Results keep this, and none of what follows."""
     path: Path | None = None
     """The file or folder that it is read from."""
+    files: Sequence[Path] = ()
+    """Those that hold its pixels, where it is all of them and nothing else."""
     frame_numbers: Sequence[int] | None = None
     """The number in each frame's own file name, which may be a date. References are matched by it."""
     dicom_headers: Sequence[Any] = ()

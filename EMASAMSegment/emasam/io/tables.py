@@ -3,15 +3,16 @@
 import csv
 import io
 import math
+import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
 from emasam.core.errors import EmasamError
-from emasam.core.files import reading, replacing
+from emasam.core.files import decoding, reading, replacing
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 # For each delimiter, the marks that may group thousands in the countries that use it.
@@ -42,10 +43,22 @@ class Row:
             raise EmasamError(f"{column} must be a number, not {text!r}.")
         return float(text.replace(",", "."))
 
+    def path(self, column: str, folder: Path) -> Path:
+        """The file that the cell names, from `folder` unless its path is absolute."""
+        path = portable_path(text := self.text(column))
+        if os.name != "nt" and PureWindowsPath(path).drive:
+            raise EmasamError(f"{text} is on a Windows drive. Give its path from the table's folder.")
+        return folder / (path.expanduser() if path.parts[:1] == ("~",) else path)
+
     def check_length(self) -> None:
         """An unquoted delimiter in one cell moves all that follow."""
         if any(self.cells[len(self.header) :]):
             raise EmasamError(f"it has more cells than the header. Quote any that hold {self.delimiter!r}.")
+
+
+def portable_path(text: str) -> Path:
+    """With either kind of slash. Explorer's "Copy as path" adds the quotes."""
+    return Path(text.strip('"').replace("\\", "/"))
 
 
 def read_csv(path: Path, columns: Sequence[str]) -> tuple[list[str], list[Row]]:
@@ -53,7 +66,7 @@ def read_csv(path: Path, columns: Sequence[str]) -> tuple[list[str], list[Row]]:
 
     The header is the first row to have `columns[0]` and another of `columns`. It also settles the delimiter.
     """
-    with reading(path):
+    with reading(path), decoding(csv.Error):
         try:
             text = path.read_text(encoding="utf-8-sig")
         except UnicodeDecodeError:

@@ -3,9 +3,11 @@ import io
 import numpy as np
 import pydicom
 import pytest
+import SimpleITK
 from PIL import Image
 from pydicom import Dataset, uid
 from pydicom.data import get_testdata_file
+from pydicom.encaps import generate_frames
 from pydicom.pixels import apply_color_lut
 
 from emasam.core.errors import EmasamError
@@ -97,6 +99,54 @@ def test_lossless_jpeg_gives_the_same_picture_as_rle():
     assert np.array_equal(read_all(open_video(jpeg)), read_all(open_video(rle)))
 
 
+@pytest.mark.parametrize(
+    ("frames", "colors"),
+    [
+        (noise(1), "MONOCHROME2"),
+        (noise(1) * np.uint16(257), "MONOCHROME2"),
+        (noise(1) * np.int16(16) - 2048, "MONOCHROME2"),
+        (noise(1, (3,)), "RGB"),
+        (np.stack([noise(1), *np.full((2, 1, HEIGHT, WIDTH), 128, np.uint8)], axis=-1), "YBR_FULL"),
+    ],
+)
+def test_lossless_jpeg_gives_the_frames_exactly(tmp_path, opened, frames, colors):
+    image = SimpleITK.GetImageFromArray(frames[0], isVector=frames.ndim == 4)
+    SimpleITK.WriteImage(image, tmp_path / "itk.dcm", useCompression=True, compressor="JPEG")
+    written = pydicom.dcmread(tmp_path / "itk.dcm")
+    assert written.file_meta.TransferSyntaxUID == uid.JPEGLosslessSV1
+    streams = list(generate_frames(written.PixelData, number_of_frames=1))
+    video = opened(with_codestreams(cine(frames, colors), uid.JPEGLosslessSV1, streams))
+    expected = np.stack([noise(1)[0]] * 3, axis=-1) if colors == "YBR_FULL" else frames[0]
+    assert np.array_equal(video.stored(0), expected)
+
+
+def test_12_bit_jpeg_reads_as_itk_reads_it():
+    path = get_testdata_file("JPGExtended.dcm", download=False)
+    expected = SimpleITK.GetArrayFromImage(SimpleITK.ReadImage(path))[0]
+    assert expected.max() > 255
+    assert np.abs(open_video(path).stored(0).astype(int) - expected).max() <= 1
+
+
+@pytest.mark.parametrize(
+    ("stored", "elements"),
+    [
+        (255 - noise(), {"PresentationLUTShape": "INVERSE"}),
+        (255 - noise(), {"RescaleSlope": -1}),
+        (noise() * np.uint16(16) + 0x8000, {"BitsStored": 12, "HighBit": 11}),
+    ],
+)
+def test_elements_that_change_the_grey_levels_are_honoured(opened, stored, elements):
+    assert np.array_equal(read_all(opened(cine(stored, **elements))), noise())
+
+
+@pytest.mark.parametrize(
+    "element", [{"PhotometricInterpretation": "HSV"}, {"BitsAllocated": 1}, {"PixelSpacing": [0.1]}]
+)
+def test_an_element_that_cannot_be_honoured_is_named(opened, element):
+    with pytest.raises(EmasamError, match=next(iter(element))):
+        opened(cine(noise(), **element))
+
+
 @pytest.mark.parametrize("scale", [np.uint8(1), np.uint16(257)])
 def test_monochrome1_is_turned_so_that_echoes_are_bright(opened, scale):
     assert np.array_equal(read_all(opened(cine((255 - noise()) * scale, "MONOCHROME1"))), noise())
@@ -149,6 +199,67 @@ def test_spacing_comes_from_tissue_regions_that_agree(opened, caplog, regions, s
         spacing
     )
     assert reason in caplog.text if reason else not caplog.text
+
+
+def item(**elements):
+    dataset = Dataset()
+    dataset.update(elements)
+    return dataset
+
+
+def series(folder, elements):
+    for number, each in enumerate(elements):
+        save_dicom(folder / f"{number}.dcm", cine(noise(1), InstanceNumber=number, **each))
+    return open_video(folder).info
+
+
+def test_each_pane_of_a_split_screen_has_its_own_pixel_size(opened):
+    panes = [region(0.01, RegionLocationMaxX1=31), region(0.005, RegionLocationMinX0=32)]
+    info = opened(cine(noise(), SequenceOfUltrasoundRegions=panes)).info
+    boxes = [(8, 8, 32, 24), (32, 8, 60, 24), (8, 8, 60, 24)]
+    assert [info.spacing(4, box) for box in boxes] == [(0.1, 0.1), (0.05, 0.05), None]
+
+
+def test_a_change_of_depth_changes_the_pixel_size_from_its_frame_on(tmp_path):
+    info = series(tmp_path, [{"SequenceOfUltrasoundRegions": [region(cm)]} for cm in (0.01, 0.01, 0.02)])
+    assert [info.spacing(frame) for frame in range(3)] == [(0.1, 0.1), (0.1, 0.1), (0.2, 0.2)]
+
+
+@pytest.mark.parametrize(
+    ("times", "elements", "fps"),
+    [
+        (["120000", "120000", "120001"], {"FrameTime": 50}, 20),
+        (["120000", "120001"], {"FrameTime": 50}, 20),
+        (["120000", "120000", "120001"], {}, None),
+        (["235959.9", "000000.0", "000000.1"], {}, 10),
+    ],
+)
+def test_a_series_clock_counts_only_if_it_tells_the_frames_apart(tmp_path, times, elements, fps):
+    assert series(tmp_path, [{"ContentTime": time, **elements} for time in times]).fps == fps
+
+
+def test_slices_with_positions_have_poses(tmp_path):
+    shared = {"PixelSpacing": [0.3, 0.2], "ImageOrientationPatient": [0, 1, 0, 0, 0, -1]}
+    info = series(tmp_path, [{"ImagePositionPatient": [x, 2, 3], **shared} for x in (0, 0.5, 1.5)])
+    assert info.pose(2) @ (10, 10, 0, 1) == pytest.approx((1.5, 4, 0, 1), abs=1e-6)
+
+
+def test_an_enhanced_files_frames_have_their_own_sizes_and_times(opened):
+    groups = [
+        item(
+            PixelMeasuresSequence=[item(PixelSpacing=[size, size])],
+            FrameContentSequence=[item(FrameReferenceDateTime=f"20200101120000.{tenths}")],
+        )
+        for size, tenths in ((0.1, 0), (0.1, 1), (0.2, 4))
+    ]
+    info = opened(cine(noise(3), PerFrameFunctionalGroupsSequence=groups)).info
+    assert (info.spacing(1), info.spacing(2), info.seconds(2)) == ((0.1, 0.1), (0.2, 0.2), 0.4)
+
+
+def test_a_cine_has_no_slice_spacing(opened):
+    stated = {"PixelSpacing": [0.2, 0.2], "SpacingBetweenSlices": 0.5}
+    assert opened(cine(noise(), **stated)).info.slice_spacing_mm == 0.5
+    assert not opened(cine(noise(), FrameTime=40, **stated)).info.is_sweep
 
 
 def test_pixel_spacing_gives_the_rows_first(opened):

@@ -44,6 +44,16 @@ def test_jpeg_frames_equal_pillows_decoding(tmp_path):
     assert np.array_equal(read_all(open_video(tmp_path)), expected)
 
 
+@pytest.mark.parametrize("suffix", ["png", "tif"])
+@pytest.mark.parametrize(("orientation", "shown"), [(2, np.fliplr), (6, lambda stored: np.rot90(stored, -1))])
+def test_an_images_orientation_is_honoured(tmp_path, suffix, orientation, shown):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    for number, frame in enumerate(GREY):
+        Image.fromarray(frame).save(tmp_path / f"{number}.{suffix}", exif=exif)
+    assert np.array_equal(read_all(open_video(tmp_path)), list(map(shown, GREY)))
+
+
 def test_frames_are_in_natural_order_among_stray_files(tmp_path, caplog):
     folder = save_images(tmp_path / "甲状腺 scan é", GREY, ["frame_2.png", "Frame_10.PNG", "frame_100.bmp"])
     for stray in ("Thumbs.db", "._frame_2.png", ".DS_Store", "notes.txt"):
@@ -104,7 +114,16 @@ def test_info_describes_a_clip_without_the_libraries_of_other_formats(tmp_path):
 
 
 def test_the_modules_that_slicer_needs_at_once_import_nothing_that_it_lacks():
-    modules = ["exports", "overlay", "pixels", "prompts_file", "readers", "references", "scan_area", "tables"]
+    modules = ["prompts_file", "readers.opening", "references.opening", "tables"]
     code = f"import sys, {', '.join(f'emasam.io.{name}' for name in modules)}; print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
-    assert not set(done.stdout.split()) & {"av", "highdicom", "nibabel", "nrrd", "rich", "skimage", "torch"}
+    assert not set(done.stdout.split()) & {
+        "av",
+        "highdicom",
+        "nibabel",
+        "nrrd",
+        "rich",
+        "SimpleITK",
+        "skimage",
+        "torch",
+    }

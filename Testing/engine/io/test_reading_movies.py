@@ -7,12 +7,16 @@ import pytest
 from emasam.core.errors import EmasamError
 from emasam.io.readers import movies
 from emasam.io.readers.opening import open_video
-from support.clip_files import HEIGHT, WIDTH, number_on, numbered, read_all, save_movie
+from support.clip_files import HEIGHT, WIDTH, noise, number_on, numbered, read_all, save_movie
 
 COUNT = 70
 B_FRAMES = {"x264-params": "keyint=12:scenecut=0:bframes=3:b-adapt=0"}
 OPEN_GROUPS = {"x264-params": "keyint=10:scenecut=0:bframes=3:b-adapt=0:open-gop=1"}
+INTRA_REFRESH = {"x264-params": "keyint=8:scenecut=0:intra-refresh=1:bframes=0"}
 KINDS = [
+    *((suffix, "libx264", INTRA_REFRESH) for suffix in ("mp4", "mkv", "avi", "ts", "h264")),
+    *((suffix, "libx264", {"x264-params": "keyint=8:intra-refresh=1"}) for suffix in ("mp4", "avi")),
+    ("mp4", "libx265", {"x265-params": "keyint=8:intra-refresh=1:bframes=0:log-level=none"}),
     *((suffix, "libx264", B_FRAMES) for suffix in ("mp4", "mov", "mkv", "avi", "ts", "h264")),
     *((suffix, "libx264", OPEN_GROUPS) for suffix in ("mp4", "mkv", "avi")),
     ("mp4", "libx264", {"x264-params": "keyint=1000:scenecut=0"}),
@@ -62,14 +66,57 @@ def test_a_variable_frame_rate_keeps_every_frame_and_its_time(tmp_path, suffix):
         assert [1000 * video.seconds(index) for index in range(6)] == pytest.approx(milliseconds)
 
 
-@pytest.mark.parametrize(("cosine", "sine", "turns"), [(0, 1, -1), (-1, 0, 2), (0, -1, 1)])
-def test_a_rotated_video_is_read_upright(tmp_path, cosine, sine, turns):
-    path = save_movie(tmp_path / "clip.mp4", numbered(3))
-    stored, data = read_all(open_video(path)), bytearray(path.read_bytes())
+def with_display_matrix(path, a, b, c, d):
+    data = bytearray(path.read_bytes())
     matrix = data.index(b"tkhd") + 44
-    data[matrix : matrix + 20] = (np.array([cosine, sine, 0, -sine, cosine]) << 16).astype(">i4").tobytes()
+    data[matrix : matrix + 20] = (np.array([a, b, 0, c, d]) << 16).astype(">i4").tobytes()
     path.write_bytes(data)
-    assert np.array_equal(read_all(open_video(path)), np.rot90(stored, turns, axes=(1, 2)))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("matrix", "shown"),
+    [
+        ((0, 1, -1, 0), lambda stored: np.rot90(stored, -1)),
+        ((-1, 0, 0, -1), lambda stored: np.rot90(stored, 2)),
+        ((0, -1, 1, 0), np.rot90),
+        ((-1, 0, 0, 1), np.fliplr),
+        ((1, 0, 0, -1), np.flipud),
+        ((0, 1, 1, 0), np.transpose),
+        ((0, -1, -1, 0), lambda stored: np.rot90(stored, 2).T),
+    ],
+)
+def test_a_turned_or_mirrored_video_is_read_as_players_show_it(tmp_path, matrix, shown):
+    path = save_movie(tmp_path / "clip.mp4", noise(2))
+    stored = read_all(open_video(path))[1]
+    assert np.array_equal(read_all(open_video(with_display_matrix(path, *matrix)))[1], shown(stored))
+
+
+def test_a_slanted_video_is_refused(tmp_path):
+    with pytest.raises(EmasamError, match="display matrix"):
+        open_video(with_display_matrix(save_movie(tmp_path / "clip.mp4", noise(2)), 1, 1, -1, 1))
+
+
+@pytest.mark.parametrize(
+    ("suffix", "codec", "options"), [("ts", "libx264", B_FRAMES), ("mpg", "mpeg2video", {"bf": "2"})]
+)
+def test_recordings_joined_end_to_end_play_in_order_on_one_clock(tmp_path, suffix, codec, options):
+    path, parts = tmp_path / f"joined.{suffix}", np.split(numbered(60), [25, 40])
+    path.write_bytes(b"".join(save_movie(path, part, codec, options).read_bytes() for part in parts))
+    with open_video(path) as video:
+        # An MPEG program stream stamps few of its frames, and FFmpeg may guess the last one's a frame late.
+        assert (len(video), video.seconds(50)) == (60, pytest.approx(2, abs=0.041 if suffix == "mpg" else 0))
+        order = np.random.default_rng(0).permutation(60).tolist()
+        assert [number_on(video.read(index)) for index in order] == order
+
+
+def test_a_title_that_is_not_utf_8_does_no_harm(tmp_path):
+    def entitle(stream):
+        stream.metadata["title"] = "Mueller"
+
+    path = save_movie(tmp_path / "clip.avi", numbered(3), "mpeg4", prepare=entitle)
+    path.write_bytes(path.read_bytes().replace(b"Mueller", "Müllers".encode("latin-1")))
+    assert len(read_all(open_video(path))) == 3
 
 
 def test_non_square_pixels_stay_as_stored_and_shape_the_spacing(tmp_path, caplog):
@@ -116,7 +163,7 @@ def test_a_video_trimmed_without_encoding_starts_where_players_start(tmp_path, s
         ("f.gif", "gif", None),
     ],
 )
-@pytest.mark.parametrize("share", [0.6, 0.75])
+@pytest.mark.parametrize("share", [0.6, 0.75, 0.95, 0.999])
 def test_a_video_that_is_cut_short_is_refused(tmp_path, name, codec, muxing, share):
     path = save_movie(tmp_path / name, numbered(200), codec, muxing=muxing)
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])

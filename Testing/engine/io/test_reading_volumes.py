@@ -1,3 +1,4 @@
+import bz2
 import gzip
 import io
 
@@ -91,6 +92,131 @@ def test_a_volume_that_is_cut_short_is_refused_on_opening(tmp_path, name, packed
     path.write_bytes(path.read_bytes()[:-2000])
     with pytest.raises(EmasamError, match=f"{name}: .*cut short"):
         open_video(path)
+
+
+PIXELS = noise().tobytes()
+AS_TEXT = " ".join(map(str, PIXELS)).encode()
+
+
+def write_nrrd(folder, lines, data=PIXELS):
+    fields = {"type": "uchar", "dimension": "3", "sizes": "64 48 5", "encoding": "raw"}
+    fields |= dict(line.split(": ") for line in lines)
+    text = "".join(f"{name}: {value}\n" for name, value in fields.items())
+    (folder / "a.nrrd").write_bytes(f"NRRD0004\n{text}\n".encode() + data)
+    return folder / "a.nrrd"
+
+
+def write_meta_image(folder, lines, data=PIXELS):
+    fields = {"ObjectType": "Image", "NDims": "3", "DimSize": "64 48 5", "ElementType": "MET_UCHAR"}
+    fields |= dict(line.split(" = ") for line in lines) | {"ElementDataFile": "a.raw"}
+    (folder / "a.mhd").write_text("".join(f"{name} = {value}\n" for name, value in fields.items()))
+    (folder / "a.raw").write_bytes(data)
+    return folder / "a.mhd"
+
+
+@pytest.mark.parametrize(
+    ("write", "lines", "data"),
+    [
+        (write_nrrd, ["byte skip: -1"], b"x" * 100 + PIXELS),
+        (write_nrrd, ["byteskip: 7"], b"x" * 7 + PIXELS),
+        (
+            write_nrrd,
+            ["line skip: 2", "byte skip: 3", "encoding: gzip"],
+            b"a\nb\n" + gzip.compress(b"xyz" + PIXELS),
+        ),
+        (write_nrrd, ["encoding: bzip2"], bz2.compress(PIXELS)),
+        (write_nrrd, ["encoding: ascii"], AS_TEXT),
+        (write_nrrd, ["type: ushort", "endian: big"], noise().astype(">u2").tobytes()),
+        (write_meta_image, ["HeaderSize = 9"], b"x" * 9 + PIXELS),
+        (write_meta_image, ["HeaderSize = -1"], b"x" * 100 + PIXELS),
+        (write_meta_image, ["BinaryData = False"], AS_TEXT + b"\n"),
+        (
+            write_meta_image,
+            ["ElementType = MET_USHORT", "ElementByteOrderMSB = True"],
+            noise().astype(">u2").tobytes(),
+        ),
+    ],
+    ids=lambda value: value[-1] if isinstance(value, list) else "",
+)
+def test_fields_that_say_where_the_pixels_are_are_honoured(tmp_path, write, lines, data):
+    assert np.array_equal(read_all(open_video(write(tmp_path, lines, data))), noise())
+
+
+DIRECTIONS = "space directions: (0.2,0,0) (0,0.3,0) (0,0,0.5)"
+
+
+@pytest.mark.parametrize(
+    ("write", "lines", "steps"),
+    [
+        (write_nrrd, ["space: left-posterior-superior", DIRECTIONS], (0.2, 0.3, 0.5)),
+        (write_nrrd, ["space: left-anterior-superior", DIRECTIONS], (0.2, -0.3, 0.5)),
+        (write_nrrd, ["space: RAS", DIRECTIONS, 'space units: "cm" "cm" "mm"'], (-2, -3, 0.5)),
+        (write_nrrd, ["spacings: 200 300 0.5", 'units: "microns" "um" "mm"'], (0.2, 0.3, 0.5)),
+        (
+            write_nrrd,
+            ["axis mins: 0 0 0", "axis maxs: 12.8 14.1 2.5", "centers: cell node cell"],
+            (0.2, 0.3, 0.5),
+        ),
+        (write_meta_image, ["ElementSize = 0.2 0.3 0.5"], (0.2, 0.3, 0.5)),
+        (write_meta_image, ["ElementSpacing = 2 3 5", "DistanceUnits = cm"], (20, 30, 50)),
+        (write_meta_image, ["ElementSpacing = 2 3 5", "Orientation = -1 0 0 0 1 0 0 0 -1"], (-2, 3, -5)),
+    ],
+)
+def test_fields_that_place_a_volume_are_honoured(tmp_path, write, lines, steps):
+    with open_video(write(tmp_path, lines)) as video:
+        assert video.info.pose(4) @ (1, 1, 0, 1) == pytest.approx([*np.multiply(steps, (1, 1, 4)), 1])
+        assert video.info.slice_spacing_mm == abs(steps[2])
+
+
+@pytest.mark.parametrize("suffix", ["nrrd", "mha", "nii.gz"])
+def test_an_oblique_volumes_slices_lie_where_itk_puts_them(tmp_path, suffix):
+    image = SimpleITK.GetImageFromArray(noise())
+    image.SetSpacing((0.2, 0.3, 0.5))
+    image.SetOrigin((5, -6, 7))
+    image.SetDirection(SimpleITK.Euler3DTransform((0, 0, 0), 0.3, 0.5, 0.7).GetMatrix())
+    SimpleITK.WriteImage(image, tmp_path / f"a.{suffix}")
+    with open_video(tmp_path / f"a.{suffix}") as video:
+        place = video.info.pose(3) @ (20, 10, 0, 1)
+    assert place[:3] == pytest.approx(image.TransformIndexToPhysicalPoint((20, 10, 3)), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("lines", "fps"),
+    [
+        (["spacings: 0.2 0.3 40", 'units: "mm" "mm" "ms"'], 25),
+        (["spacings: 0.2 0.3 40", "kinds: domain domain list"], None),
+        (["spacings: 0.2 0.3 1"], None),
+        (
+            [
+                "space: LPST",
+                "space directions: (0.2,0,0,0) (0,0.3,0,0) (0,0,0,0.1)",
+                'space units: "mm" "mm" "mm" "s"',
+            ],
+            10,
+        ),
+    ],
+)
+def test_time_along_the_third_axis_is_no_slice_spacing(tmp_path, lines, fps):
+    with open_video(write_nrrd(tmp_path, lines)) as video:
+        assert (video.info.spacing_mm, video.info.fps, video.info.is_sweep) == ((0.2, 0.3), fps, False)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["encoding: hex"],
+        ["type: block"],
+        ["kinds: HSV-color domain domain"],
+        ["data file: slice%03d.raw 0 4 1"],
+        ["space: inside-out"],
+        [DIRECTIONS, 'space units: "inch" "inch" "inch"'],
+        ["encoding: gzip", "byte skip: -1"],
+        ["spacings: 1 2"],
+    ],
+)
+def test_a_field_that_cannot_be_honoured_is_named(tmp_path, lines):
+    with pytest.raises(EmasamError, match=f"header has {lines[-1].partition(':')[0]} "):
+        open_video(write_nrrd(tmp_path, lines))
 
 
 DATA = np.random.default_rng(0).integers(0, 4, 3_500_000, np.uint8).tobytes()

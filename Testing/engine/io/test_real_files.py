@@ -82,6 +82,39 @@ def test_each_of_three_labels_can_be_the_reference():
         assert np.array_equal(mask.to_array(389, 549), labels[7] == label)
 
 
+ODD = DATA / "odd"
+
+
+@pytest.mark.parametrize(
+    ("name", "frames", "fps"),
+    [
+        ("jpeg-lossless-colour.dcm", 4, 20),
+        ("two-panes.dcm", 4, 20),
+        ("depth-changes", 4, 20),
+        ("whole-seconds", 30, 20),
+        ("intra-refresh.mp4", 50, 25),
+        ("joined.ts", 50, 25),
+        ("byte-skip.nrrd", 4, None),
+    ],
+)
+def test_an_odd_file_gives_each_frame_in_any_order(name, frames, fps):
+    with open_video(ODD / name) as video:
+        assert (len(video), video.info.fps) == (frames, fps)
+        for frame in np.random.default_rng(0).permutation(frames):
+            assert np.abs(video.read(frame)[10:22, 10:22].mean() - (40 + 4 * frame)) < 2, frame
+
+
+def test_odd_files_have_a_pixel_size_for_each_frame_and_place():
+    panes, depths = (open_video(ODD / name).info for name in ("two-panes.dcm", "depth-changes"))
+    assert [panes.spacing(0, (x, 8, x + 16, 24)) for x in (8, 200)] == [(0.1, 0.1), (0.05, 0.05)]
+    assert [depths.spacing(frame) for frame in range(4)] == [(0.1, 0.1)] * 2 + [(0.2, 0.2)] * 2
+
+
+def test_a_clip_with_time_along_its_third_axis_is_no_sweep():
+    with open_video(FORMATS / f"{CAMUS}.nii.gz") as video:
+        assert not video.info.is_sweep
+
+
 def test_info_prints_json_and_says_why_a_clip_is_uncalibrated():
     command = [sys.executable, "-m", "emasam", "info", FORMATS / "examples_ybr_color.dcm", "--json"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)

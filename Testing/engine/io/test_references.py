@@ -118,7 +118,69 @@ def two_labels(request, tmp_path):
 
 def test_one_label_or_all_can_be_chosen(two_labels):
     assert list(open_reference(two_labels, INFO, "1").values()) == MASKS
-    assert read_mask(two_labels, INFO, frame=2).area == MASKS[2].area + 16
+    assert read_mask(two_labels, INFO, frame=2, label="all").area == MASKS[2].area + 16
+
+
+def test_several_labels_are_never_merged_unasked(two_labels):
+    for read in (open_reference, read_mask):
+        with pytest.raises(EmasamError, match="Choose one by label: 1, 2, or all"):
+            read(two_labels, INFO)
+
+
+def test_labels_on_different_frames_are_several_too(tmp_path):
+    with pytest.raises(EmasamError, match="by label: 1, 7"):
+        open_reference(save_images(tmp_path, ONES * np.uint8([1, 1, 7, 1])[:, None, None]), INFO)
+
+
+@pytest.mark.parametrize(
+    ("lesion", "other", "label"), [((255, 0, 0), (0, 255, 0), "#ff0000"), ((128,) * 3, (255,) * 3, "128")]
+)
+def test_colours_and_bright_greys_are_labels(tmp_path, lesion, other, label):
+    pixels = np.array(colored(*lesion))
+    pixels[9:27, 30:50] = other
+    for name in ("a.png", "a.jpg"):
+        Image.fromarray(pixels).save(tmp_path / name, quality=95)
+        with pytest.raises(EmasamError, match="several labels"):
+            read_mask(tmp_path / name, INFO)
+    assert read_mask(tmp_path / "a.png", INFO, label=label) == MASKS[0]
+
+
+def test_an_edge_smoothed_with_a_few_greys_is_no_second_label(tmp_path):
+    pixels = ONES[0] * 255
+    pixels[8, 10:30], pixels[9, 10:30] = 64, 191
+    Image.fromarray(pixels).save(tmp_path / "a.png")
+    assert read_mask(tmp_path / "a.png", INFO) == MASKS[0]
+
+
+@pytest.mark.parametrize(("kind", "name"), [("nrrd", "labels.nrrd"), ("nifti", "labels.nii.gz")])
+def test_frames_that_were_not_tracked_are_unlabelled_in_our_label_volumes(tmp_path, kind, name):
+    video, masks = ArrayVideo(noise(4)), {1: MASKS[1], 2: Mask()}
+    export(result_of(video, {1: masks}), video, tmp_path, [kind])
+    assert dict(open_reference(tmp_path / name, INFO)) == masks
+
+
+def test_a_part_of_a_clip_takes_the_masks_of_the_whole(two_labels):
+    assert dict(open_reference(two_labels, INFO.excerpt(range(2, 4)), 1)) == {0: MASKS[2], 1: MASKS[3]}
+
+
+@pytest.mark.parametrize("name", [".", "masks", "labels.nrrd"])
+def test_what_was_made_from_a_part_lies_on_its_frames_of_the_whole(tmp_path, name):
+    video = ArrayVideo(noise(2))
+    video.info = INFO.excerpt(range(2, 4))
+    result = result_of(video, {1: {1: MASKS[3]}})
+    export(result, video, tmp_path, ["png", "nrrd"])
+    result.save(tmp_path / "result.emasam")
+    assert dict(open_reference(tmp_path / name, video.info)) == {1: MASKS[3]}
+    assert dict(open_reference(tmp_path / name, INFO)) == {3: MASKS[3]}
+
+
+@pytest.mark.parametrize(("first", "frames"), [(101, [1, 3]), (20240128, [0, 1, 2, 3])])
+def test_masks_named_like_the_frames_match_from_what_a_result_keeps(tmp_path, first, frames):
+    names = np.array([f"us_{first + n}.png" for n in range(4)])
+    info = open_video(save_images(tmp_path / "frames", noise(4), names.tolist())).info
+    assert (info.counters is None) == (first > 101)
+    save_images(tmp_path / "masks", ONES[frames], names[frames].tolist())
+    assert dict(open_reference(tmp_path, info)) == {frame: MASKS[frame] for frame in frames}
 
 
 def test_a_label_that_is_not_there_is_refused(two_labels):

@@ -1,18 +1,16 @@
 """DICOM: a cine in one file, or a folder with a file for each frame."""
 
 import io
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from emasam.core.errors import EmasamError
 from emasam.core.files import numbers_in_names, reading
 from emasam.core.listener import Listener
-from emasam.io.readers import dicom_header
-from emasam.io.readers.dicom_header import frame_count
+from emasam.io.readers.dicom_geometry import DicomGeometry, UncalibratedError
+from emasam.io.readers.dicom_header import frame_count, numbers, value
 from emasam.io.readers.dicom_pixels import DicomFile, Fragments
 from emasam.io.readers.file_video import FileVideo
 
@@ -27,14 +25,16 @@ def open_dicom(path: Path, paths: list[Path], listener: Listener) -> FileVideo:
 
         stream = Fragments(files[0].path.open("rb"), files[0].frames[0])
         video = Movie(path, io.BufferedReader(stream), listener)
-        video.info = replace(video.info, fps=dicom_header.frame_rate(files[0].header) or video.info.fps)
     else:
         files = _in_order(files)
         video = _Frames(path, files)
     video.dicom_headers = [file.header for file in files]
+    video.files = [file.path for file in files]
+    geometry = DicomGeometry([file.header for file in files], len(video))
+    video.info = geometry.timed(video.info)
     try:
-        video.info = replace(video.info, spacing_mm=dicom_header.spacing_mm(video.dicom_headers))
-    except dicom_header.UncalibratedError as reason:
+        video.info = geometry.placed(video.info)
+    except UncalibratedError as reason:
         video.why_uncalibrated = str(reason)
     return video
 
@@ -43,18 +43,10 @@ class _Frames(FileVideo):
     def __init__(self, path: Path, files: list[DicomFile]) -> None:
         self._files = files
         first = files[0].header
-        count, times = frame_count(first), dicom_header.frame_times(first)
         if len(files) > 1:
-            count, times = len(files), np.array([dicom_header.time_of_day(file.header) for file in files])
             self.frame_numbers = numbers_in_names([file.path for file in files])
         super().__init__(
-            path,
-            count,
-            first.Columns,
-            first.Rows,
-            times=times,
-            fps=dicom_header.frame_rate(first),
-            pixel_aspect=dicom_header.pixel_aspect(first),
+            path, len(files) if len(files) > 1 else frame_count(first), first.Columns, first.Rows
         )
         for file in files:
             self.info.check_frame_size(file.path.name, file.header.Columns, file.header.Rows)
@@ -79,11 +71,11 @@ def _in_order(files: list[DicomFile]) -> list[DicomFile]:
         return files
     if cine := next((file for file in files if frame_count(file.header) > 1), None):
         raise EmasamError(f"it holds several clips. Open one of them, such as {cine.path.name}.")
-    series = {file.header.get("SeriesInstanceUID") for file in files}
-    numbers = [file.header.get("InstanceNumber") for file in files]
+    series = {str(value(file.header, "SeriesInstanceUID")) for file in files}
+    places = {file: tuple(numbers(file.header, "InstanceNumber", 1)) for file in files}
     # Converters and anonymisers often give every file a series of its own.
     if 1 < len(series) < len(files):
         raise EmasamError(f"it holds {len(series)} DICOM series. Put one in a folder of its own.")
-    if None in numbers or len(set(numbers)) < len(files):
+    if () in places.values() or len(set(places.values())) < len(files):
         return files
-    return sorted(files, key=lambda file: file.header.InstanceNumber)
+    return sorted(files, key=places.__getitem__)

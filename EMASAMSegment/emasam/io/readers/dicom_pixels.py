@@ -1,4 +1,7 @@
-"""One frame at a time from a DICOM file, with pydicom 2 or 3. Neither holds more than that frame."""
+"""One frame at a time from a DICOM file, with pydicom 2 or 3. Neither holds more than that frame.
+
+pydicom 3 could find a frame by itself, but Slicer 5.10 has pydicom 2.4, which decodes only whole files.
+"""
 
 import io
 import struct
@@ -9,21 +12,28 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+import pydicom
 from numpy.typing import NDArray
-from PIL import Image
 from pydicom import Dataset, dcmread, uid
 from pydicom.encaps import encapsulate
-from pydicom.pixel_data_handlers import apply_color_lut
 
 from emasam.core.errors import EmasamError
-from emasam.io.readers.dicom_header import frame_count
+from emasam.core.files import decoding
+from emasam.io.readers.dicom_codecs import decode_jpeg, decode_rle, to_shown
+from emasam.io.readers.dicom_header import PYDICOM_ERRORS, check_pixel_module, frame_count, value
 from emasam.io.readers.file_video import CutShortError
 
 _PIXEL_DATA = (0x7FE0, 0x0010)
 _ITEM = (0xFFFE, 0xE000)
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 _CODESTREAM_STARTS = (b"\xff\xd8\xff", b"\xff\x4f\xff", b"\0\0\0\x0cjP")
-_PILLOW_JPEGS = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLossless, uid.JPEGLosslessSV1)
+_JPEGS = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLossless, uid.JPEGLosslessSV1)
+_IS_PYDICOM_3 = int(pydicom.__version_info__[0]) >= 3
+
+if _IS_PYDICOM_3:
+    from pydicom.pixels import apply_color_lut
+else:
+    from pydicom.pixel_data_handlers import apply_color_lut
 
 Span = tuple[int, int]
 """Offset and length in the file."""
@@ -32,19 +42,19 @@ Span = tuple[int, int]
 class DicomFile:
     def __init__(self, path: Path) -> None:
         self.path = path
-        with path.open("rb") as file:
+        with path.open("rb") as file, decoding(*PYDICOM_ERRORS):
             self.header = dcmread(file, stop_before_pixels=True, force=True)
             self._pixels_at = file.tell()
+            rows = self.header.get_item("Rows")
         meta = self.header.file_meta
-        if "TransferSyntaxUID" not in meta:
-            implicit = self.header.get_item("Rows") is None or self.header.get_item("Rows").VR is None
+        if not value(meta, "TransferSyntaxUID"):
+            implicit = rows is None or rows.VR is None
             meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
-        self.syntax: uid.UID = meta.TransferSyntaxUID
+        self.syntax = uid.UID(str(meta.TransferSyntaxUID))
         self._vr = "OW"
-
-    @property
-    def has_image(self) -> bool:
-        return bool(self.header.get("Rows") and self.header.get("Columns"))
+        self.has_image = bool(value(self.header, "Rows") and value(self.header, "Columns"))
+        if self.has_image:
+            check_pixel_module(self.header)
 
     @property
     def is_movie(self) -> bool:
@@ -64,21 +74,16 @@ class DicomFile:
     def decode(self, index: int) -> NDArray[Any]:
         """Grey with 0 as black, or RGB."""
         header, data = self.header, self._bytes(self.frames[index])
-        colors = header.get("PhotometricInterpretation", "")
-        if self.syntax in _PILLOW_JPEGS and header.BitsAllocated == 8:
-            pixels, colors = _decode_jpeg(data, colors)
+        colors = header.PhotometricInterpretation
+        if self.syntax in _JPEGS:
+            pixels, colors = decode_jpeg(data, colors)
         elif self.syntax == uid.RLELossless and header.BitsAllocated == 8:
-            pixels = _decode_rle(data, header.Columns, header.Rows)
+            pixels = decode_rle(data, header.Columns, header.Rows)
         else:
             pixels = self._decode_with_pydicom(data)
-        if colors.startswith(("YBR_FULL", "YBR_PARTIAL")):
-            ycbcr = Image.frombytes("YCbCr", (header.Columns, header.Rows), pixels.tobytes())
-            return np.asarray(ycbcr.convert("RGB"))
-        if colors == "PALETTE COLOR":
+        if colors == "PALETTE COLOR" and pixels.ndim == 2:
             return self._palette.take(pixels, axis=0, mode="clip")
-        if colors == "MONOCHROME1":
-            return ~pixels if pixels.dtype.kind == "i" else (2**header.BitsStored - 1) - pixels
-        return pixels
+        return to_shown(pixels, colors, header)
 
     def _enter_pixel_data(self, file: IO[bytes]) -> int:
         file.seek(self._pixels_at)
@@ -89,7 +94,7 @@ class DicomFile:
         if start[4:6] not in (b"OB", b"OW", b"UN"):
             return struct.unpack(f"{order}I", start[4:])[0]
         self._vr = "OW" if start[4:6] == b"OW" else "OB"
-        return struct.unpack(f"{order}I", file.read(4))[0]
+        return int.from_bytes(file.read(4), "big" if order == ">" else "little")
 
     def _native_frames(self, offset: int, length: int) -> list[list[Span]]:
         header = self.header
@@ -127,31 +132,38 @@ class DicomFile:
 
     @cached_property
     def _inflated(self) -> bytes:
-        return dcmread(self.path).PixelData
+        with decoding(*PYDICOM_ERRORS):
+            return dcmread(self.path).get("PixelData", b"")
 
     def _decode_with_pydicom(self, data: bytes) -> NDArray[Any]:
+        if not self.syntax.is_transfer_syntax:
+            raise EmasamError(f"its TransferSyntaxUID, {self.syntax!r}, is unknown.")
         frame = self._image_pixel_module()
-        frame.NumberOfFrames = 1
+        frame.add_new("NumberOfFrames", "IS", 1)
         frame.add_new(_PIXEL_DATA, self._vr, encapsulate([data]) if self.syntax.is_compressed else data)
-        if hasattr(frame, "pixel_array_options"):  # pydicom 3 would convert YBR, slowly, and 2 would not
+        if _IS_PYDICOM_3:  # it would convert YBR, slowly, and 2 would not
             frame.pixel_array_options(raw=True)
-        try:
-            return frame.pixel_array
-        except (NotImplementedError, RuntimeError) as error:
-            raise EmasamError(
-                f"its pixels ({self.syntax.name}, {self.header.BitsStored} bits) cannot be decoded. "
-                "It is damaged, or it needs the python-gdcm package."
-            ) from error
+        # It raises AttributeError for an element that is missing, and RuntimeError if no decoder succeeds.
+        with decoding(*PYDICOM_ERRORS, AttributeError):
+            try:
+                return frame.pixel_array
+            except RuntimeError as error:
+                raise EmasamError(
+                    f"its pixels ({self.syntax.name}, {self.header.BitsStored} bits) cannot be decoded. "
+                    "It is damaged, or pydicom needs a plugin for it."
+                ) from error
 
     def _image_pixel_module(self) -> Dataset:
-        module = self.header.group_dataset(0x0028)
+        with decoding(*PYDICOM_ERRORS):
+            module = self.header.group_dataset(0x0028)
         module.file_meta = self.header.file_meta
         return module
 
     @cached_property
     def _palette(self) -> NDArray[np.uint8]:
         module = self._image_pixel_module()
-        table = apply_color_lut(np.arange(2**self.header.BitsAllocated), module)[:, :3]
+        with decoding(*PYDICOM_ERRORS, AttributeError):
+            table = apply_color_lut(np.arange(2 ** min(self.header.BitsAllocated, 16)), module)[:, :3]
         return (table >> 8 if table.max() > 255 else table).astype(np.uint8)
 
 
@@ -187,31 +199,3 @@ class Fragments(io.RawIOBase):
     def close(self) -> None:
         self._file.close()
         super().close()
-
-
-def _decode_jpeg(data: bytes, colors: str) -> tuple[NDArray[Any], str]:
-    with Image.open(io.BytesIO(data), formats=["JPEG"]) as image:
-        if image.mode != "RGB":
-            return np.asarray(image), colors
-        # With no marker to say otherwise, a decoder takes three full-size channels for YCbCr.
-        unmarked = not image.info.keys() & {"jfif", "adobe_transform"}
-        channels = [(name, across, down) for name, across, down, _ in image.layer]  # type: ignore[attr-defined]
-        if (
-            colors == "RGB"
-            and unmarked
-            and b"\xff\xc3" not in data[:600]
-            and channels[0] in ((0, 1, 1), (1, 1, 1))
-        ):
-            image.draft("YCbCr", None)
-        return np.asarray(image), "RGB"
-
-
-def _decode_rle(data: bytes, width: int, height: int) -> NDArray[np.uint8]:
-    """Each channel is PackBits, which Pillow unpacks far faster than pydicom does."""
-    count, *offsets = struct.unpack_from("<16I", data)
-    channels = [
-        np.asarray(Image.frombytes("L", (width * height, 1), data[start:end], "packbits", "L"))
-        for start, end in pairwise([*offsets[:count], len(data)])
-    ]
-    pixels = np.stack(channels, axis=-1).reshape(height, width, count)
-    return pixels[..., 0] if count == 1 else pixels

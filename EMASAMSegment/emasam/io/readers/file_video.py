@@ -38,7 +38,7 @@ class FileVideo(Video):
     ) -> None:
         """`times` are in seconds. Where they cover every frame and run forward, they settle the rate."""
         check_limits(frames, width, height)
-        self.path = path
+        self.path, self.files = path, [path]
         fps = round(fps, 6) if fps and 0 < fps < math.inf else None
         self.info = VideoInfo(frames, width, height, fps, spacing_mm, pixel_aspect=pixel_aspect)
         if times is not None:

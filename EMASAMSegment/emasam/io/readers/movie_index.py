@@ -1,9 +1,8 @@
 """Where every frame of a video file is. It comes from the packets, since headers often count wrongly."""
 
-import io
 from bisect import bisect_right
 from dataclasses import dataclass
-from typing import IO
+from itertools import pairwise
 
 import av
 import numpy as np
@@ -14,8 +13,8 @@ from emasam.io.readers.file_video import MAX_FRAMES, CutShortError
 
 _EXACT_DURATIONS = ("mov", "matroska")
 _SLACK_SECONDS = 0.25
-_SIZE_NOT_KNOWN = 0xFFFFFFFF
-_ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
+_JOINABLE = ("mpegts", "mpeg")
+_LONGEST_PAUSE_SECONDS = 3600  # a longer one is a clock that has wrapped round
 
 Fingerprint = tuple[int | None, int, int | None]
 
@@ -36,9 +35,12 @@ class MovieIndex:
     def __init__(self, container: InputContainer, stream: av.VideoStream) -> None:
         self.packet_of: dict[Fingerprint, int] = {}
         """For keyframes: it tells where a seek has landed."""
-        stamps, shown = self._scan(container, stream)
+        own_stamps, decoded_at, shown = self._scan(container, stream)
         if not self.packet_of:
             raise EmasamError("there are no images in it.")
+        stamps = own_stamps
+        if container.format.name in _JOINABLE:
+            stamps = _on_one_clock(own_stamps, decoded_at, float(stream.time_base or 0))
         keys = list(self.packet_of.values())
         # AVI and raw streams stamp packets in the order of decoding, even where frames are shown in another.
         self.order_is_known = not stream.codec_context.has_b_frames or bool((np.diff(stamps) < 0).any())
@@ -50,7 +52,7 @@ class MovieIndex:
         self.frame_of[order] = np.arange(len(order))
         self.times = stamps[order] * float(stream.time_base or 0)
         self.keyframes = [
-            Keyframe(key, max(0, int(self.frame_of[key])), int(stamps[key]))
+            Keyframe(key, max(0, int(self.frame_of[key])), int(own_stamps[key]))
             for key in keys
             if shown[key] or key == keys[0]
         ]
@@ -59,7 +61,9 @@ class MovieIndex:
         """The place in `keyframes` of the last one at or before `frame`."""
         return bisect_right(self.keyframes, frame, key=lambda keyframe: keyframe.frame) - 1
 
-    def _scan(self, container: InputContainer, stream: av.VideoStream) -> tuple[np.ndarray, np.ndarray]:
+    def _scan(self, container: InputContainer, stream: av.VideoStream) -> tuple[np.ndarray, ...]:
+        """For each packet: when it is shown, when it is decoded, and whether it is shown."""
+        decoded_at: list[float] = []
         stamps: list[int] = []
         shown: list[bool] = []
         ends: dict[int, int] = {}
@@ -78,27 +82,25 @@ class MovieIndex:
                 if stamp is None:
                     stamp = stamps[-1] + (packet.duration or 1) if stamps else 0
                 stamps.append(stamp)
+                decoded_at.append(np.nan if packet.dts is None else packet.dts)
                 shown.append(not packet.is_discard)
                 if len(stamps) > MAX_FRAMES:
                     break  # enough for the reader to refuse it
         if len(stamps) <= MAX_FRAMES and (broken or _ends_early(container, ends)):
             raise CutShortError
-        return np.array(stamps, np.int64), np.array(shown, bool)
+        return np.array(stamps, np.int64), np.array(decoded_at), np.array(shown, bool)
 
 
-def check_length(file: IO[bytes]) -> None:
-    """FFmpeg plays what there is of an AVI, WMV or GIF file without saying that the rest is missing."""
-    start, size = file.read(4096), file.seek(0, io.SEEK_END)
-    stated = 0
-    if start.startswith(b"RIFF"):
-        stated = int.from_bytes(start[4:8], "little") % _SIZE_NOT_KNOWN
-    elif (properties := start.find(_ASF_FILE_PROPERTIES)) > 0:
-        stated = int.from_bytes(start[properties + 40 : properties + 48], "little")
-    elif start.startswith(b"GIF8"):
-        file.seek(max(0, size - 4096))
-        stated = size + (not file.read().rstrip(b"\0\r\n").endswith(b";"))
-    if size < stated:
-        raise CutShortError
+def _on_one_clock(stamps: np.ndarray, decoded_at: np.ndarray, tick: float) -> np.ndarray:
+    """Recordings that were joined end to end each start their clock anew."""
+    timed = np.flatnonzero(np.isfinite(decoded_at))
+    steps = np.diff(decoded_at[timed])
+    restarts = timed[1:][(steps < 0) | (steps * tick > _LONGEST_PAUSE_SECONDS)]
+    parts = np.split(stamps.copy(), restarts)
+    for before, part in pairwise(parts):
+        step = int(np.median(np.diff(np.sort(before)))) if len(before) > 1 else 1
+        part += before.max() + step - part.min()  # noqa: PLW2901 (in place)
+    return np.concatenate(parts)
 
 
 def _ends_early(container: InputContainer, ends: dict[int, int]) -> bool:

@@ -9,19 +9,28 @@ from typing import IO, Any
 import av
 import numpy as np
 from av.container import InputContainer
+from av.video.frame import PictureType
 from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from emasam.core.errors import EmasamError
+from emasam.core.files import decoding
 from emasam.core.listener import Listener
 from emasam.core.pixels import spread
 from emasam.io.readers.file_video import FileVideo, check_limits
-from emasam.io.readers.movie_index import Keyframe, MovieIndex, check_length, fingerprint
+from emasam.io.readers.movie_index import Keyframe, MovieIndex, fingerprint
+from emasam.io.readers.movie_length import check_length
+from emasam.io.readers.turning import Turn
 
 BACKWARD_BUFFER_BYTES = 160_000_000
 _BACKWARD_STEP = 32  # a longer step back is a jump, and nothing is kept for the next one
 # Left to itself FFmpeg also renders text files, and follows playlists onto the network.
 _CONTAINERS = "mov,avi,matroska,asf,gif,mpeg,mpegts,mpegvideo,h264,hevc,m4v,flv,ogg,mxf,dv,nut"
+_RECOVERY_GROUPS = 2
+# Before version 19, av refuses a file whose title is not UTF-8.
+_TEXT_OPTIONS: dict[str, Any] = (
+    {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+)
 
 
 class Movie(FileVideo):
@@ -31,7 +40,7 @@ class Movie(FileVideo):
         self._converter = VideoReformatter()
         self._buffer: dict[int, av.VideoFrame] = {}
         self._last_read = self._next = self._keep_from = 0
-        with ExitStack() as on_failure:
+        with ExitStack() as on_failure, decoding(av.FFmpegError):
             on_failure.enter_context(file)
             check_length(file)
             self._open()
@@ -41,16 +50,16 @@ class Movie(FileVideo):
 
     def _describe(self, path: Path, listener: Listener) -> None:
         stream = self._stream
-        if stream.width:
-            check_limits(1, stream.width, stream.height)
+        if (decoder := stream.codec_context).width:
+            check_limits(1, decoder.width, decoder.height)
         rate, aspect = float(stream.guessed_rate or 0), float(stream.sample_aspect_ratio or 1)
         self._index = MovieIndex(self._container, stream)
         self._restart(0)
         first = self._picture(0)
-        self._turns = round(first.rotation / 90) % 4
+        self._turn = _turn_of(first)
         self._capacity = max(1, BACKWARD_BUFFER_BYTES // sum(plane.buffer_size for plane in first.planes))
         width, height = first.width, first.height
-        if self._turns % 2:
+        if self._turn.transposed:
             width, height, aspect = height, width, 1 / aspect
         times = self._index.times
         # Containers round their timestamps, often to milliseconds, which would make 30 a second 30.003.
@@ -76,8 +85,9 @@ class Movie(FileVideo):
         self._file.close()
 
     def _decode(self, index: int) -> NDArray[Any]:
-        picture = self._converter.reformat(self._picture(index), format="rgb24")
-        return np.rot90(picture.to_ndarray(), self._turns)
+        with decoding(av.FFmpegError):
+            picture = self._converter.reformat(self._picture(index), format="rgb24")
+        return self._turn.apply(picture.to_ndarray())
 
     def _picture(self, index: int) -> av.VideoFrame:
         going_back = 0 < self._last_read - index <= _BACKWARD_STEP
@@ -109,8 +119,30 @@ class Movie(FileVideo):
 
     def _restart(self, index: int) -> None:
         start = self._start_for(index)
-        self._pictures = self._without_gaps(self._numbered(self._decoded(start)), start.frame)
+        self._pictures = self._without_gaps(self._numbered(self._whole_from(start)), start.frame)
         self._next = start.frame
+
+    def _whole_from(self, start: Keyframe) -> Iterator[av.VideoFrame]:
+        """Pictures that are whole from `start` on.
+
+        With intra-refresh, a keyframe is only the place where a refresh begins to sweep over the picture.
+        Then decoding has to start before it.
+        """
+        place, back = self._index.keyframe_before(start.frame), 0
+        while True:
+            keyframe = self._index.keyframes[max(0, place - back)]
+            pictures = self._decoded(keyframe)
+            if back >= place:
+                return pictures
+            first = next((p for p in pictures if self._index.frame_of[p.pts] >= keyframe.frame), None)
+            if first is not None:
+                is_key = first.pts == keyframe.packet and first.pict_type not in (
+                    PictureType.P,
+                    PictureType.B,
+                )
+                if is_key or (back and self._index.frame_of[first.pts] <= start.frame):
+                    return chain([first], pictures)
+            back = max(_RECOVERY_GROUPS, 2 * back)
 
     def _without_gaps(
         self, pictures: Iterator[tuple[int, av.VideoFrame]], number: int
@@ -174,7 +206,7 @@ class Movie(FileVideo):
         self._file.seek(0)
         try:
             self._container: InputContainer = av.open(
-                self._file, "r", container_options={"format_whitelist": _CONTAINERS}
+                self._file, "r", container_options={"format_whitelist": _CONTAINERS}, **_TEXT_OPTIONS
             )
         except (av.FFmpegError, OSError):
             raise EmasamError("it is not a video, DICOM or image file, or it is cut short.") from None
@@ -183,3 +215,14 @@ class Movie(FileVideo):
             self._container.close()
             raise EmasamError("there are no images in it that can be decoded.")
         self._stream = stream
+
+
+def _turn_of(picture: av.VideoFrame) -> Turn:
+    """The display matrix turns and mirrors. Its angle alone takes a mirror for half a turn."""
+    data = picture.side_data.get("DISPLAYMATRIX")
+    if data is None:
+        return Turn()
+    (a, b), (c, d) = np.frombuffer(bytes(data), np.int32).reshape(3, 3)[:2, :2].tolist()
+    if min(abs(a), abs(b)) > 0.01 * max(abs(a), abs(b)):
+        raise EmasamError("its display matrix turns it by an angle that is not a right one. Encode it again.")
+    return Turn(False, a < 0, d < 0) if abs(a) >= abs(b) else Turn(True, c < 0, b < 0)

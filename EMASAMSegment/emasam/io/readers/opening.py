@@ -1,37 +1,57 @@
 """Open any supported file or folder as a `Video`. Each format's library is imported only for that format."""
 
 import warnings
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 from emasam.core.errors import EmasamError
 from emasam.core.files import IMAGE_SUFFIXES, VOLUME_SUFFIXES, has_suffix, reading, visible_files
-from emasam.core.geometry import Spacing
 from emasam.core.listener import LOG, Listener
 from emasam.io.readers.file_video import FileVideo
+from emasam.io.readers.volumes import Volume
 
 MIN_SIDE = 16
 
 
 def open_video(
-    path: Path | str, spacing_mm: float | Spacing | None = None, listener: Listener = LOG
+    path: Path | str,
+    spacing_mm: float | Sequence[float] | None = None,
+    listener: Listener = LOG,
+    *,
+    plus_config: Path | str | None = None,
+    slice_spacing_mm: float | None = None,
 ) -> FileVideo:
-    """`spacing_mm`, a pixel's width or its width and height, takes the place of what the file says."""
+    """Open a clip. Its frames are decoded as they are read.
+
+    `path` is a video, DICOM or volume file, or a folder of frames.
+    `spacing_mm`, a pixel's width or its width and height, takes the place of what the file says.
+    `listener` hears of anything doubtful in the file.
+    `plus_config` is the PLUS configuration file that calibrates the probe of a tracked recording.
+    `slice_spacing_mm` says that the frames are parallel slices, this far apart.
+    """
     path = Path(path)
     # Libraries warn about headers that bend a standard, and may quote a patient's name as they do.
-    with reading(path), warnings.catch_warnings(action="ignore"):
-        video = _open_folder(path, listener) if path.is_dir() else _open_file(path, listener)
-        if min(video.info.width, video.info.height) < MIN_SIDE:
-            video.close()
-            raise EmasamError(f"its frames are too small: each side needs at least {MIN_SIDE} pixels.")
-    video.info = video.info.with_counters(video.frame_numbers)
-    if spacing_mm is not None:
-        with ExitStack() as on_failure:
+    with ExitStack() as on_failure:
+        with reading(path), warnings.catch_warnings(action="ignore", category=UserWarning):
+            video = _open_folder(path, listener) if path.is_dir() else _open_file(path, listener)
             on_failure.callback(video.close)
+            if min(video.info.width, video.info.height) < MIN_SIDE:
+                raise EmasamError(f"its frames are too small: each side needs at least {MIN_SIDE} pixels.")
+            if isinstance(video, Volume):
+                video.read_poses(Path(plus_config) if plus_config else None, listener)
+            if plus_config and not video.info.poses:
+                raise EmasamError("it has no tracker's readings, so a PLUS configuration does not apply.")
+        video.info = video.info.with_counters(video.frame_numbers)
+        if spacing_mm is not None:
             video.info = video.info.calibrated(spacing_mm)
-            on_failure.pop_all()
-    elif video.why_uncalibrated:
-        listener.notice(f"{path} is uncalibrated: {video.why_uncalibrated}. Set the spacing by hand for mm.")
+        elif video.why_uncalibrated:
+            listener.notice(
+                f"{path} is uncalibrated: {video.why_uncalibrated}. Set the spacing by hand for mm."
+            )
+        if slice_spacing_mm is not None:
+            video.info = video.info.with_slice_spacing(slice_spacing_mm)
+        on_failure.pop_all()
     return video
 
 
@@ -63,8 +83,6 @@ def _open_file(file: Path, listener: Listener) -> FileVideo:
 
         return open_dicom(file, [file], listener)
     if has_suffix(file, VOLUME_SUFFIXES):
-        from emasam.io.readers.volumes import Volume
-
         return Volume(file)
     if has_suffix(file, IMAGE_SUFFIXES):
         from emasam.io.readers.images import ImageStack

@@ -1,10 +1,14 @@
-"""Random access to a gzip or zlib stream, without holding it in memory."""
+"""Random access to a gzip or zlib stream, without holding it in memory.
+
+indexed_gzip does this for gzip at half the speed, but not for the bare zlib that MetaImage files hold.
+"""
 
 import zlib
 from bisect import bisect_right
 from dataclasses import dataclass, replace
 from typing import IO, Any
 
+from emasam.core.files import decoding
 from emasam.io.readers.file_video import CutShortError
 
 _CHUNK = 1 << 16
@@ -51,7 +55,8 @@ class PackedStream:
             cursor.inflater = zlib.decompressobj(_EITHER_WRAPPER)
         self._file.seek(cursor.packed_position)
         packed = self._file.read(_CHUNK)
-        data = cursor.inflater.decompress(packed, limit)
+        with decoding(zlib.error):
+            data = cursor.inflater.decompress(packed, limit)
         if not packed and not data:
             raise CutShortError
         unused = cursor.inflater.unused_data or cursor.inflater.unconsumed_tail

@@ -1,56 +1,37 @@
-"""Which pixels of an image or a label volume belong to the lesion."""
+"""Masks that are images, and the frame that each belongs to."""
 
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from emasam.core.errors import EmasamError
-from emasam.core.files import reading
+from emasam.core.files import numbers_in_names, reading
+from emasam.core.geometry import VideoInfo, are_counters
 from emasam.core.masks import Mask
-from emasam.core.pixels import brightest_channel
-from emasam.core.video import VideoInfo
-from emasam.io.readers.images import image_pixels, open_image
+from emasam.io.readers.images import image_pixels, open_image, upright_size
+from emasam.io.references.labels import LabelPicker
 
-_JPEG_NOISE = 32
-_BLURRED_LEVELS = 16  # more values than this, up to near white, are a soft edge and not labels
+_LUMA = (0.299, 0.587, 0.114)
 
 
-def read_mask_image(file: Path, video: VideoInfo | None, label: int | None = None) -> Mask:
-    """`label` picks one value of the image. Without it, every value but 0 is the lesion."""
+def read_mask_image(file: Path, video: VideoInfo | None, picker: LabelPicker) -> Mask:
     with reading(file), open_image(file) as image:
         if video:
-            check_size(*image.size, video)
+            check_size(*upright_size(image), video)
         pixels = image_pixels(image, labels=True)
-        if image.format == "JPEG":
-            # Half way to the lesion's own value, whatever its colour, is where the edge was before the blur.
-            grey = np.asarray(image.convert("L"))
-            return Mask.from_array(grey > max(_JPEG_NOISE, _plateau(grey) // 2))
-        if image.mode == "P" and label is None:
-            colors = np.array(image.getpalette()).reshape(-1, 3).max(axis=1)
+        if image.format == "JPEG":  # it keeps brightness sharper than colour
+            grey = pixels if pixels.ndim == 2 else (pixels[..., :3] @ _LUMA).round().astype(np.uint8)
+            return picker.mask(grey, is_jpeg=True)
+        if image.mode == "P" and not picker.is_by_number:
+            colors = np.zeros((256, 3), np.uint8)
+            palette = np.reshape(image.getpalette() or (), (-1, 3))
+            colors[: len(palette)] = palette
             # An editor that saves with a palette may put black anywhere in it.
-            if colors[0] and not colors[np.unique(pixels)].all():
+            if colors[0].any() and not colors[np.unique(pixels)].any(axis=1).all():
                 pixels = colors[pixels]
-        return select(pixels, label)
-
-
-def select(pixels: NDArray[Any], label: int | None) -> Mask:
-    values = _one_channel(pixels)
-    if label is not None:
-        return Mask.from_array(values == label)
-    mask = Mask.from_array(values > 0)
-    x0, y0, x1, y1 = mask.box
-    inside = values[y0:y1, x0:x1]
-    top = inside.max(initial=0)
-    may_be_soft = top >= 128 or (values.dtype.kind == "f" and top <= 1)
-    if (
-        may_be_soft
-        and np.count_nonzero(inside == top) < mask.area
-        and len(np.unique(inside)) > _BLURRED_LEVELS
-    ):
-        return Mask.from_array(inside > top / 2, x0, y0)
-    return mask
+        return picker.mask(pixels)
 
 
 def check_size(width: int, height: int, video: VideoInfo) -> None:
@@ -58,17 +39,26 @@ def check_size(width: int, height: int, video: VideoInfo) -> None:
         raise EmasamError(f"it is {width}×{height}, but the clip is {video.width}×{video.height}.")
 
 
-def _one_channel(pixels: NDArray[Any]) -> NDArray[Any]:
-    if pixels.ndim == 2:
-        return pixels
-    values = brightest_channel(pixels) if pixels.shape[2] > 2 else pixels[..., 0]
-    if pixels.shape[2] in (2, 4) and not (alpha := pixels[..., -1]).all():
-        # A layer painted over a transparent background, in any colour, black included.
-        painted = values * (alpha > alpha.max() // 2)
-        return painted if painted.any() else alpha
-    return values
-
-
-def _plateau(grey: NDArray[np.uint8]) -> int:
-    bright = grey[grey > grey.max() // 2]
-    return int(np.median(bright)) if bright.size else 0
+def match_frames(files: list[Path], frames: int, frame_numbers: Sequence[int] | None) -> Sequence[int]:
+    """The frame of each file."""
+    numbers = numbers_in_names(files)
+    if numbers is None or frames == len(files) == 1:
+        if len(files) != frames:
+            raise EmasamError(f"its {len(files)} masks have no numbers to match them to the {frames} frames.")
+        return range(frames)
+    number, count = Counter(numbers).most_common(1)[0]
+    if count > 1:
+        raise EmasamError(f"{count} masks have the number {number}. Keep one mask for each frame in it.")
+    if frame_numbers is None and len(files) == frames and not are_counters(numbers):
+        return range(frames)  # a result does not keep numbers that could be dates
+    index_of = {number: index for index, number in enumerate(frame_numbers or ())}
+    if len(index_of) == frames and index_of.keys() >= set(numbers):
+        return [index_of[number] for number in numbers]
+    # Where the frames have numbers of their own, only a full set of masks is surely counted from 0.
+    if max(numbers) < frames and (len(numbers) == frames or index_of.keys().isdisjoint(numbers)):
+        return numbers
+    stray = next(file for file, n in zip(files, numbers, strict=True) if n not in (index_of or range(frames)))
+    raise EmasamError(
+        f"it is unclear which frame {stray.name} belongs to. "
+        f"Number the masks like the frames' own files, or from 0 to {frames - 1}."
+    )

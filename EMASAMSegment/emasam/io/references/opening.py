@@ -1,43 +1,26 @@
-"""Reference masks and mask prompts: image folders, label volumes, Slicer's segmentations and our results."""
+"""Reference masks and mask prompts: image folders, label volumes, segmentations and our results."""
 
 import glob
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from emasam.core.errors import EmasamError
-from emasam.core.files import VOLUME_SUFFIXES, has_suffix, image_files, numbers_in_names, reading
+from emasam.core.files import IMAGE_SUFFIXES, VOLUME_SUFFIXES, has_suffix, image_files, reading
+from emasam.core.geometry import Origin, VideoInfo
+from emasam.core.lesion_choice import choose_lesion
 from emasam.core.masks import Mask
-from emasam.core.video import VideoInfo
-from emasam.io.readers.images import ImageStack, open_image
+from emasam.core.pixels import spread
+from emasam.io.readers.images import ImageStack, open_image, page_count, upright_size
 from emasam.io.references.label_volumes import open_label_volume
-from emasam.io.references.mask_images import check_size, read_mask_image, select
+from emasam.io.references.labels import LabelPicker
+from emasam.io.references.mask_images import check_size, match_frames, read_mask_image
+from emasam.io.references.reference import Reference
 from emasam.store.result import FILE_NAME, Result
 
 NUMBERED_BY_INDEX = "emasam frame"
 """A text entry in the PNG masks that we export, whose names count from 0 whatever the frames are called."""
 
-
-class Reference(Mapping[int, Mask]):
-    """Masks by frame, read on demand. A missing frame is unlabelled; an empty mask means absent."""
-
-    def __init__(self, frames: Sequence[int], read: Callable[[int], Mask]) -> None:
-        self._frames = dict.fromkeys(sorted(frames))
-        self._read = read
-
-    def __getitem__(self, frame: int) -> Mask:
-        if frame not in self._frames:
-            raise KeyError(frame)
-        return self._read(frame)
-
-    def __contains__(self, frame: object) -> bool:
-        return frame in self._frames
-
-    def __iter__(self) -> Iterator[int]:
-        return iter(self._frames)
-
-    def __len__(self) -> int:
-        return len(self._frames)
+_CHECKED_AT_ONCE = 40  # for a second label. The others are checked as they are read.
 
 
 def open_reference(
@@ -46,54 +29,100 @@ def open_reference(
     label: int | str | None = None,
     frame_numbers: Sequence[int] | None = None,
 ) -> Reference:
-    """`label` is a value in the masks, or a segment's or lesion's name. `frame_numbers` are the video's."""
+    """The masks at `path`, by frame of the clip that `video_info` describes.
+
+    `label` is a value or colour in the masks, a segment's or lesion's name, or "all". It is needed if there
+    are several. `frame_numbers` are those of the clip's whole source, as `Video` has them.
+    A clip that is a part of its source takes masks of that part, or of the whole.
+    """
     path = Path(path)
-    if isinstance(label, str) and label.isdecimal():
-        label = int(label)
+    label = _as_label(label)
     with reading(path):
-        if (path / FILE_NAME).is_file() or path.suffix == Path(FILE_NAME).suffix:
-            return _from_result(path, video_info, label)
-        if has_suffix(path, (".mrb",)):
-            raise EmasamError("only Slicer opens such a bundle. Give the result's folder, or exported masks.")
+        reference = _open(path, video_info, label, frame_numbers)
         if label is None:
-            _check_one_lesion(path)
-        if has_suffix(path, VOLUME_SUFFIXES):
-            frames, read = open_label_volume(path, video_info, label)
-            _check_length(frames, video_info)
-            reference = Reference(range(frames), read)
-        elif isinstance(label, str):
-            raise EmasamError(f"its labels are numbers, and none is called {label!r}.")
-        elif path.is_dir():
-            files = image_files(path / "masks" if (path / "masks").is_dir() else path)
-            reference = _from_images(files, video_info, label, frame_numbers)
-        elif _is_one_image(path):
-            reference = _from_images([path], video_info, label, frame_numbers)
-        else:
-            stack = ImageStack(path, labels=True)
-            check_size(stack.info.width, stack.info.height, video_info)
-            _check_length(len(stack), video_info)
-            reference = Reference(range(len(stack)), lambda frame: select(stack.stored(frame), label))
-        if label is not None and not any(reference.values()):
+            frames = list(reference)
+            for place in spread(len(frames), _CHECKED_AT_ONCE):
+                reference[frames[place]]
+        elif not any(reference.values()):
             raise EmasamError(f"none of its masks has the label {label}.")
         return reference
 
 
-def read_mask(path: Path | str, video_info: VideoInfo | None, frame: int = 0) -> Mask:
-    """A mask prompt: one picture, or `frame` of anything that `open_reference` reads."""
+def read_mask(
+    path: Path | str, video_info: VideoInfo | None, frame: int = 0, label: int | str | None = None
+) -> Mask:
+    """A mask prompt: one picture at `path`, or `frame` of anything that `open_reference` reads.
+
+    `video_info` describes the clip. `label` chooses among several, as it does for a reference.
+    """
     path = Path(path)
+    label = _as_label(label)
     with reading(path):
         if has_suffix(path, VOLUME_SUFFIXES):
-            frames, read = open_label_volume(path, video_info, None)
-            if frames == 1:
-                return read(0)
-        elif not path.is_dir() and path.suffix != Path(FILE_NAME).suffix and _is_one_image(path):
-            return read_mask_image(path, video_info)
+            volume = open_label_volume(path, video_info, label)
+            if volume.length == 1:
+                return volume.get(0, Mask())
+        elif has_suffix(path, (*IMAGE_SUFFIXES, ".gif")) and _is_one_image(path):
+            return read_mask_image(path, video_info, LabelPicker(label))
         if video_info is None:
             raise EmasamError("a mask here must be a single image.")
-        reference = open_reference(path, video_info)
+        reference = open_reference(path, video_info, label)
         if frame not in reference:
             raise EmasamError(f"it has no mask for frame {frame}.")
         return reference[frame]
+
+
+def _as_label(label: int | str | None) -> int | str | None:
+    return int(label) if isinstance(label, str) and label.isdecimal() else label
+
+
+def _open(path: Path, video: VideoInfo, label: int | str | None, numbers: Sequence[int] | None) -> Reference:
+    if (path / FILE_NAME).is_file() or path.suffix == Path(FILE_NAME).suffix:
+        return _from_result(path, video, label)
+    if has_suffix(path, (".mrb",)):
+        raise EmasamError("only Slicer opens such a bundle. Give the result's folder, or exported masks.")
+    if label is None:
+        _check_one_lesion(path)
+    if has_suffix(path, VOLUME_SUFFIXES):
+        return _aligned(open_label_volume(path, video, label), video, _origin_of_export(path.parent))
+    picker = LabelPicker(label)
+    if path.is_dir():
+        return _from_images(
+            image_files(path / "masks" if (path / "masks").is_dir() else path), video, picker, numbers
+        )
+    if _is_one_image(path):
+        return _from_images([path], video, picker, numbers)
+    stack = ImageStack(path, labels=True)
+    check_size(stack.info.width, stack.info.height, video)
+    return _aligned(
+        Reference(range(len(stack)), lambda frame: picker.mask(stack.stored(frame)), len(stack)), video
+    )
+
+
+def _aligned(reference: Reference, video: VideoInfo, origin: Origin | None = None) -> Reference:
+    """`reference` numbered like `video`. Either may be a part of one source: `origin` is the reference's."""
+    length = video.origin.length if video.origin else video.frames
+    if origin and (origin.length, len(origin.frames)) == (length, reference.length):
+        theirs = origin.frames
+    elif reference.length == length:
+        theirs = range(length)
+    elif reference.length == video.frames:
+        return reference
+    else:
+        raise EmasamError(f"it has {reference.length} frames, but the clip has {video.frames}.")
+    sources = ((frame, video.source_frame(frame)) for frame in range(video.frames))
+    places = {frame: theirs.index(source) for frame, source in sources if source in theirs}
+    labelled = [frame for frame, place in places.items() if place in reference]
+    return Reference(labelled, lambda frame: reference[places[frame]], video.frames)
+
+
+def _origin_of_export(*folders: Path) -> Origin | None:
+    """That of the result which was exported to one of these `folders`."""
+    for folder in folders:
+        if (folder / FILE_NAME).is_file():
+            with Result.open(folder / FILE_NAME) as result:
+                return result.job.video.origin
+    return None
 
 
 def _check_one_lesion(path: Path) -> None:
@@ -106,62 +135,39 @@ def _check_one_lesion(path: Path) -> None:
 
 def _is_one_image(path: Path) -> bool:
     with open_image(path) as image:
-        return not getattr(image, "is_animated", False)
+        return page_count(image) == 1
 
 
 def _from_result(path: Path, video: VideoInfo, label: int | str | None) -> Reference:
     result = Result.load(path)
-    check_size(result.job.video.width, result.job.video.height, video)
-    _check_length(result.job.video.frames, video)
-    lesions = result.job.lesions
-    chosen = [number for number, lesion in lesions.items() if label in (None, number, lesion.name)]
-    if len(chosen) != 1:
-        listed = ", ".join(f"{number} ({lesion.name})" for number, lesion in lesions.items())
-        raise EmasamError(f"choose one of its lesions by label: {listed}.")
+    made = result.job.video
+    check_size(made.width, made.height, video)
+    chosen = choose_lesion(result.job.lesions, label, "by label")
 
     def read(frame: int) -> Mask:
-        outline = result.outline(frame, chosen[0])
+        outline = result.outline(frame, chosen)
         return outline.mask if outline else Mask()
 
-    return Reference([frame for frame, _, _ in result.timeline(chosen[0])], read)
+    tracked = [status.frame for status in result.statuses(chosen)]
+    return _aligned(Reference(tracked, read, made.frames), video, made.origin)
 
 
 def _from_images(
-    files: list[Path], video: VideoInfo, label: int | None, frame_numbers: Sequence[int] | None
+    files: list[Path], video: VideoInfo, picker: LabelPicker, frame_numbers: Sequence[int] | None
 ) -> Reference:
     if not files:
         raise EmasamError("there are no mask images in it.")
     with reading(files[0]), open_image(files[0]) as first:
-        check_size(*first.size, video)
-        if NUMBERED_BY_INDEX in first.info:
-            frame_numbers = None
-    by_frame = dict(zip(_match(files, video.frames, frame_numbers), files, strict=True))
-    return Reference(list(by_frame), lambda frame: read_mask_image(by_frame[frame], video, label))
-
-
-def _match(files: list[Path], frames: int, frame_numbers: Sequence[int] | None) -> Sequence[int]:
-    """The frame of each file."""
-    numbers = numbers_in_names(files)
-    if numbers is None or frames == len(files) == 1:
-        if len(files) != frames:
-            raise EmasamError(f"its {len(files)} masks have no numbers to match them to the {frames} frames.")
-        return range(frames)
-    number, count = Counter(numbers).most_common(1)[0]
-    if count > 1:
-        raise EmasamError(f"{count} masks have the number {number}. Keep one mask for each frame in it.")
-    index_of = {number: index for index, number in enumerate(frame_numbers or ())}
-    if len(index_of) == frames and index_of.keys() >= set(numbers):
-        return [index_of[number] for number in numbers]
-    # Where the frames have numbers of their own, only a full set of masks is surely counted from 0.
-    if max(numbers) < frames and (len(numbers) == frames or index_of.keys().isdisjoint(numbers)):
-        return numbers
-    stray = next(file for file, n in zip(files, numbers, strict=True) if n not in (index_of or range(frames)))
-    raise EmasamError(
-        f"it is unclear which frame {stray.name} belongs to. "
-        f"Number the masks like the frames' own files, or from 0 to {frames - 1}."
+        check_size(*upright_size(first), video)
+        is_export = NUMBERED_BY_INDEX in first.info
+    origin = _origin_of_export(*files[0].parents[1:3]) if is_export else None
+    length = len(origin.frames) if origin else video.origin.length if video.origin else video.frames
+    if frame_numbers is None and video.counters:
+        frame_numbers = video.counters.values.tolist()
+    by_frame = dict(
+        zip(match_frames(files, length, None if is_export else frame_numbers), files, strict=True)
     )
-
-
-def _check_length(frames: int, video: VideoInfo) -> None:
-    if frames != video.frames:
-        raise EmasamError(f"it has {frames} frames, but the clip has {video.frames}.")
+    reference = Reference(
+        list(by_frame), lambda frame: read_mask_image(by_frame[frame], video, picker), length
+    )
+    return _aligned(reference, video, origin)
