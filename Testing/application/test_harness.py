@@ -42,7 +42,7 @@ def test_the_mouse_and_keys_reach_controls_in_a_dialog(app, tmp_path):
             part.objectName = key
             rows.addWidget(part)
         parts["box"].addItems(["one", "two", "three"])
-        parts["done"].clicked.connect(form.accept)
+        parts["done"].clicked.connect(lambda *_: form.accept())
         form.exec_()
         picked = qt.QFileDialog.getSaveFileName(slicer.util.mainWindow())
         """
