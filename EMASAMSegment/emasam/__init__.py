@@ -7,6 +7,8 @@ __version__ = "1.0.0"
 
 if TYPE_CHECKING:
     from emasam.cli.demonstration import demo as demo
+    from emasam.cohort.exporting import export_study as export_study
+    from emasam.cohort.showing import show as show
     from emasam.cohort.study import batch as batch
     from emasam.core.errors import EmasamError as EmasamError
     from emasam.core.listener import Listener as Listener
@@ -52,12 +54,14 @@ _HOMES = {
     "demo": "cli.demonstration",
     "evaluate": "evaluation.study",
     "export": "exporting.exports",
+    "export_study": "cohort.exporting",
     "finetune": "training.finetune",
     "follow_up": "exporting.follow_up_files",
     "load_model": "model.loading",
     "measure": "exporting.measuring",
     "open_video": "io.readers.opening",
     "read_prompts": "io.prompts_file",
+    "show": "cohort.showing",
     "track": "tracking.api",
 }
 __all__ = list(_HOMES)

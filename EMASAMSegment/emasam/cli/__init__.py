@@ -11,9 +11,11 @@ from emasam.cli.batch import batch
 from emasam.cli.compare import compare
 from emasam.cli.demo import demo
 from emasam.cli.evaluate import evaluate
+from emasam.cli.export import export
 from emasam.cli.finetune import finetune
 from emasam.cli.info import info
 from emasam.cli.measure import follow_up, measure
+from emasam.cli.show import show
 from emasam.cli.track import track
 from emasam.cli.worker import worker
 from emasam.core.errors import EmasamError
@@ -21,7 +23,20 @@ from emasam.core.errors import EmasamError
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for command in (demo, info, track, batch, measure, follow_up, compare, evaluate, finetune, worker):
+for command in (
+    demo,
+    info,
+    show,
+    track,
+    batch,
+    export,
+    measure,
+    follow_up,
+    compare,
+    evaluate,
+    finetune,
+    worker,
+):
     app.command()(command)
 
 

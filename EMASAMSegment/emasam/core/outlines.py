@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from emasam.core.masks import Mask, SoftMask
 
@@ -68,3 +68,19 @@ class Outline:
         expected = Mask.from_json(record["expected"]) if record.get("expected") else None
         author = Author(record.get("author", Author.MODEL))
         return cls(**{**record, **decoded, "expected": expected, "author": author})
+
+
+class FrameStatus(NamedTuple):
+    """All about an outline but its pixels."""
+
+    frame: int
+    confidence: float
+    state: State
+    author: Author
+    up_to_date: bool
+    examined: bool
+
+    @property
+    def is_doubtful(self) -> bool:
+        """The model was unsure or saw no lesion, and no person has settled it."""
+        return self.state is not State.VISIBLE and self.author in (Author.MODEL, Author.MARKED)

@@ -12,7 +12,7 @@ from emasam.core.pixels import to_rgb
 from emasam.core.video import Frame, Video
 from emasam.evaluation.comparison import Comparison
 from emasam.evaluation.findings import Strip
-from emasam.exporting.overlay import draw
+from emasam.exporting.drawing import draw
 
 _COLUMNS = 6
 _THUMBNAIL = (280, 280)

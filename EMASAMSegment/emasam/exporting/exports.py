@@ -1,108 +1,152 @@
-"""Write a result in the formats that other programs read."""
+"""Write one result in the formats that other programs read."""
 
-import hashlib
-import json
-import shutil
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 
 from emasam.core.errors import EmasamError
-from emasam.core.files import why_unwritable
 from emasam.core.listener import LOG, Listener
 from emasam.core.video import Video
-from emasam.exporting.frame_tables import write_frames
+from emasam.exporting import frame_tables, overlay
+from emasam.io.readers.opening import open_video
+from emasam.io.writers import dicom_seg, label_maps, slicer_sequence
+from emasam.io.writers.current_outlines import CurrentOutlines
 from emasam.io.writers.export_folder import MANIFEST, ExportFolder
-from emasam.store.result import Result
+from emasam.store.clip_identity import check_clip
+from emasam.store.result import FILE_NAME, Result
 
-_STAGING = ".partial-export"
+FRAMES_TABLE = "frames.csv"
 
 
 @dataclass(frozen=True)
 class Format:
+    """It has one of the two writers."""
+
     description: str
     name: str
     """The file or folder that it makes."""
-    writer: str
-    """Module and function in this package, imported on use."""
-
-    def write(self, result: Result, video: Video, folder: Path, listener: Listener) -> None:
-        module, function = self.writer.rsplit(".", 1)
-        write: Callable[..., None] = getattr(import_module(f"emasam.{module}"), function)
-        write(result, video, folder / self.name, listener)
+    write: Callable[[CurrentOutlines, Path, Listener], None] | None = None
+    write_with_video: Callable[[CurrentOutlines, Video, Path, Listener], None] | None = None
+    """For a format that needs the clip's pictures, header or place in space."""
+    why_not: Callable[[Video], str | None] = lambda _: None
+    """Why it does not apply to a clip."""
 
 
 FORMATS = {
-    "png": Format("PNG masks", "masks", "io.writers.label_maps.write_pngs"),
-    "nrrd": Format("NRRD label volume", "labels.nrrd", "io.writers.label_maps.write_nrrd_volume"),
-    "nifti": Format("NIfTI label volume", "labels.nii.gz", "io.writers.label_maps.write_nifti_volume"),
+    "png": Format("PNG masks", "masks", label_maps.write_pngs),
+    "nrrd": Format("NRRD label volume", "labels.nrrd", write_with_video=label_maps.write_nrrd_volume),
+    "nifti": Format("NIfTI label volume", "labels.nii.gz", write_with_video=label_maps.write_nifti_volume),
     "slicer": Format(
-        "Slicer segmentation sequence", "segmentation.seq.mrb", "io.writers.slicer_sequence.write_sequence"
+        "Slicer sequence", "segmentation.seq.mrb", write_with_video=slicer_sequence.write_sequence
     ),
-    "dicom-seg": Format("DICOM segmentation", "segmentation.dcm", "io.writers.dicom_seg.write_dicom_seg"),
-    "csv": Format("CSV measurements", "measurements.csv", "exporting.frame_tables.write_measurements"),
-    "mp4": Format("Overlay video", "exporting.overlay.mp4", "exporting.overlay.write_overlay"),
+    "dicom-seg": Format(
+        "DICOM segmentation",
+        "segmentation.dcm",
+        write_with_video=dicom_seg.write_dicom_seg,
+        why_not=dicom_seg.why_no_segmentation,
+    ),
+    "csv": Format("CSV measurements", "measurements.csv", frame_tables.write_measurements),
+    "mp4": Format("Overlay video", "overlay.mp4", write_with_video=overlay.write_video),
+    "expected": Format("Expected outlines", "expected", label_maps.write_expected_pngs),
+    "hidden": Format("Hidden stretches", "hidden.csv", frame_tables.write_hidden),
 }
-FRAMES_TABLE = "frames.csv"
 
 
-def format_names(formats: Iterable[str]) -> list[str]:
-    """Each once, as in `FORMATS`."""
-    names = list(dict.fromkeys(name.strip().lower() for name in formats if name.strip()))
-    if unknown := [name for name in names if name not in FORMATS]:
-        raise EmasamError(f"There is no export format {unknown[0]!r}. Choose from {', '.join(FORMATS)}.")
+def format_names(formats: Iterable[str] | str, choices: Iterable[str] = FORMATS) -> list[str]:
+    """Each of `formats` once, as `choices` spells it. Commas may part several."""
+    listed = (formats if isinstance(formats, str) else ",".join(formats)).split(",")
+    names = list(dict.fromkeys(name.strip().lower() for name in listed if name.strip()))
+    if unknown := [name for name in names if name not in choices]:
+        raise EmasamError(f"There is no export format {unknown[0]!r}. Choose from {', '.join(choices)}.")
     return names
 
 
-def check_export(video: Video, folder: Path | str, formats: Iterable[str]) -> list[str]:
-    """Refuse now, before any tracking, what `export` would refuse. Gives the formats' plain names."""
-    names = format_names(formats)
-    exports = ExportFolder(Path(folder))
-    for name in names:
-        target = Path(folder) / FORMATS[name].name
-        exports.check_replaceable(name, target.glob("[0-9]*.png") if target.is_dir() else [target])
-    if "dicom-seg" in names:
-        from emasam.io.writers.dicom_seg import check_source
+def formats_for(video: Video, formats: Iterable[str] | str, listener: Listener = LOG) -> list[str]:
+    """Those of `formats` that apply to `video`. `listener` hears why the others do not."""
+    reasons = {name: FORMATS[name].why_not(video) for name in format_names(formats)}
+    for name, reason in reasons.items():
+        if reason:
+            listener.notice(f"{reason} The {name} export is left out.")
+    return [name for name, reason in reasons.items() if not reason]
 
-        check_source(video)
+
+def check_export(
+    video: Video | None, folder: Path | str, formats: Iterable[str] | str, listener: Listener = LOG
+) -> list[str]:
+    """Refuse now, before any tracking, what `export` would refuse. Gives the formats that it would write."""
+    names, folder = format_names(formats), Path(folder)
+    if video is None:
+        if needy := [name for name in names if FORMATS[name].write_with_video]:
+            raise EmasamError(f"The {needy[0]} export needs the clip itself. Give it with --video.")
+    else:
+        reasons = [FORMATS[name].why_not(video) for name in names]
+        if reasons and all(reasons):
+            raise EmasamError(reasons[0])
+        names = formats_for(video, names, listener)
+    exports, table = ExportFolder(folder), folder / FRAMES_TABLE
+    for name in names:
+        target = folder / FORMATS[name].name
+        exports.check_replaceable(name, target.glob("[0-9]*.png") if target.is_dir() else [target])
+    if table.is_file() and not (frame_tables.is_frames_table(table) or (folder / FILE_NAME).exists()):
+        exports.check_replaceable(FRAMES_TABLE, [table])
     return names
 
 
 def export(
-    result: Result, video: Video, folder: Path | str, formats: Iterable[str] = (), listener: Listener = LOG
+    result: Result | Path | str,
+    video: Video | Path | str | None,
+    folder: Path | str,
+    formats: Iterable[str] | str = (),
+    listener: Listener = LOG,
 ) -> list[Path]:
-    """Write frames.csv and `formats`, and give their paths.
+    """Write frames.csv and `formats` to `folder`, and give their paths.
+
+    `result` is a result, or its folder.
+    `video` is its clip, or the clip's path. Any other is refused. PNG masks and tables need none.
+    `formats` are among png, nrrd, nifti, slicer, dicom-seg, csv, mp4, expected and hidden.
+    `listener` hears of progress, and of a format that is left out because it does not apply to this clip.
 
     No format reaches `folder` until all are whole. Exports of another result are then removed, so that the
     folder describes one result. Files that we did not write, or that have changed since, are never touched.
     """
-    folder = Path(folder)
-    names = check_export(video, folder, formats)
-    if names and not result.tracked_frames():
-        raise EmasamError("Nothing has been tracked yet, so there is nothing to export.")
-    staged = {name: folder / _STAGING / name for name in names}
-    shutil.rmtree(folder / _STAGING, ignore_errors=True)  # left by a killed run
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, staging in staged.items():
-            staging.mkdir(parents=True)
-            FORMATS[name].write(result, video, staging, listener)
-        write_frames(result, video, folder / FRAMES_TABLE)
-        if staged or (folder / MANIFEST).exists():
-            for name in ExportFolder(folder).publish(staged, _digest(result)):
+    with ExitStack() as stack:
+        if not isinstance(result, Result):
+            result = stack.enter_context(Result.load(result))
+        if isinstance(video, Path | str):
+            video = stack.enter_context(open_video(video, listener=listener))
+        if video is not None:
+            check_clip(result, video)
+        return write_exports(result, video, Path(folder), formats, listener)
+
+
+def write_exports(
+    result: Result, video: Video | None, folder: Path, formats: Iterable[str] | str, listener: Listener
+) -> list[Path]:
+    """As `export`, for a caller that knows `video` to be the clip of `result`."""
+    names, current = check_export(video, folder, formats, listener), CurrentOutlines(result)
+    if names and not current.frames():
+        cause = "Every outline is out of date" if current.left_out else "Nothing has been tracked yet"
+        raise EmasamError(f"{cause}, so there is nothing to export.")
+    if names and current.left_out:
+        listener.notice(f"Left out as out of date: {current.left_out} of the outlines. Track to renew them.")
+    exports = ExportFolder(folder)
+    with exports.staging() as staging:
+        for name in names:
+            (staging / name).mkdir()
+            kind, path = FORMATS[name], staging / name / FORMATS[name].name
+            if kind.write:
+                kind.write(current, path, listener)
+            elif kind.write_with_video and video is not None:
+                kind.write_with_video(current, video, path, listener)
+        frame_tables.write_frames(result, folder / FRAMES_TABLE)
+        if names or (folder / MANIFEST).exists():
+            for name in exports.publish({name: staging / name for name in names}, result.content_digest()):
                 listener.notice(f"The {name} export in {folder} showed an earlier result, and was removed.")
-    except OSError as error:
-        raise EmasamError(f"The export to {folder} failed: {why_unwritable(error)}") from error
-    finally:
-        shutil.rmtree(folder / _STAGING, ignore_errors=True)
     return [folder / FRAMES_TABLE, *(folder / FORMATS[name].name for name in names)]
 
 
-def _digest(result: Result) -> str:
-    digest = hashlib.sha256(json.dumps(result.job.to_json()).encode())
-    for label in result.job.lesions:
-        for outline in result.outlines(label):
-            digest.update(repr((outline.frame, outline.state, outline.mask.box)).encode())
-            digest.update(outline.mask.pixels.tobytes())
-    return digest.hexdigest()
+def follow_result(result: Result, folder: Path, listener: Listener = LOG) -> None:
+    """After an edit, renew frames.csv in `folder`, and remove the exports that no longer show `result`."""
+    if (folder / FRAMES_TABLE).exists() or (folder / MANIFEST).exists():
+        write_exports(result, None, folder, (), listener)

@@ -1,49 +1,41 @@
-"""The tables with one row for each lesion and tracked frame."""
+"""The CSV files: each frame's state, each frame's measurements, and the hidden stretches."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 from emasam.core.listener import Listener
-from emasam.core.outlines import Outline
-from emasam.core.video import Video
+from emasam.imaging.sizes import measure_outline
 from emasam.io.tables import write_csv
+from emasam.io.writers.current_outlines import CurrentOutlines
 from emasam.store.result import Result
-
-_SHARED_COLUMNS = ("frame", "seconds", "label", "name", "state")
-
-
-def write_frames(result: Result, video: Video, path: Path) -> None:
-    spacing = result.job.video.spacing_mm
-    columns = (*_SHARED_COLUMNS, "confidence", "prompted", "area_px", "x0", "y0", "x1", "y1", "area_mm2")
-    rows = (
-        (
-            *shared,
-            outline.confidence,
-            outline.prompted,
-            outline.mask.area,
-            *(outline.mask.box if outline.mask else [None] * 4),
-            spacing and outline.mask.area * spacing[0] * spacing[1],
-        )
-        for shared, outline in _rows(result, video)
-    )
-    write_csv(path, columns, rows)
+from emasam.store.tables import FRAME_COLUMNS, HIDDEN_COLUMNS, IDENTITY, PROVENANCE, frame_rows, hidden_rows
 
 
-def write_measurements(result: Result, video: Video, path: Path, listener: Listener) -> None:
-    from emasam.imaging.measurements import measure, unit_of
-
-    spacing = result.job.video.spacing_mm
-    unit = unit_of(spacing)
-    area = "area_mm2" if spacing else "area_px"
-    rows = (
-        (*shared, size.area, size.longest, size.across, size.height_over_width)
-        for shared, outline in _rows(result, video)
-        for size in [measure(outline.mask, spacing)]
-    )
-    write_csv(path, (*_SHARED_COLUMNS, area, f"longest_{unit}", f"across_{unit}", "height_over_width"), rows)
+def write_frames(result: Result, path: Path) -> None:
+    write_csv(path, FRAME_COLUMNS, (row.values() for row, _ in frame_rows(result)))
 
 
-def _rows(result: Result, video: Video) -> Iterator[tuple[tuple[object, ...], Outline]]:
-    for label, lesion in result.job.lesions.items():
-        for outline in result.outlines(label):
-            yield (outline.frame, video.seconds(outline.frame), label, lesion.name, outline.state), outline
+def is_frames_table(path: Path) -> bool:
+    """Whether `path` starts as `write_frames` starts it."""
+    start = ",".join(IDENTITY).encode()
+    with path.open("rb") as file:
+        return file.read(len(start)) == start
+
+
+def write_hidden(current: CurrentOutlines, path: Path, listener: Listener) -> None:
+    write_csv(path, HIDDEN_COLUMNS, (row.values() for row in hidden_rows(current.result)))
+
+
+def write_measurements(current: CurrentOutlines, path: Path, listener: Listener) -> None:
+    """A column has one unit, so a calibrated clip has no sizes where its pixel size is unknown."""
+    unit, area = ("mm", "area_mm2") if current.info.is_calibrated else ("px", "area_px")
+
+    def rows() -> Iterator[list[object]]:
+        for row, outline in frame_rows(current.result):
+            size = outline and measure_outline(current.result, outline)
+            sizes = [size.area, size.longest, size.across] if size and size.unit == unit else [None] * 3
+            sizes += [size and size.height_over_width, size and size.by_user]
+            yield [*(row[name] for name in IDENTITY), *sizes, *(row[name] for name in PROVENANCE)]
+
+    measured = area, f"longest_{unit}", f"across_{unit}", "height_over_width", "by_user"
+    write_csv(path, (*IDENTITY, *measured, *PROVENANCE), rows())

@@ -8,7 +8,7 @@ from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,12 +17,14 @@ from emasam.core.errors import EmasamError
 from emasam.core.geometry import VideoInfo
 from emasam.core.job import Answer, Checkpoint, Job, ModelInfo, Run
 from emasam.core.masks import Mask, SoftMask
-from emasam.core.outlines import Author, Outline, State
+from emasam.core.outlines import Author, FrameStatus, Outline, State
 from emasam.core.plan import LesionPlan, Plan, plan
 from emasam.core.prompts import Lesion, Prompt
 from emasam.store import version_1
 from emasam.store.database import OUTLINE_COLUMNS, DamagedResultError, Database, checksum_of
 from emasam.store.history import History, Place
+from emasam.store.notebook import result_html
+from emasam.store.tables import frame_rows, hidden_rows
 
 FILE_NAME = "result.emasam"
 _OUT_OF_DATE = "out of date"  # a digest that no job gives
@@ -38,22 +40,6 @@ class Record(StrEnum):
     LISTED_LESIONS = "listed_lesions"
     FOUND_LESIONS = "found_lesions"
     EXPORTED = "exported"
-
-
-class FrameStatus(NamedTuple):
-    """All about an outline but its pixels."""
-
-    frame: int
-    confidence: float
-    state: State
-    author: Author
-    up_to_date: bool
-    examined: bool
-
-    @property
-    def is_doubtful(self) -> bool:
-        """The model was unsure or saw no lesion, and no person has settled it."""
-        return self.state is not State.VISIBLE and self.author in (Author.MODEL, Author.MARKED)
 
 
 class Result:
@@ -181,6 +167,17 @@ class Result:
             if outline := self.outline(frame, label):
                 mask[:] = outline.mask.to_array(*mask.shape)
         return masks
+
+    def rows(self) -> list[dict[str, Any]]:
+        """What frames.csv holds: a row for each lesion and tracked frame, ready for pandas."""
+        return [row for row, _ in frame_rows(self)]
+
+    def hidden_stretches(self) -> list[dict[str, Any]]:
+        """What hidden.csv holds: a row for each stretch of frames on which a lesion is hidden."""
+        return list(hidden_rows(self))
+
+    def _repr_html_(self) -> str:
+        return result_html(self)
 
     def timeline(self, label: int = 1) -> list[tuple[int, float, State]]:
         """Frame, confidence and state of each outline of the lesion `label`, without decoding a mask."""

@@ -1,164 +1,199 @@
 """A DICOM segmentation that refers to the source's frames. It names the patient, as DICOM requires.
 
-highdicom takes several frames only if they have places in space, which a cine's do not. So it builds the
-segmentation of a single frame, and the others are added here.
+Not built with highdicom, which takes several frames only if they have places in space, and a cine's do not.
 """
 
 import warnings
 from collections.abc import Iterable, Sequence
 from copy import deepcopy
-from importlib.util import find_spec
+from datetime import datetime
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 from PIL import ImageColor
 from pydicom import Dataset, config, uid
+from pydicom.dataset import FileMetaDataset
 from pydicom.tag import Tag
 
 from emasam import __version__
 from emasam.core.errors import EmasamError
 from emasam.core.files import one_line
+from emasam.core.geometry import Spacing, VideoInfo
 from emasam.core.listener import Listener
 from emasam.core.outlines import Outline
-from emasam.core.video import Video, VideoInfo
-from emasam.store.result import Result
+from emasam.core.prompts import Lesion
+from emasam.core.video import Video
+from emasam.io.writers.current_outlines import CurrentOutlines
 
 _IDENTIFIERS = ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID", "SOPClassUID")
 # These may be empty but must be there, and anonymisers often delete them.
 _MAY_BE_EMPTY = (
-    *("PatientID", "PatientName", "PatientBirthDate", "PatientSex"),
-    *("AccessionNumber", "StudyID", "StudyDate", "StudyTime"),
+    *("PatientID", "PatientName", "PatientBirthDate", "PatientSex", "PatientOrientation"),
+    *("AccessionNumber", "ReferringPhysicianName", "StudyID", "StudyDate", "StudyTime"),
+)
+_MAY_BE_MISSING = (
+    *("IssuerOfPatientID", "StudyDescription", "PatientAge", "BodyPartExamined"),
+    *("PatientIdentityRemoved", "DeidentificationMethod", "DeidentificationMethodCodeSequence"),
+    *("LossyImageCompression", "LossyImageCompressionRatio", "LossyImageCompressionMethod"),
 )
 _MAX_LABEL_BYTES = 64
 _MAX_PIXEL_BYTES = 2**32 - 2
 _PIXEL_DATA_HEADER = b"\xe0\x7f\x10\x00OB\0\0"
 
+Plane = tuple[int, int]
+"""A segment's number, and a frame of the clip."""
 
-def check_source(video: Video) -> Sequence[Dataset]:
-    """The headers of the clip's files, if a segmentation can refer to them."""
-    headers = getattr(video, "dicom_headers", ())
+
+def why_no_segmentation(video: Video) -> str | None:
+    """None if a segmentation can refer to the files of `video`."""
+    headers = video.dicom_headers
     if not headers:
-        raise EmasamError("A DICOM segmentation must refer to DICOM frames, and this clip is not DICOM.")
+        return "A DICOM segmentation must refer to DICOM frames, and this clip is not DICOM."
     if missing := [name for name in _IDENTIFIERS if not all(header.get(name) for header in headers)]:
-        raise EmasamError(f"A DICOM segmentation cannot refer to this clip, which has no {missing[0]}.")
+        return f"A DICOM segmentation cannot refer to this clip, which has no {missing[0]}."
     if len({header.SeriesInstanceUID for header in headers}) > 1:
-        raise EmasamError("A DICOM segmentation refers to one series, and these frames belong to several.")
-    if find_spec("highdicom") is None:
-        raise EmasamError(
-            "A DICOM segmentation needs highdicom and pydicom 3, which Slicer has from 5.12. "
-            "Use that version, or the emasam command."
-        )
-    return headers
+        return "A DICOM segmentation refers to one series, and these frames belong to several."
+    return None
 
 
-def write_dicom_seg(result: Result, video: Video, path: Path, listener: Listener) -> None:
+def write_dicom_seg(current: CurrentOutlines, video: Video, path: Path, listener: Listener) -> None:
     """One plane for each lesion and tracked frame, blank where the lesion is hidden."""
-    sources, lesions, info = check_source(video), result.job.lesions, result.job.video
-    planes = [(n, frame) for n, label in enumerate(lesions, 1) for frame, _, _ in result.timeline(label)]
+    info, labels = current.info, [label for label in current.lesions if current.frames(label)]
+    planes = [(number, frame) for number, label in enumerate(labels, 1) for frame in current.frames(label)]
     size = -(-len(planes) * info.width * info.height // 16) * 2
     if size > _MAX_PIXEL_BYTES:
         raise EmasamError("This result is too long for a DICOM segmentation, whose pixels must fit in 4 GB.")
     # Warnings about the header, and pydicom's log of invalid values, may quote the patient's name.
     with warnings.catch_warnings(action="ignore"), config.disable_value_validation():
-        segmentation = _of_one_frame(result, sources[0])
-        _refer_to(segmentation, sources, planes, is_cine=len(sources) < info.frames)
-        del segmentation.PixelData
+        segmentation = _header(video.dicom_headers[0], info)
+        segmentation.SegmentSequence = [
+            _segment(number, label, current.lesions[label]) for number, label in enumerate(labels, start=1)
+        ]
+        segmentation.SegmentsOverlap = "UNDEFINED" if len(labels) > 1 else "NO"
+        _refer_to(segmentation, video, planes)
+        _state_pixel_sizes(segmentation, [info.spacing(frame) for _, frame in planes])
         segmentation.save_as(path)
     with path.open("ab") as file:
         file.write(_PIXEL_DATA_HEADER + size.to_bytes(4, "little"))
         end = file.tell() + size
-        _write_bits(file, (outline for label in lesions for outline in result.outlines(label)), info)
+        outlines = (outline for label in labels for outline in current.outlines(label))
+        _write_bits(file, outlines, info, len(planes), listener)
         file.write(bytes(end - file.tell()))
 
 
-def _of_one_frame(result: Result, header: Dataset) -> Any:
-    import highdicom
-    from pydicom.sr.codedict import codes
-
-    source = deepcopy(header)
+def _header(header: Dataset, info: VideoInfo) -> Dataset:
+    """All but the segments and the planes."""
+    source, now, instance = deepcopy(header), datetime.now(), uid.generate_uid(None)
     source.decode()  # from the scanner's character set, since ours is UTF-8
-    source.SOPClassUID, source.Modality = uid.UltrasoundImageStorage, "US"
-    for keyword in _MAY_BE_EMPTY:
-        source.setdefault(keyword, None)
-    for keyword in ("NumberOfFrames", "FrameOfReferenceUID", "PixelSpacing"):
-        source.pop(keyword, None)
-    algorithm = highdicom.AlgorithmIdentificationSequence(
-        "emasam", codes.DCM.ArtificialIntelligence, __version__
+    segmentation = _item(
+        SpecificCharacterSet="ISO_IR 192",
+        SOPClassUID=uid.SegmentationStorage,
+        SOPInstanceUID=instance,
+        StudyInstanceUID=source.StudyInstanceUID,
+        SeriesInstanceUID=uid.generate_uid(None),
+        Modality="SEG",
+        SeriesNumber=100,
+        InstanceNumber=1,
+        SeriesDescription="Lesion outlines, for research",
+        Manufacturer="emasam",
+        ManufacturerModelName="emasam",
+        DeviceSerialNumber="none",
+        SoftwareVersions=__version__,
+        ContentDate=f"{now:%Y%m%d}",
+        ContentTime=f"{now:%H%M%S}",
+        ContentLabel="LESIONS",
+        ContentDescription=None,
+        ContentCreatorName=None,
+        ImageType=["DERIVED", "PRIMARY"],
+        SegmentationType="BINARY",
+        SamplesPerPixel=1,
+        PhotometricInterpretation="MONOCHROME2",
+        PixelRepresentation=0,
+        BitsAllocated=1,
+        BitsStored=1,
+        HighBit=0,
+        LossyImageCompression="00",
+        Rows=info.height,
+        Columns=info.width,
+        SharedFunctionalGroupsSequence=[Dataset()],
+        **dict.fromkeys(_MAY_BE_EMPTY),
     )
-    segments = [
-        highdicom.seg.SegmentDescription(
-            number,
-            _label(lesion.name) or f"Lesion {label}",
-            codes.SCT.MorphologicallyAbnormalStructure,
-            codes.SCT.Lesion,
-            "SEMIAUTOMATIC",
-            algorithm,
-            display_color=highdicom.color.CIELabColor.from_rgb(*ImageColor.getrgb(lesion.color)),
+    for keyword in (*_MAY_BE_EMPTY, *_MAY_BE_MISSING):
+        if source.get(keyword):
+            segmentation.add(source[keyword])
+    segmentation.preamble = bytes(128)
+    segmentation.file_meta = FileMetaDataset(
+        _item(
+            FileMetaInformationGroupLength=0,
+            FileMetaInformationVersion=b"\0\1",
+            MediaStorageSOPClassUID=uid.SegmentationStorage,
+            MediaStorageSOPInstanceUID=instance,
+            TransferSyntaxUID=uid.ExplicitVRLittleEndian,
+            ImplementationClassUID=uid.PYDICOM_IMPLEMENTATION_UID,
         )
-        for number, (label, lesion) in enumerate(result.job.lesions.items(), start=1)
-    ]
-    try:
-        return highdicom.seg.Segmentation(
-            [source],
-            np.ones((1, source.Rows, source.Columns, len(segments)), np.uint8),
-            "BINARY",
-            segments,
-            series_instance_uid=highdicom.UID(),
-            series_number=100,
-            sop_instance_uid=highdicom.UID(),
-            instance_number=1,
-            manufacturer="emasam",
-            manufacturer_model_name="emasam",
-            software_versions=__version__,
-            device_serial_number="none",
-            series_description="Lesion outlines, for research",
-            specific_character_set="ISO_IR 192",
-        )
-    except (AttributeError, TypeError, ValueError):
-        # The library's own message may quote the header.
-        raise EmasamError(
-            "This clip's patient or study data is not valid for a DICOM segmentation."
-        ) from None
+    )
+    return segmentation
 
 
-def _refer_to(
-    segmentation: Any, sources: Sequence[Dataset], planes: list[tuple[int, int]], is_cine: bool
-) -> None:
-    """Describe each plane by its segment's number and its frame."""
+def _segment(number: int, label: int, lesion: Lesion) -> Dataset:
+    from skimage.color import rgb2lab
+
+    lab = rgb2lab(np.array(ImageColor.getrgb(lesion.color)[:3], np.uint8))
+    # DICOM allows a short line with no backslash.
+    name = one_line(lesion.name).replace("\\", "/").encode()[:_MAX_LABEL_BYTES].decode(errors="ignore")
+    return _item(
+        SegmentNumber=number,
+        SegmentLabel=name or f"Lesion {label}",
+        SegmentAlgorithmType="SEMIAUTOMATIC",
+        SegmentAlgorithmName="emasam",
+        SegmentedPropertyCategoryCodeSequence=_code("49755003", "SCT", "Morphologically Abnormal Structure"),
+        SegmentedPropertyTypeCodeSequence=_code("52988006", "SCT", "Lesion"),
+        RecommendedDisplayCIELabValue=((lab + np.array([0, 128, 128])) / (100, 255, 255) * 0xFFFF)
+        .round()
+        .clip(0, 0xFFFF)
+        .astype(int)
+        .tolist(),
+    )
+
+
+def _refer_to(segmentation: Dataset, video: Video, planes: Sequence[Plane]) -> None:
+    """Describe each plane by its segment's number and its frame in the source."""
+    sources, info = video.dicom_headers, video.info
     instances = [
         _item(ReferencedSOPClassUID=source.SOPClassUID, ReferencedSOPInstanceUID=source.SOPInstanceUID)
         for source in sources
     ]
-    segmentation.SourceImageSequence = segmentation.ReferencedSeriesSequence[0].ReferencedInstanceSequence = (
-        instances
-    )
-    derivation = segmentation.PerFrameFunctionalGroupsSequence[0].DerivationImageSequence[0]
-    purpose = derivation.SourceImageSequence[0].PurposeOfReferenceCodeSequence
+    segmentation.ReferencedSeriesSequence = [
+        _item(SeriesInstanceUID=sources[0].SeriesInstanceUID, ReferencedInstanceSequence=instances)
+    ]
+    segmentation.SourceImageSequence = instances
+    purpose = _code("121322", "DCM", "Source image for image processing operation")
+    derivation = _code("113076", "DCM", "Segmentation")
     rank = {frame: place for place, frame in enumerate(sorted({frame for _, frame in planes}), start=1)}
+    is_cine = len(sources) == 1 and (info.origin.length if info.origin else info.frames) > 1
 
     def groups(segment: int, frame: int) -> Dataset:
+        number = info.source_frame(frame)
         source = _item(SpatialLocationsPreserved="YES", PurposeOfReferenceCodeSequence=purpose)
-        source.update(instances[0 if is_cine else frame])
+        source.update(instances[0 if is_cine else frame if len(sources) == info.frames else number])
         if is_cine:
-            source.ReferencedFrameNumber = frame + 1
+            source.ReferencedFrameNumber = number + 1
         return _item(
-            DerivationImageSequence=[
-                _item(SourceImageSequence=[source], DerivationCodeSequence=derivation.DerivationCodeSequence)
-            ],
+            DerivationImageSequence=[_item(SourceImageSequence=[source], DerivationCodeSequence=derivation)],
             FrameContentSequence=[
-                _item(TemporalPositionIndex=frame + 1, DimensionIndexValues=[segment, rank[frame]])
+                _item(TemporalPositionIndex=number + 1, DimensionIndexValues=[segment, rank[frame]])
             ],
             SegmentIdentificationSequence=[_item(ReferencedSegmentNumber=segment)],
         )
 
     segmentation.NumberOfFrames = len(planes)
     segmentation.PerFrameFunctionalGroupsSequence = [groups(*plane) for plane in planes]
-    segmentation.SharedFunctionalGroupsSequence[0].pop("SegmentIdentificationSequence", None)
-    segmentation.SegmentsOverlap = "UNDEFINED" if len(segmentation.SegmentSequence) > 1 else "NO"
+    organisation = uid.generate_uid(None)
+    segmentation.DimensionOrganizationSequence = [_item(DimensionOrganizationUID=organisation)]
     segmentation.DimensionIndexSequence = [
         _item(
-            DimensionOrganizationUID=segmentation.DimensionOrganizationSequence[0].DimensionOrganizationUID,
+            DimensionOrganizationUID=organisation,
             DimensionIndexPointer=Tag(index),
             FunctionalGroupPointer=Tag(group),
         )
@@ -169,14 +204,36 @@ def _refer_to(
     ]
 
 
-def _write_bits(file: IO[bytes], outlines: Iterable[Outline], info: VideoInfo) -> None:
+def _state_pixel_sizes(segmentation: Dataset, spacings: Sequence[Spacing | None]) -> None:
+    """DICOM has one for all planes, one for each, or none."""
+    known = [spacing for spacing in spacings if spacing]
+    if len(known) < len(spacings):
+        return
+    is_shared = len(set(known)) == 1
+    places = segmentation[
+        "SharedFunctionalGroupsSequence" if is_shared else "PerFrameFunctionalGroupsSequence"
+    ]
+    for groups, (width, height) in zip(places, known, strict=False):
+        # highdicom reads no pixel size without a thickness, which a frame does not have.
+        measures = _item(PixelSpacing=[f"{height:.8g}", f"{width:.8g}"], SliceThickness="1")
+        groups.PixelMeasuresSequence = [measures]
+
+
+def _write_bits(
+    file: IO[bytes], outlines: Iterable[Outline], info: VideoInfo, count: int, listener: Listener
+) -> None:
     """One plane runs on into the next, even within a byte."""
     left_over = np.zeros(0, bool)
-    for outline in outlines:
+    for done, outline in enumerate(outlines, start=1):
         bits = np.concatenate([left_over, outline.mask.to_array(info.height, info.width).ravel()])
         whole, left_over = np.split(bits, [len(bits) // 8 * 8])
         file.write(np.packbits(whole, bitorder="little").tobytes())
+        listener.progress(done, count)
     file.write(np.packbits(left_over, bitorder="little").tobytes())
+
+
+def _code(value: str, scheme: str, meaning: str) -> list[Dataset]:
+    return [_item(CodeValue=value, CodingSchemeDesignator=scheme, CodeMeaning=meaning)]
 
 
 def _item(**elements: Any) -> Dataset:
@@ -184,8 +241,3 @@ def _item(**elements: Any) -> Dataset:
     for keyword, value in elements.items():
         setattr(item, keyword, value)
     return item
-
-
-def _label(name: str) -> str:
-    """DICOM allows a short line with no backslash."""
-    return one_line(name).replace("\\", "/").encode()[:_MAX_LABEL_BYTES].decode(errors="ignore")

@@ -2,13 +2,17 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from emasam.core.errors import EmasamError
-from emasam.core.files import reading, replacing
+from emasam.core.files import reading, replacing, why_unwritable
 
 MANIFEST = "exports.json"
+_STAGING = ".partial-export"
 
 Listing = dict[str, dict[str, list[str]]]
 """For each format, its files' paths within the folder, and the checksums that each may have."""
@@ -33,11 +37,29 @@ class ExportFolder:
                     "Move it, or export to another folder."
                 )
 
+    @property
+    def formats(self) -> set[str]:
+        """Those that have been exported here."""
+        return set(self._files)
+
     def holds(self, path: Path) -> bool:
         """Whether `path` is an exported file, or a folder of them."""
         return any(
             (self._path / file).is_relative_to(path) for files in self._files.values() for file in files
         )
+
+    @contextmanager
+    def staging(self) -> Iterator[Path]:
+        """An empty folder to write in until all is whole. A full disk meanwhile is told in one line."""
+        staging = self._path / _STAGING
+        shutil.rmtree(staging, ignore_errors=True)  # left by a killed run
+        try:
+            staging.mkdir(parents=True)
+            yield staging
+        except OSError as error:
+            raise EmasamError(f"The export to {self._path} failed: {why_unwritable(error)}") from error
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
 
     def publish(self, staged: Mapping[str, Path], result: str) -> list[str]:
         """Move in each format's files from their own folder. Gives the formats that went out of date."""
@@ -50,8 +72,8 @@ class ExportFolder:
         for name, files in old.items():
             self._remove(name, files.keys() - kept.get(name, {}).keys())
         for name, files in new.items():
-            for parent in {(self._path / file).parent for file in files}:
-                parent.mkdir(parents=True, exist_ok=True)
+            for folder, _, _ in os.walk(staged[name]):  # empty ones too
+                (self._path / Path(folder).relative_to(staged[name])).mkdir(exist_ok=True)
             for file in files:
                 (staged[name] / file).replace(self._path / file)
         self._record(result, kept)

@@ -8,18 +8,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emasam.core.files import one_line
-from emasam.core.video import Video, VideoInfo
+from emasam.core.geometry import Matrix, Spacing, VideoInfo
+from emasam.core.video import Video
 
-Matrix = NDArray[np.float64]
 
+def placement(video: Video, info: VideoInfo, spacing: Spacing | None = None) -> Matrix:
+    """Column, row and frame to LPS millimetres: as in the source volume, else as Slicer lays out a cine.
 
-def placement(video: Video, info: VideoInfo) -> Matrix:
-    """Column, row and frame to LPS millimetres: as in the source volume, else as Slicer lays out a cine."""
-    stated = getattr(video, "ijk_to_lps", None)
-    matrix = np.eye(4) if stated is None else np.array(stated, float)
+    `spacing` is the pixel size of one frame, for a clip that has no single one.
+    """
+    spacing = spacing or info.spacing_mm
+    if video.ijk_to_lps is None:
+        matrix = np.diag([1, 1, info.slice_spacing_mm or 1.0, 1])
+    else:
+        matrix = np.array(video.ijk_to_lps, float)
     lengths = np.linalg.norm(matrix[:3, :2], axis=0)
-    if info.spacing_mm and not np.allclose(info.spacing_mm, lengths):  # calibrated by hand, or not a volume
-        matrix[:3, :2] *= info.spacing_mm / lengths
+    if spacing and not np.allclose(spacing, lengths):  # calibrated by hand, or not a volume
+        matrix[:3, :2] *= spacing / lengths
     return matrix
 
 

@@ -8,17 +8,17 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import numpy as np
 from PIL import ImageColor
 
+from emasam.core.geometry import RAS_TO_LPS, Matrix
 from emasam.core.listener import Listener
 from emasam.core.masks import Mask
 from emasam.core.video import Video
-from emasam.io.readers.volume_headers import RAS_TO_LPS
-from emasam.io.writers.nrrd_writer import Matrix, placement, write_nrrd
-from emasam.store.result import Result
+from emasam.io.writers.current_outlines import CurrentOutlines
+from emasam.io.writers.nrrd_writer import placement, write_nrrd
 
 
-def write_sequence(result: Result, video: Video, path: Path, listener: Listener) -> None:
+def write_sequence(current: CurrentOutlines, video: Video, path: Path, listener: Listener) -> None:
     """One item for each tracked frame, with an empty segment where a lesion is hidden."""
-    frames, ijk_to_lps = result.tracked_frames(), placement(video, result.job.video)
+    frames, info = current.frames(), current.info
     times = [video.seconds(frame) for frame in frames]
     # Slicer takes items less than a millisecond apart for one.
     timed = None not in times and bool((np.diff(np.array(times, float)) > 0.001).all())
@@ -27,7 +27,7 @@ def write_sequence(result: Result, video: Video, path: Path, listener: Listener)
         for done, (frame, seconds) in enumerate(zip(frames, times, strict=True), start=1):
             name = f"Data/{frame:05d}.seg.nrrd"
             with bundle.open(f"segmentation/{name}", "w") as file:
-                _write_segmentation(file, result, frame, ijk_to_lps)
+                _write_segmentation(file, current, frame, placement(video, info, info.spacing(frame)))
             node, storage = f"vtkMRMLSegmentationNode{done}", f"vtkMRMLSegmentationStorageNode{done}"
             SubElement(scene, "Segmentation", id=node, name="Lesions", references=f"storage:{storage};")
             SubElement(scene, "SegmentationStorage", id=storage, name="Storage", fileName=name)
@@ -47,10 +47,10 @@ def write_sequence(result: Result, video: Video, path: Path, listener: Listener)
         bundle.writestr("segmentation/segmentation.mrml", tostring(scene, "utf-8", xml_declaration=True))
 
 
-def _write_segmentation(file: IO[bytes], result: Result, frame: int, ijk_to_lps: Matrix) -> None:
+def _write_segmentation(file: IO[bytes], current: CurrentOutlines, frame: int, ijk_to_lps: Matrix) -> None:
     """Cropped to the lesions, with a layer for each, so that they may overlap."""
-    lesions, info = result.job.lesions, result.job.video
-    masks = [outline.mask if (outline := result.outline(frame, label)) else Mask() for label in lesions]
+    lesions, info = current.lesions, current.info
+    masks = [outline.mask if (outline := current.outline(frame, label)) else Mask() for label in lesions]
     boxes = np.array([mask.box for mask in masks if mask] or [(0, 0, 1, 1)])
     (x0, y0), (x1, y1) = boxes[:, :2].min(axis=0).tolist(), boxes[:, 2:].max(axis=0).tolist()
     if x1 - x0 == 1:  # Slicer takes a file of one voxel for no image, and crashes on its segments

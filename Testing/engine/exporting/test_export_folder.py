@@ -1,14 +1,16 @@
 """An export changes its folder whole or not at all, and only in files of its own."""
 
 import errno
+import sys
 
 import pytest
 
 from emasam.core.errors import EmasamError
 from emasam.core.video import ArrayVideo
-from emasam.exporting.exports import check_export, export
+from emasam.exporting.exports import FORMATS, check_export, export
+from emasam.io.readers.opening import open_video
 from emasam.io.writers import label_maps
-from support.clip_files import noise, result_of, save_images
+from support.clip_files import cine, noise, result_of, save_dicom, save_images
 from support.clips import rectangle
 
 VIDEO = ArrayVideo(noise(4))
@@ -102,3 +104,32 @@ def test_a_lesions_name_never_becomes_a_path(tmp_path):
 def test_an_impossible_format_is_refused_before_tracking(tmp_path, name, cause):
     with pytest.raises(EmasamError, match=cause):
         check_export(VIDEO, tmp_path, [name])
+
+
+def test_a_format_that_does_not_apply_leaves_the_others_to_be_written(tmp_path, caplog):
+    paths = export(tracked([0]), VIDEO, tmp_path, ["dicom-seg", "png"])
+    assert [path.name for path in paths if path.exists()] == ["frames.csv", "masks"]
+    assert "not DICOM. The dicom-seg export is left out." in caplog.text
+
+
+def test_a_users_own_table_of_frames_is_never_overwritten(tmp_path):
+    (tmp_path / "frames.csv").write_text("frame,remark")
+    with pytest.raises(EmasamError, match=r"frames\.csv is not an export"):
+        export(tracked([0]), VIDEO, tmp_path)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="limits the size of files as POSIX does")
+@pytest.mark.parametrize("name", [name for name in FORMATS if name != "expected"])
+def test_a_disk_that_fills_up_is_told_in_one_line(tmp_path, capfd, name):
+    import resource
+
+    video = open_video(save_dicom(tmp_path / "cine.dcm", cine(noise(4))))
+    result, limits = tracked(range(4), (1, 2)), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (60, limits[1]))
+    try:
+        with pytest.raises(EmasamError, match="File too large"):
+            export(result, video, tmp_path / "out", [name])
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert contents(tmp_path / "out") == {}
+    assert capfd.readouterr().err == ""

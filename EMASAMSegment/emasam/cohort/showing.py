@@ -1,0 +1,80 @@
+"""A frame or a contact sheet, of a clip, a result or a cohort."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from emasam.cohort.tracked_clips import holds_results, is_result, tracked_clips
+from emasam.core.errors import EmasamError
+from emasam.core.listener import LOG, Listener
+from emasam.core.video import Video
+from emasam.exporting import sheets
+from emasam.exporting.tracked_clip import TrackedClip
+from emasam.io.readers.opening import open_video
+from emasam.store.result import Result
+
+_FRAMES_OF_EACH_CLIP = 5
+_COHORT_TILE_SIDE = 260
+
+
+def show(
+    source: Video | Result | Path | str,
+    video: Video | Path | str | None = None,
+    *,
+    frames: int | Iterable[int] | None = None,
+    out: Path | str | None = None,
+    whole_screen: bool = False,
+    listener: Listener = LOG,
+) -> Image.Image:
+    """A picture of numbered frames with rulers in the clip's pixels, which a notebook displays.
+
+    `source` is a clip, a result, whose outlines are drawn, or a cohort's folder, which gives each clip a row.
+    `video` is a result's clip. For a cohort that has lost its clips, it is their manifest or folder.
+    `frames` is one frame, shown at full size, or several. By default they are spread over the clip.
+    `out` is a file to save the picture as, such as sheet.png.
+    `whole_screen` keeps the text around the scan area, which may name the patient.
+    `listener` hears of a cohort's clips that cannot be shown.
+    """
+    if out is not None:
+        sheets.check_picture_name(Path(out))
+    wanted = (
+        None if frames is None else [int(frames)] if isinstance(frames, int | np.integer) else list(frames)
+    )
+    path = Path(source) if isinstance(source, Path | str) else None
+    with ExitStack() as stack:
+        if path and holds_results(path):
+            rows = _cohort_rows(tracked_clips(path, video, listener), wanted, whole_screen, listener)
+        elif not isinstance(source, Video) and (path is None or is_result(path)):
+            (clip,) = tracked_clips(source, video, listener)
+            result = stack.enter_context(clip.open_result())
+            rows = sheets.rows_of(stack.enter_context(clip.open_video(result)), result, wanted, whole_screen)
+        elif video is not None:
+            raise EmasamError(f"{path or 'The first argument'} is not a result, so it takes no --video.")
+        else:
+            opened = stack.enter_context(open_video(path, listener=listener)) if path else source
+            assert isinstance(opened, Video)
+            rows = sheets.rows_of(opened, None, wanted, whole_screen)
+    picture = sheets.sheet(rows)
+    if out is not None:
+        sheets.save_picture(picture, Path(out))
+    return picture
+
+
+def _cohort_rows(
+    clips: Sequence[TrackedClip], wanted: list[int] | None, whole_screen: bool, listener: Listener
+) -> list[Sequence[Image.Image]]:
+    rows: list[Sequence[Image.Image]] = []
+    for done, clip in enumerate(clips, start=1):
+        try:
+            with clip.open_result() as result, clip.open_video(result) as video:
+                frames = wanted or sheets.frames_to_show(video, result, _FRAMES_OF_EACH_CLIP)
+                rows.append(sheets.tiles(video, result, frames, _COHORT_TILE_SIDE, whole_screen, clip.name))
+        except EmasamError as error:
+            listener.notice(f"{clip.name} is left out. {error}")
+        listener.progress(done, len(clips))
+    if not rows:
+        raise EmasamError("None of the cohort's clips can be shown.")
+    return rows

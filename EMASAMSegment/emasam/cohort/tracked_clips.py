@@ -1,0 +1,89 @@
+"""The results that a user names, each paired with its clip."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from emasam.cohort.study import list_clips
+from emasam.core.errors import EmasamError
+from emasam.core.listener import Listener
+from emasam.core.video import Video
+from emasam.exporting.tracked_clip import TrackedClip
+from emasam.io.readers.opening import open_video
+from emasam.store.clip_identity import check_clip
+from emasam.store.result import FILE_NAME, Result
+
+Results = Result | Path | str | Sequence[Result | Path | str]
+"""Results, their folders, or the folders of cohorts."""
+Videos = Video | Path | str | Sequence[Video | Path | str] | None
+"""For each of some `Results`: its clip, or for a cohort the manifest or folder that was tracked."""
+
+
+def is_result(path: Path) -> bool:
+    return (path / FILE_NAME).is_file() or path.suffix == Path(FILE_NAME).suffix
+
+
+def holds_results(path: Path) -> bool:
+    """Whether `path` is a cohort's folder."""
+    return not is_result(path) and any(path.glob(f"*/{FILE_NAME}"))
+
+
+def tracked_clips(results: Results, videos: Videos, listener: Listener) -> list[TrackedClip]:
+    """Their names tell them apart, and are safe as relative paths."""
+    sources = [results] if isinstance(results, Result | Path | str) else list(results)
+    given = [videos] if isinstance(videos, Video | Path | str) else list(videos or ())
+    if not sources:
+        raise EmasamError("No result was given.")
+    if given and len(given) != len(sources):
+        raise EmasamError(f"Give one --video for each of the {len(sources)} results, in the same order.")
+    clips = []
+    for number, source in enumerate(sources, start=1):
+        video = given[number - 1] if given else None
+        if isinstance(source, Result):
+            clips.append(_paired(TrackedClip(f"result-{number}", source), video, listener))
+        elif holds_results(Path(source)):
+            clips += _of_cohort(Path(source).resolve(), video, listener)
+        elif is_result(Path(source)):
+            clips.append(_paired(TrackedClip("", Path(source).resolve()), video, listener))
+        else:
+            raise EmasamError(f"{source} is neither a result nor the folder of a cohort's results.")
+    return _named(clips)
+
+
+def _paired(clip: TrackedClip, video: Video | Path | str | None, listener: Listener) -> TrackedClip:
+    if isinstance(video, Path | str):
+        return replace(clip, video=partial(open_video, video, listener=listener))
+    if video is not None:
+        with clip.open_result() as result:
+            check_clip(result, video)
+    return replace(clip, video=video)
+
+
+def _of_cohort(folder: Path, listing: Video | Path | str | None, listener: Listener) -> list[TrackedClip]:
+    if isinstance(listing, Video):
+        raise EmasamError(f"{folder} holds a cohort. Give its manifest or its folder of clips as the video.")
+    entries = {entry.folder: entry for entry in list_clips(listing, listener)} if listing else {}
+    clips = []
+    for file in sorted(folder.glob(f"*/{FILE_NAME}")):
+        entry = entries.get(file.parent.name)
+        video = entry and partial(open_video, entry.video, listener=listener)
+        clips.append(TrackedClip("", file.parent, video))
+    return clips
+
+
+def _named(clips: list[TrackedClip]) -> list[TrackedClip]:
+    """Each stored result by as much of its path as sets it apart."""
+    places = {
+        number: clip.result.parent if clip.result.name == FILE_NAME else clip.result
+        for number, clip in enumerate(clips)
+        if isinstance(clip.result, Path)
+    }
+    if len(set(places.values())) < len(places):
+        raise EmasamError("A result is given twice.")
+    root = places and os.path.commonpath([place.parent for place in places.values()])
+    return [
+        replace(clip, name=places[number].relative_to(str(root)).as_posix()) if number in places else clip
+        for number, clip in enumerate(clips)
+    ]

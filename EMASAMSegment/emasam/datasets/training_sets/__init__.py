@@ -1,0 +1,1 @@
+"""Outlines and their pictures as a set that another program trains on."""

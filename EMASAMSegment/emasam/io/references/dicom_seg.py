@@ -1,0 +1,69 @@
+"""A DICOM segmentation of a clip's frames, as a reference."""
+
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pydicom
+
+from emasam.core.errors import EmasamError
+from emasam.core.geometry import VideoInfo
+from emasam.core.masks import Mask
+
+
+def open_dicom_seg(
+    path: Path, info: VideoInfo, label: int | str | None
+) -> tuple[list[int], Callable[[int], Mask]]:
+    """The frames of the clip `info` that have a plane of the segment `label`, and how to read each.
+
+    `label` is the segment's name or number, and may be None if there is only one.
+    """
+    # Warnings about the header may quote the patient's name.
+    with warnings.catch_warnings(action="ignore"), pydicom.config.disable_value_validation():
+        dataset = pydicom.dcmread(path)
+        if dataset.get("SegmentationType") != "BINARY" or dataset.file_meta.TransferSyntaxUID.is_compressed:
+            raise EmasamError("it is DICOM, but not an uncompressed binary segmentation.")
+        if (dataset.Columns, dataset.Rows) != (info.width, info.height):
+            raise EmasamError(
+                f"it is {dataset.Columns}×{dataset.Rows}, but the clip is {info.width}×{info.height}."
+            )
+        planes = _planes(dataset, _chosen_segment(dataset, label))
+    length = info.origin.length if info.origin else info.frames
+    if planes and max(planes) >= length:
+        raise EmasamError(f"it outlines frame {max(planes)}, but the clip has {length} frames.")
+    size, data = info.width * info.height, np.frombuffer(dataset.PixelData, np.uint8)
+    if len(data) * 8 < size * len(dataset.PerFrameFunctionalGroupsSequence):
+        raise EmasamError("it is cut short.")
+
+    def read(frame: int) -> Mask:
+        start, skipped = divmod(planes[info.source_frame(frame)] * size, 8)
+        bits = np.unpackbits(data[start : start + size // 8 + 2], bitorder="little")
+        return Mask.from_array(bits[skipped : skipped + size].reshape(info.height, info.width))
+
+    return [frame for frame in range(info.frames) if info.source_frame(frame) in planes], read
+
+
+def _chosen_segment(dataset: pydicom.Dataset, label: int | str | None) -> int:
+    names = {segment.SegmentNumber: segment.SegmentLabel for segment in dataset.SegmentSequence}
+    chosen = [number for number, name in names.items() if label in (None, number, name)]
+    if len(chosen) != 1:
+        listed = ", ".join(f"{number} ({name})" for number, name in names.items())
+        raise EmasamError(f"choose one of its segments by label: {listed}.")
+    return chosen[0]
+
+
+def _planes(dataset: pydicom.Dataset, segment: int) -> dict[int, int]:
+    """Where each of the source's frames is among the planes."""
+    shared, planes = (dataset.get("SharedFunctionalGroupsSequence") or [pydicom.Dataset()])[0], {}
+    for plane, groups in enumerate(dataset.PerFrameFunctionalGroupsSequence):
+        identity = groups.get("SegmentIdentificationSequence") or shared.SegmentIdentificationSequence
+        if identity[0].ReferencedSegmentNumber != segment:
+            continue
+        found = {element.keyword: element.value for element in groups.iterall()}
+        # Ours have the second where each frame is a file of its own.
+        number = found.get("ReferencedFrameNumber") or found.get("TemporalPositionIndex")
+        if not isinstance(number, int):
+            raise EmasamError("its planes do not say which frame each belongs to.")
+        planes[number - 1] = plane
+    return planes

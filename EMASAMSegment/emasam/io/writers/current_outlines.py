@@ -1,0 +1,34 @@
+"""What writers see of a result."""
+
+from collections.abc import Iterable, Iterator
+
+from emasam.core.outlines import Outline
+from emasam.store.result import Result
+
+
+class CurrentOutlines:
+    """A result's outlines, less those that are out of date, which a file of labels has no way to mark."""
+
+    def __init__(self, result: Result) -> None:
+        self.result, self.info, self.lesions = result, result.job.video, result.job.lesions
+        self._frames: dict[int, set[int]] = {}
+        self.left_out = 0
+        for label in self.lesions:
+            statuses = result.statuses(label)
+            self._frames[label] = {status.frame for status in statuses if status.up_to_date}
+            self.left_out += len(statuses) - len(self._frames[label])
+
+    def outline(self, frame: int, label: int) -> Outline | None:
+        return self.result.outline(frame, label) if frame in self._frames[label] else None
+
+    def outlines(self, label: int) -> Iterator[Outline]:
+        return (outline for outline in self.result.outlines(label) if outline.frame in self._frames[label])
+
+    def frames(self, label: int | None = None) -> list[int]:
+        """Those with an outline, empty or not, of the lesion `label` or of any."""
+        return sorted(set().union(*self._frames.values()) if label is None else self._frames[label])
+
+    def frames_of_all(self, labels: Iterable[int]) -> list[int]:
+        """Those with an outline of each of `labels` that has any."""
+        tracked = [self._frames[label] for label in labels if self._frames[label]]
+        return sorted(set.intersection(*tracked)) if tracked else []

@@ -1,0 +1,122 @@
+"""`emasam export` and `emasam show`, on results and cohorts, and a result as a table."""
+
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import emasam
+from emasam.core.masks import Mask
+from emasam.store.clip_identity import remember_clip
+from support.clip_files import cine, noise, result_of, save_dicom, save_images
+from support.clips import rectangle
+from support.command import emasam as run
+from support.screens import screen
+
+NODULE = rectangle(10, 8, 30, 24)
+
+
+def tracked(clip, folder, mask=NODULE):
+    """Accepted on frame 1, and hidden on the last."""
+    with emasam.open_video(clip) as video:
+        result = result_of(video, {1: dict.fromkeys(range(len(video) - 1), mask) | {len(video) - 1: Mask()}})
+        result.set_accepted(1, [1], True)
+        remember_clip(result, video)
+    folder.mkdir(parents=True)
+    result.save(folder / "result.emasam")
+    return folder
+
+
+@pytest.fixture
+def study(tmp_path):
+    """Two patients' clips of one name, the first in DICOM, and their results."""
+    clips = save_dicom(tmp_path / "a.dcm", cine(noise(4))), save_images(tmp_path / "b", noise(4)[::-1])
+    return [(tracked(clip, tmp_path / f"P{n}" / "cine"), clip) for n, clip in enumerate(clips)]
+
+
+def test_masks_need_no_clip_and_a_training_set_says_that_it_does(tmp_path, study):
+    (result, clip), out = study[0], tmp_path / "out"
+    assert run("export", result, "--out", out, "--format", "png,csv").returncode == 0
+    assert len(list((out / "masks").iterdir())) == 4
+    refused = run("export", result, "--out", tmp_path / "set", "--format", "nnunet")
+    assert (refused.returncode, refused.stderr.splitlines()[-1]) == (
+        1,
+        "emasam: cine needs its clip for this. Give it with --video.",
+    )
+    done = run("export", result, "--out", tmp_path / "set", "--format", "nnunet", "--video", clip)
+    assert "holds 1 frame from 1 clip of 1 patient (outlines: 1 accepted)" in done.stdout
+    assert json.loads((tmp_path / "set" / "dataset.json").read_text())["numTraining"] == 1
+
+
+@pytest.mark.parametrize("formats", ["png", "mp4", "coco"])
+def test_the_wrong_clip_is_refused(tmp_path, study, formats):
+    with pytest.raises(emasam.EmasamError, match="another clip"):
+        emasam.export_study(study[0][0], tmp_path / "out", formats, video=study[1][1])
+    assert not list((tmp_path / "out").rglob("*"))
+
+
+def test_results_of_one_name_keep_apart_and_each_gets_what_applies_to_it(tmp_path, study):
+    results, clips = zip(*study, strict=True)
+    out = tmp_path / "out"
+    done = emasam.export_study(results, out, ["dicom-seg", "nrrd", "yolo"], video=clips, include="visible")
+    assert (done.folders, done.failed) == ({name: out / name for name in ("P0/cine", "P1/cine")}, {})
+    assert list(out.rglob("*.dcm")) == [out / "P0" / "cine" / "segmentation.dcm"]
+    assert len(list(out.rglob("labels.nrrd"))) == 2
+    assert [len(list((out / "yolo" / "images" / part).iterdir())) for part in ("train", "val")] == [3, 3]
+
+
+def test_one_bad_result_does_not_stop_the_others(tmp_path, study):
+    (study[0][0] / "result.emasam").write_text("damaged")
+    done = run("export", study[0][0], study[1][0], "--out", tmp_path / "out", "--format", "png")
+    assert (done.returncode, done.stderr.splitlines()[-1]) == (1, "emasam: 1 of 2 clips were not exported.")
+    assert (tmp_path / "out" / "P1" / "cine" / "masks" / "00003.png").exists()
+
+
+def test_a_box_can_be_read_off_a_frames_rulers(tmp_path):
+    made = screen("shaded down", "top", seed=3, frames=2)
+    made.frames[:, made.name], made.frames[1, 200:250, 300:350] = (255, 0, 255), (0, 0, 255)
+    clip = save_images(tmp_path / "clip", made.frames)
+    assert run("show", clip, "--frame", 1, "--out", tmp_path / "frame.png").returncode == 0
+    picture = np.array(Image.open(tmp_path / "frame.png"), int)
+    x0, y0, x1, y1 = Mask.from_array((picture == (0, 0, 255)).all(axis=2)).box
+    ticks = picture[..., 0] == 0xE0
+    assert (x1 - x0, y1 - y0) == (50, 50)
+    assert np.flatnonzero(ticks[37, x0 - 1 : x1 + 2]).tolist() == [1, 51]
+    assert np.flatnonzero(ticks[y0 - 1 : y1 + 2, 37]).tolist() == [1, 51]
+    assert not (picture == (255, 0, 255)).all(axis=2).any()
+    assert (np.array(emasam.show(clip, frames=1, whole_screen=True)) == (255, 0, 255)).all(axis=2).any()
+
+
+def test_a_contact_sheet_has_an_outline_on_each_frame_that_shows_the_lesion(study):
+    picture = np.array(emasam.show(*study[0]), int)
+    is_green = picture[..., 1] - picture[..., 0] > 80
+    quarters = [part[75:] for half in np.array_split(is_green, 2) for part in np.array_split(half, 2, axis=1)]
+    assert [quarter.any() for quarter in quarters] == [True, True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--frames", "9"], "frames 0 to 3"),
+        (["--frames", "a:b"], "such as"),
+        (["--frames", "3:1"], "from 1 to"),
+    ],
+)
+def test_frames_that_are_not_there_are_told_in_one_line(tmp_path, study, options, cause):
+    (line,) = run("show", study[0][1], "--out", tmp_path / "a.png", *options).stderr.splitlines()
+    assert cause in line
+
+
+def test_a_result_gives_its_rows_and_shows_itself():
+    result = result_of(
+        emasam.ArrayVideo(noise(4), fps=10), {1: {0: NODULE, 1: Mask(), 2: NODULE}}, {1: "<b>"}
+    )
+    assert [(row["frame"], row["state"], row["area_px"]) for row in result.rows()] == [
+        (0, "visible", 320),
+        (1, "hidden", None),
+        (2, "visible", 320),
+    ]
+    assert [(row["start_frame"], row["seconds"]) for row in result.hidden_stretches()] == [(1, 0.1)]
+    assert "&lt;b&gt;" in result._repr_html_()
+    assert "<td>2</td><td>0</td><td>1</td>" in result._repr_html_()
