@@ -73,7 +73,7 @@ def _toExport(tracking: Tracking, frames: range | None) -> tuple[Video, Result]:
     tracking.clip.finishDecoding()
     if frames is not None:
         excerpt = Excerpt(tracking.clip, frames)
-        return excerpt, _resultOfExcerpt(tracking, frames)
+        return excerpt, _resultOfExcerpt(tracking, frames, staysCurrent=True)
     # The file knows more than the scene: its DICOM header, and where a volume lies.
     original = tracking.clip.original
     video = original.whole if original and original.isWholeFile else tracking.clip
@@ -129,8 +129,11 @@ def copyOfRange(tracking: Tracking, frames: range, listener: Listener) -> tuple[
     return toSequence(excerpt, name, listener), _resultOfExcerpt(tracking, frames)
 
 
-def _resultOfExcerpt(tracking: Tracking, frames: range) -> Result:
-    """The prompts and outlines on `frames`, numbered from the first of them."""
+def _resultOfExcerpt(tracking: Tracking, frames: range, staysCurrent: bool = False) -> Result:
+    """The prompts and outlines on `frames`, numbered from the first of them.
+
+    An outline whose prompts were left behind becomes out of date, unless `staysCurrent`.
+    """
     job, whole = tracking.job, tracking.result
     lesions = {
         label: replace(lesion, prompts=tuple(_within(lesion.prompts, frames)), measuring=MeasuringChoices())
@@ -138,11 +141,10 @@ def _resultOfExcerpt(tracking: Tracking, frames: range) -> Result:
     }
     result = Result.create(replace(job, video=job.video.excerpt(frames), lesions=lesions))
     for label, lesion in lesions.items():
-        keepsAllPrompts = len(lesion.prompts) == len(job.lesions[label].prompts)
+        keepsAllPrompts = len(lesion.prompts) == len(job.lesions[label].prompts) and frames.step == 1
         for status in whole.statuses(label, frames):
             if status.frame in frames and (outline := whole.outline(status.frame, label)):
-                # An outline whose prompts were left behind is still shown, but as out of date.
-                isCurrent = status.up_to_date and ((keepsAllPrompts and frames.step == 1) or outline.prompted)
+                isCurrent = status.up_to_date and (staysCurrent or keepsAllPrompts or outline.prompted)
                 answer = Answer((replace(outline, frame=frames.index(status.frame)),))
                 result.add(answer, whole.run_of(status.frame, label), isCurrent)
         accepted = [frames.index(frame) for frame in whole.accepted_frames(label) if frame in frames]
