@@ -16,7 +16,7 @@ def test_extensions_manager_knows_the_version(app):
 
 
 def test_reload_and_test_passes(app):
-    app.run("slicer.util.reloadScriptedModule(MODULE)")
+    app.run("slicer.util.reloadScriptedModule(MODULE); None")
     assert app.run(REGISTERED_TEST) == (1, [], [])
 
 

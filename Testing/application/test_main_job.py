@@ -17,6 +17,10 @@ import importlib.metadata
 importlib.invalidate_caches()
 {one.name.lower(): one.version for one in importlib.metadata.distributions()}
 """
+SCORES = """
+table = control("Scores")
+[table.item(row, column).text() for row in range(table.rowCount) for column in range(table.columnCount)]
+"""
 
 pytestmark = needs_data
 
@@ -32,11 +36,13 @@ def movie(tmp_path):
 
 
 def trackAndCompare(app, movie):
-    """Gives the mean Dice."""
+    """Gives the mean Dice, which the panel must show."""
     app.press("Import video")
     app.type("Import path", movie, then=None)
     app.press("Import go")
-    app.drawBox(json.loads((CLIP / "prompt.json").read_text())["box"])
+    prompt = json.loads((CLIP / "prompt.json").read_text())
+    app.type("Frame", prompt["frame"])
+    app.drawBox(prompt["box"])
     app.press("Track")
     app.finish()
     assert app.run("len(logic.result.timeline())") == 91
@@ -44,7 +50,12 @@ def trackAndCompare(app, movie):
     app.answerFile(CLIP / "masks" / "00000.png")
     app.press("Compare")
     app.screenshot("main job")
-    dice = app.run("logic.scores.comparison.summary.dice")
+    outlines = app.run("[one.mask.to_array(256, 256) for one in logic.result.outlines()]")
+    labels = [np.array(Image.open(path)) > 0 for path in sorted((CLIP / "masks").iterdir())]
+    pairs = list(zip(outlines, labels, strict=True))
+    del pairs[prompt["frame"]]  # it is not scored
+    dice = np.mean([2 * (ours & theirs).sum() / (ours.sum() + theirs.sum()) for ours, theirs in pairs])
+    assert any(f"{dice:.3f}" in text for text in app.run(SCORES))
     assert not app.run("import sys; 'torch' in sys.modules")
     assert not [entry for entry in app.log() if entry.startswith("[WARNING]")]
     return dice

@@ -23,7 +23,7 @@ from EMASAMSegmentLib.session import strokes
 from EMASAMSegmentLib.session.lesion_list import LesionList
 from EMASAMSegmentLib.session.strokes import Handle
 from EMASAMSegmentLib.session.tasks import Task
-from EMASAMSegmentLib.worker_client.client import STOPPED, Worker
+from EMASAMSegmentLib.worker_client.client import STOPPED, WorkerClient
 
 _TICK_MILLISECONDS = 100  # outlines must also go when nothing happens
 
@@ -32,7 +32,7 @@ class LiveRun(Task, LesionList):
     """Goes on until it is cancelled or fails. Marks apply to the selected lesion, on the newest frame."""
 
     def __init__(
-        self, worker: Worker, settings: Settings, volume: Any, record: Path | str | None, maxAge: float
+        self, worker: WorkerClient, settings: Settings, volume: Any, record: Path | str | None, maxAge: float
     ) -> None:
         Task.__init__(self, worker, settings)
         LesionList.__init__(self, Signal())

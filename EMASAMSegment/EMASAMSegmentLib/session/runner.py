@@ -14,7 +14,7 @@ from EMASAMSegmentLib.session.reporter import Reporter
 from EMASAMSegmentLib.session.tasks import HeatMapTask, Task, TrackTask
 from EMASAMSegmentLib.session.tracking import Tracking
 from EMASAMSegmentLib.setup import installer, preferences
-from EMASAMSegmentLib.worker_client.client import Worker
+from EMASAMSegmentLib.worker_client.client import WorkerClient
 from EMASAMSegmentLib.worker_client.process import Process
 
 T = TypeVar("T", bound=Task)
@@ -28,7 +28,7 @@ class Runner:
     def __init__(self, reporter: Reporter, process: Process) -> None:
         self.changed = Signal()
         self.failed = Signal()
-        self.worker = Worker(reporter, process)
+        self.worker = WorkerClient(reporter, process)
         self.task: Task | None = None
         self.run: TrackTask | None = None
         """The latest task that tracks, as against outlining one prompt."""

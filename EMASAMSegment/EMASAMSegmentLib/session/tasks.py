@@ -21,7 +21,7 @@ from emasam.worker import protocol
 from emasam.worker.protocol import Message
 from EMASAMSegmentLib.scene.signals import Signal
 from EMASAMSegmentLib.session.tracking import Tracking
-from EMASAMSegmentLib.worker_client.client import Worker
+from EMASAMSegmentLib.worker_client.client import WorkerClient
 
 # Enough that the worker never waits for Slicer, and few enough that Stop is prompt.
 _FRAMES_AHEAD, _FRAMES_AHEAD_OF_CUDA = 3, 24
@@ -31,7 +31,7 @@ _SAVE_SECONDS = 5
 class Task:
     """Loads the model. Subclasses go on from there."""
 
-    def __init__(self, worker: Worker, settings: Settings) -> None:
+    def __init__(self, worker: WorkerClient, settings: Settings) -> None:
         self.finished = Signal()
         self.isActive = True
         self.isComplete = False
@@ -96,7 +96,7 @@ class TrackTask(Task):
 
     def __init__(
         self,
-        worker: Worker,
+        worker: WorkerClient,
         tracking: Tracking,
         frames: range | None,
         label: int | None = None,
@@ -188,7 +188,7 @@ class TrackTask(Task):
 class HeatMapTask(Task):
     """Where the model looks for the selected lesion on the frame on show, knowing that lesion's prompts."""
 
-    def __init__(self, worker: Worker, tracking: Tracking) -> None:
+    def __init__(self, worker: WorkerClient, tracking: Tracking) -> None:
         super().__init__(worker, settings_to_load(tracking.result))
         self.image: Frame | None = None
         self._clip, self._frame, self._label = tracking.clip, tracking.clip.frame, tracking.marks.label

@@ -12,7 +12,7 @@ from emasam.core.listener import Listener
 from emasam.core.settings import Settings
 from emasam.worker import protocol
 from emasam.worker.protocol import Message, MessageReader
-from EMASAMSegmentLib.worker_client.process import ChildProcess, Process
+from EMASAMSegmentLib.worker_client.process import Process
 
 STOPPED = "The worker stopped unexpectedly."
 
@@ -33,15 +33,15 @@ class _Request:
     onError: Callable[[str], None]
 
 
-class Worker:
+class WorkerClient:
     """Starts the process when it is first asked, and again after it has died. Replies come in order.
 
-    worker = Worker(listener, ChildProcess())
+    worker = WorkerClient(listener, ChildProcess())
     worker.load(settings, onReply=print, onError=print)
     """
 
-    def __init__(self, listener: Listener, process: Process | None = None) -> None:
-        self._listener, self._process = listener, process or ChildProcess()
+    def __init__(self, listener: Listener, process: Process) -> None:
+        self._listener, self._process = listener, process
         self._requests: deque[_Request] = deque()
         self._reader = MessageReader()
         self._abandonedAt: float | None = None
