@@ -83,6 +83,16 @@ def cine(frames, colors=None, **elements):
     return dataset
 
 
+def region(cm=0.02, **changes):
+    item = Dataset()
+    item.RegionSpatialFormat = item.RegionDataType = 1
+    item.PhysicalUnitsXDirection = item.PhysicalUnitsYDirection = 3
+    item.PhysicalDeltaX = item.PhysicalDeltaY = cm
+    item.RegionLocationMaxX1, item.RegionLocationMaxY1 = WIDTH, HEIGHT
+    item.update(changes)
+    return item
+
+
 def with_codestreams(dataset, syntax, streams, **layout):
     dataset.file_meta.TransferSyntaxUID = syntax
     dataset.PixelData = encapsulate(streams, **layout)

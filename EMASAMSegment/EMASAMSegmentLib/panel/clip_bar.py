@@ -38,13 +38,18 @@ class ClipBar(Section):
         self.form.addRow(controls.row(self._clips, load, sample, stretch=0))
 
         self._axis = self.add(
-            controls.comboBox(("i", "j", "k")), "Time axis", _("The axis that is time."), self.notLive
+            controls.comboBox(("i", "j", "k")), "Time axis", _("The axis to step along."), self.notLive
         )
         self._axis.setCurrentIndex(2)
+        tip = _("The frames are slices in space, so the lesion has a volume. Untick it if they are moments.")
+        self._isSweep = self.add(qt.QCheckBox(_("Slices")), "Slices", tip, self.notLive)
+        self.on(self._axis.currentIndexChanged, self._guessSweep)
         convert = self.button(
             _("Use as a clip"), _("Copy its slices to a sequence."), self._convert, self.notLive
         )
-        self._stackRow = controls.row(controls.caption(_("Frames run along:")), self._axis, convert)
+        self._stackRow = controls.row(
+            controls.caption(_("Frames along:")), self._axis, self._isSweep, convert
+        )
         self._facts = controls.line()
         self._facts.setObjectName("Clip facts")
         self._locate = self.button(
@@ -80,14 +85,20 @@ class ClipBar(Section):
         if node is None or node in importing.stackNodes():
             self.logic.close()
             self._stack = node
+            self._guessSweep()
         else:
             self.logic.open(node)
 
-    def _convert(self) -> None:
-        self.logic.importVolume(self._stack, self._axis.property("currentIndex"))
+    def _guessSweep(self) -> None:
+        if self._stack is not None:
+            axis = self._axis.property("currentIndex")
+            self._isSweep.setChecked(importing.looksLikeSlices(self._stack, axis))
 
-    def _import(self, path: Path, frames: slice) -> None:
-        self.feedback.attempt(lambda: self.logic.importVideo(path, frames))
+    def _convert(self) -> None:
+        self.logic.importVolume(self._stack, self._axis.property("currentIndex"), self._isSweep.isChecked())
+
+    def _import(self, path: Path, frames: slice, plusConfig: Path | None, sliceSpacing: float | None) -> None:
+        self.feedback.attempt(lambda: self.logic.importVideo(path, frames, plusConfig, sliceSpacing))
 
     def _locateVideo(self) -> None:
         if path := controls.askFile(_("The video, or one image of its folder")):

@@ -1,6 +1,8 @@
 """A video in the scene. The rest of the module does not know whether it is a sequence or a file."""
 
 from abc import abstractmethod
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,24 +13,32 @@ from numpy.typing import NDArray
 from slicer.util import VTKObservationMixin
 
 from emasam.core.errors import EmasamError
+from emasam.core.geometry import RAS_TO_LPS, Origin, calibration
 from emasam.core.pixels import Window, to_frame
 from emasam.core.video import Frame, Video, VideoInfo
+from emasam.io.readers.opening import open_video
 from EMASAMSegmentLib.scene import sequences
-from EMASAMSegmentLib.scene.grid import Grid, Matrix, planeAxes, planes, voxels
+from EMASAMSegmentLib.scene.clip_geometry import (
+    UNCALIBRATED,
+    SourceGeometry,
+    inScene,
+    sizeOf,
+    transformsAbove,
+    withOldNumbering,
+)
+from EMASAMSegmentLib.scene.grid import Axes, Grid, Matrix, planeAxes, planes, voxels
 from EMASAMSegmentLib.scene.signals import Signal
 from EMASAMSegmentLib.scene.sources import Excerpt, Numbering, openMatching, signature
 
-UNCALIBRATED = "EMASAMSegment.Uncalibrated"
-"""An attribute of imported clips whose spacing only gives the shape of a pixel."""
-
-NUMBERING = "EMASAMSegment.Numbering"
-"""An attribute of imported clips, which outlasts `original` in a saved scene."""
 _SECONDS_PER_UNIT = {"s": 1.0, "ms": 0.001}
+_INSTANCE = "DICOM.instanceUIDs"
+_STACK = "EMASAMSegment.Stack"
 
 
 class Clip(Video, VTKObservationMixin):
     original: Excerpt | None = None
     """The part of a file that the clip came from, where that is known."""
+    _source: SourceGeometry
 
     def __init__(self, node: Any, volume: Any) -> None:
         VTKObservationMixin.__init__(self)
@@ -37,6 +47,7 @@ class Clip(Video, VTKObservationMixin):
         self.volume = volume
         """The frame on show."""
         self.stepped = Signal()
+        self._placed: list[Matrix] = []
 
     @property
     def name(self) -> str:
@@ -49,17 +60,31 @@ class Clip(Video, VTKObservationMixin):
 
     @property
     def numbering(self) -> Numbering:
-        if self.original:
-            return self.original.numbering
-        text = self.node.GetAttribute(NUMBERING)
-        if text and len((saved := Numbering.fromText(text)).frames) == len(self):
-            return saved
-        return Numbering(range(len(self)), len(self))
+        origin = self.info.origin or Origin(range(len(self)), len(self))
+        counters = self.info.counters.values.tolist() if self.info.counters else None
+        return Numbering(origin.frames, origin.length, self.frame_numbers or counters)
+
+    @property
+    def stack(self) -> tuple[Any, Axes] | None:
+        """The 3D volume whose slices the frames are, if it is still there, and how they lie in it."""
+        if (volume := self.node.GetNodeReference(_STACK)) is None or volume.GetImageData() is None:
+            return None
+        column, row, frame = map(int, self.node.GetAttribute(_STACK))
+        sizes = volume.GetImageData().GetDimensions()
+        isSame = (sizes[frame], sizes[row], sizes[column]) == self.info.shape
+        return (volume, (column, row, frame)) if isSame else None
+
+    def setStack(self, volume: Any, axes: Axes) -> None:
+        self.node.SetAttribute(_STACK, "".join(map(str, axes)))
+        self.node.SetNodeReferenceID(_STACK, volume.GetID())
+
+    def setOriginal(self, excerpt: Excerpt) -> None:
+        self.original, self.frame_numbers = excerpt, excerpt.whole.frame_numbers
 
     @property
     def ijk_to_lps(self) -> Matrix:
         """Where exported label volumes lie."""
-        return np.diag([-1.0, -1, 1, 1]) @ self.grid(0).pixelToRas
+        return RAS_TO_LPS @ self.grid(0).pixelToRas
 
     @property
     @abstractmethod
@@ -84,9 +109,20 @@ class Clip(Video, VTKObservationMixin):
     def locate(self, path: Path) -> None:
         """Say which file the clip came from. Another clip's file is refused."""
 
-    def presentSpacing(self) -> tuple[float, float] | None:
-        """As the scene has it now. `info` has it as it was on opening."""
-        return self._spacing(None)
+    @abstractmethod
+    def _placements(self, frames: list[int]) -> tuple[list[Matrix], list[bool]]:
+        """From the pixels of each of the `frames` to the world, and whether that is a true reading."""
+
+    def updateInfo(self) -> bool:
+        """Read `info` anew if frames have been moved or resized in the scene, and tell whether it changed."""
+        # Every step asks, so three frames stand for all.
+        watched = [0, self.frame, len(self) - 1]
+        known = [self._placed[frame] for frame in watched] if self._placed else None
+        if known and np.array_equal(self._placements(watched)[0], known):
+            return False
+        self._placed, areValid = self._placements(list(range(len(self))))
+        before, self.info = self.info, inScene(self._source, self._placed, areValid)
+        return self.info != before
 
     def isReady(self, frame: int) -> bool:
         """Whether `read` would return at once. If not, it is being prepared: ask again soon."""
@@ -108,11 +144,6 @@ class Clip(Video, VTKObservationMixin):
         if self.original:
             self.original.close()
 
-    def _spacing(self, indexValue: str | None) -> tuple[float, float] | None:
-        return (
-            None if self.node.GetAttribute(UNCALIBRATED) else pixelSize(self.volume, self.grid(0), indexValue)
-        )
-
 
 class SequenceClip(Clip):
     def __init__(self, sequence: Any) -> None:
@@ -124,9 +155,9 @@ class SequenceClip(Clip):
         first, last = (planeAxes(sequence.GetNthDataNode(item)) for item in (0, len(self._values) - 1))
         # A tracked probe may start in a pose that only looks like a transposed image.
         self._axes = first if first == last else (min(first[:2]), max(first[:2]), first[2])
-        duration = self.seconds(len(self._values) - 1)
-        fps = round((len(self._values) - 1) / duration, 3) if duration else None
-        self.info = VideoInfo(len(self._values), *self.grid(0).size, fps, self.presentSpacing())
+        self.info = VideoInfo(len(self._values), *self.grid(0).size)
+        self._source = self._readSource()
+        self.updateInfo()
         self._frame = self.frame
         self.addObserver(self.browser, "ModifiedEvent", self._onBrowserModified, priority=-1.0)
 
@@ -160,22 +191,52 @@ class SequenceClip(Clip):
             )
         return to_frame(pixels, self._window)
 
-    def seconds(self, index: int) -> float | None:
-        scale = _SECONDS_PER_UNIT.get(self.indexUnit)
-        if scale is None or self.node.GetIndexType() != self.node.NumericIndex:
-            return None
-        return (float(self._values[index]) - float(self._values[0])) * scale
-
-    def presentSpacing(self) -> tuple[float, float] | None:
-        return self._spacing(self._values[0])
-
     def locate(self, path: Path) -> None:
-        frames = None if self.numbering.isWhole else self.numbering.frames
-        self.original = openMatching(path, frames, self.info, signature(self))
+        frames = self.info.origin.frames if self.info.origin else None
+        self.setOriginal(openMatching(path, frames, self.info, signature(self)))
 
     def whyChanged(self) -> str | None:
         if self.node.GetNumberOfDataNodes() != len(self):
             return f"Frames were added to {self.name} or removed from it."
+        return None
+
+    def _placements(self, frames: list[int]) -> tuple[list[Matrix], list[bool]]:
+        above, areValid = transformsAbove(self.volume, [self._values[n] for n in frames], self.browser)
+        return [matrix @ self.grid(n).pixelToRas for matrix, n in zip(above, frames, strict=True)], areValid
+
+    def _readSource(self) -> SourceGeometry:
+        times = self._indexSeconds()
+        info = self.info.with_times(times)
+        source = SourceGeometry.of(self.node) or self._dicomSource()
+        if source and source.info.shape == info.shape:
+            timed = source.info if source.info.fps else source.info.with_times(times)
+            return replace(source, info=timed)
+        info = withOldNumbering(info, self.node, times[0] if times else None)
+        if not self.node.GetAttribute(UNCALIBRATED):
+            return SourceGeometry(info)
+        width, height = self.grid(0).spacing
+        return SourceGeometry(replace(info, pixel_aspect=width / height), (width / height, 1.0))
+
+    def _indexSeconds(self) -> list[float]:
+        scale = _SECONDS_PER_UNIT.get(self.indexUnit)
+        if scale is None or self.node.GetIndexType() != self.node.NumericIndex:
+            return []
+        return [float(value) * scale for value in self._values]
+
+    def _dicomSource(self) -> SourceGeometry | None:
+        """Slicer reads a cine's pixel size only if it has one region, and no frame's own time."""
+        first, last = (self._item(frame).GetAttribute(_INSTANCE) for frame in (0, len(self) - 1))
+        if not (first and first == last and slicer.dicomDatabase):
+            return None
+        with suppress(EmasamError):  # the file has gone, or only Slicer can read it
+            if file := slicer.dicomDatabase.fileForInstance(first):
+                with open_video(file) as video:
+                    source = SourceGeometry(video.info, self.grid(0).spacing)
+                if source.info.shape == self.info.shape:
+                    source.attachTo(self.node)
+                    with suppress(EmasamError):  # Slicer has decoded it otherwise
+                        self.locate(Path(file))
+                    return source
         return None
 
     @cached_property
@@ -203,8 +264,7 @@ def pixelSize(volume: Any, grid: Grid, indexValue: str | None) -> tuple[float, f
         above = sequences.toWorld(volume, indexValue)
     except EmasamError:  # a warp has no one scale
         above = np.eye(4)
-    width, height = np.linalg.norm((above @ grid.pixelToRas)[:3, :2], axis=0).round(9).tolist()
-    return None if np.allclose((width, height), 1, atol=1e-3) else (width, height)
+    return calibration(*sizeOf(above @ grid.pixelToRas))
 
 
 def isPicture(node: Any) -> bool:

@@ -11,14 +11,13 @@ import vtk
 from numpy.typing import NDArray
 
 from emasam.core.errors import EmasamError
+from emasam.core.geometry import RAS_TO_LPS, VideoInfo, are_slices
 from emasam.core.listener import LOG, Listener
 from emasam.core.pixels import to_rgb
-from emasam.core.video import Video
 from emasam.io.readers.opening import open_video
 from EMASAMSegmentLib.scene import sequences
+from EMASAMSegmentLib.scene.clip_geometry import UNCALIBRATED, SourceGeometry, sizeOf
 from EMASAMSegmentLib.scene.clips import (
-    NUMBERING,
-    UNCALIBRATED,
     Clip,
     SequenceClip,
     isPicture,
@@ -55,22 +54,26 @@ def openClip(node: Any) -> Clip:
 
 
 def importFile(
-    path: Path, frames: slice, listener: Listener, spacing: tuple[float, float] | None = None
+    path: Path,
+    frames: slice,
+    listener: Listener,
+    spacing: tuple[float, float] | None = None,
+    plusConfig: Path | None = None,
+    sliceSpacing: float | None = None,
 ) -> Clip:
     """As an ordinary sequence if it is short enough, else linked to the file."""
-    video = open_video(path, spacing, listener)
+    video = open_video(path, spacing, listener, plus_config=plusConfig, slice_spacing_mm=sliceSpacing)
     try:
         excerpt = Excerpt(video, range(len(video))[frames])
         name = path.name if path.is_dir() else path.name.partition(".")[0]
         size = 3 * len(excerpt) * video.info.width * video.info.height
         if len(excerpt) <= sequences.MAX_ITEMS and size <= _MAX_SEQUENCE_BYTES:
             clip = toSequence(excerpt, name, listener)
-            clip.original = excerpt
-            clip.node.SetAttribute(NUMBERING, excerpt.numbering.toText())
+            clip.setOriginal(excerpt)
             return clip
-        volume = _volume(to_rgb(excerpt.read(0)), _screenGeometry(video))
+        volume = _volume(to_rgb(excerpt.read(0)), _screenGeometry(excerpt.info))
         link(volume, path, excerpt)
-        volume.SetAttribute(NUMBERING, excerpt.numbering.toText())
+        _noteSource(volume, excerpt.info)
     except BaseException:
         video.close()
         raise
@@ -87,9 +90,8 @@ def toSequence(excerpt: Excerpt, name: str, listener: Listener = LOG) -> Sequenc
     # A sequence holds one kind of volume, so one colour frame makes them all colour.
     convert = to_rgb if any(picture.ndim == 3 for picture in pictures) else np.asarray
     drained = (convert(pictures.popleft()) for _ in range(len(excerpt)))
-    sequence = _sequence(name, drained, _screenGeometry(excerpt.whole), *excerpt.index())
-    if excerpt.info.spacing_mm is None:
-        sequence.SetAttribute(UNCALIBRATED, "true")
+    sequence = _sequence(name, drained, _screenGeometry(excerpt.info), *excerpt.index())
+    _noteSource(sequence, excerpt.info)
     clip = SequenceClip(sequence)
     # Slicer would fit the window to the first frame, and some clips start on a black one.
     clip.volume.GetDisplayNode().SetAutoWindowLevel(False)
@@ -97,15 +99,32 @@ def toSequence(excerpt: Excerpt, name: str, listener: Listener = LOG) -> Sequenc
     return clip
 
 
-def stackToSequence(volume: Any, timeAxis: int) -> Any:
-    """The slices of `volume` along i, j or k (0, 1 or 2), as frames that all lie where the first does."""
+def looksLikeSlices(volume: Any, axis: int) -> bool:
+    """Whether the spacing of a 3D `volume` suggests that its `axis` is one of space, and not time."""
+    return are_slices(ijkToRas(volume)[:, [*planeAxes(volume, axis), 3]])
+
+
+def stackToSequence(volume: Any, axis: int, isSweep: bool | None = None) -> SequenceClip:
+    """The slices of `volume` along i, j or k (0, 1 or 2), as frames that all lie where the first does.
+
+    With `isSweep` they keep their places in the volume as poses. By default its spacing decides.
+    """
     if volume not in stackNodes():
         raise EmasamError(f"{volume.GetName()} is not a 3D image.")
-    axes = planeAxes(volume, timeAxis)
+    axes = planeAxes(volume, axis)
     pictures = planes(voxels(volume.GetImageData()), axes)
     values = [str(frame) for frame in range(len(pictures))]
-    geometry = ijkToRas(volume)[:, [*axes, 3]]
-    return _sequence(f"{volume.GetName()} frames", pictures, geometry, "frame", "", values)
+    geometry = sequences.toWorld(volume, None) @ ijkToRas(volume)[:, [*axes, 3]]
+    isSweep = looksLikeSlices(volume, axis) if isSweep is None else isSweep
+    sequence = _sequence(f"{volume.GetName()} frames", pictures, geometry, "frame", "", values)
+    if isSweep:
+        frames, height, width = pictures.shape[:3]
+        info = VideoInfo(frames, width, height, spacing_mm=sizeOf(geometry))
+        SourceGeometry(info.as_slices_of(RAS_TO_LPS @ geometry), sizeOf(geometry)).attachTo(sequence)
+    clip = SequenceClip(sequence)
+    if isSweep:
+        clip.setStack(volume, axes)
+    return clip
 
 
 def _sequence(
@@ -133,7 +152,13 @@ def _volume(picture: NDArray[Any], geometry: Matrix) -> Any:
     return volume
 
 
-def _screenGeometry(video: Video) -> Matrix:
-    """Upright in the red view, as Slicer places DICOM ultrasound."""
-    width, height = video.info.spacing_mm or (video.pixel_aspect, 1.0)
+def _screenGeometry(info: VideoInfo) -> Matrix:
+    """Upright in the red view, as Slicer places DICOM ultrasound. A tracked probe's frames stay there too."""
+    width, height = info.spacing_mm or (info.pixel_aspect, 1.0)
     return np.diag([-width, -height, 1.0, 1.0])
+
+
+def _noteSource(node: Any, info: VideoInfo) -> None:
+    SourceGeometry(info, sizeOf(_screenGeometry(info))).attachTo(node)
+    if info.spacing_mm is None:
+        node.SetAttribute(UNCALIBRATED, "true")

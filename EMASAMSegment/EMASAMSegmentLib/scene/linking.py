@@ -12,8 +12,9 @@ import vtk
 from emasam.core.errors import EmasamError
 from emasam.core.pixels import to_rgb
 from emasam.core.video import Frame, VideoInfo
+from EMASAMSegmentLib.scene.clip_geometry import SourceGeometry, transformsAbove, withOldNumbering
 from EMASAMSegmentLib.scene.clips import Clip
-from EMASAMSegmentLib.scene.grid import Grid, fill
+from EMASAMSegmentLib.scene.grid import Grid, Matrix, fill
 from EMASAMSegmentLib.scene.sources import Excerpt, openMatching, signature
 
 _LINK = "EMASAMSegment.Link"
@@ -31,7 +32,6 @@ def link(volume: Any, path: Path, excerpt: Excerpt) -> None:
     record = {
         "path": str(path.absolute()),
         "frames": [frames.start, frames.stop, frames.step],
-        "info": excerpt.info.to_json(),
         "signature": signature(excerpt),
     }
     volume.SetAttribute(_LINK, json.dumps(record))
@@ -41,14 +41,18 @@ class LinkedClip(Clip):
     def __init__(self, volume: Any, opened: Excerpt | None = None) -> None:
         super().__init__(volume, volume)
         self._link = json.loads(volume.GetAttribute(_LINK))
-        self.info = VideoInfo.from_json(self._link["info"])
+        source = SourceGeometry.of(volume)
+        self.info = source.info if source else VideoInfo.from_json(self._link["info"])
         # Going backward through a video decodes hundreds of frames at a time, which must not freeze Slicer.
         self._decoder = ThreadPoolExecutor(1)
         self._decoded = lru_cache(_RECENT_FRAMES)(self._decode)
-        self.original = opened
-        if opened is None:
+        if opened:
+            self.setOriginal(opened)
+        else:
             with suppress(EmasamError):  # the results stay open, and `whyUnreadable` says what to do
                 self.locate(Path(self._link["path"]))
+        self._source = source or self._oldSource()
+        self.updateInfo()
 
     @property
     def frame(self) -> int:
@@ -86,11 +90,8 @@ class LinkedClip(Clip):
     def finishDecoding(self) -> None:
         self._decoder.submit(lambda: None).result()
 
-    def seconds(self, index: int) -> float | None:
-        return self.original.seconds(index) if self.original else super().seconds(index)
-
     def locate(self, path: Path) -> None:
-        self.original = openMatching(path, range(*self._link["frames"]), self.info, self._link["signature"])
+        self.setOriginal(openMatching(path, range(*self._link["frames"]), self.info, self._link["signature"]))
         self._decoded.cache_clear()
         self._link["path"] = str(path.absolute())
         self.volume.SetAttribute(_LINK, json.dumps(self._link))
@@ -99,6 +100,17 @@ class LinkedClip(Clip):
         if self.original is None:
             return f"The video is no longer at {self._link['path']}. Use Locate video to point to it."
         return None
+
+    def _placements(self, frames: list[int]) -> tuple[list[Matrix], list[bool]]:
+        [above], _ = transformsAbove(self.volume, ["0"], None)
+        return [above @ self.grid(0).pixelToRas] * len(frames), [True] * len(frames)
+
+    def _oldSource(self) -> SourceGeometry:
+        """A link of version 1.0.0 has only the clip's size, rate and spacing."""
+        info = self.original.info if self.original else withOldNumbering(self.info, self.node, None)
+        if self.info.spacing_mm:
+            return SourceGeometry(info.calibrated(self.info.spacing_mm), self.info.spacing_mm)
+        return SourceGeometry(info, (self.grid(0).spacing[0] / self.grid(0).spacing[1], 1.0))
 
     def _decode(self, index: int) -> Future[Frame]:
         return self._decoder.submit(self._file().read, index)

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from emasam.core.errors import EmasamError
+from emasam.core.geometry import VideoInfo
 from emasam.store.result import Result
 from EMASAMSegmentLib.scene.sequences import addNode, nodesOfClass
 
@@ -50,11 +51,17 @@ class ResultNode:
         if node is not self.output:
             self.node.SetNodeReferenceID(_OUTPUT, node.GetID())
 
-    def noteSpacing(self, spacing: tuple[float, float] | None) -> bool:
-        """Keep the clip's pixel size, and tell whether it was another when last noted."""
-        noted, sides = self.node.GetAttribute(_SPACING), spacing or (0, 0)
+    def noteSpacing(self, info: VideoInfo) -> bool:
+        """Keep the clip's pixel sizes, and tell whether they were others when last noted."""
+        sides = [
+            side
+            for scale in info.scales
+            for side in (scale.start, *(n for r in scale.regions for n in r.spacing_mm))
+        ]
+        noted, sides = self.node.GetAttribute(_SPACING), list(info.spacing_mm or sides or (0, 0))
+        before = json.loads(noted) if noted else sides
         # Saving a scene rounds its transforms.
-        hasChanged = noted is not None and not np.allclose(json.loads(noted), sides, rtol=1e-4, atol=0)
+        hasChanged = len(before) != len(sides) or not np.allclose(before, sides, rtol=1e-4, atol=0)
         if noted is None or hasChanged:
             self.node.SetAttribute(_SPACING, json.dumps(sides))
         return hasChanged

@@ -1,16 +1,14 @@
 """The files that clips come from."""
 
-import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 
 from emasam.core.errors import EmasamError
 from emasam.core.pixels import brightest_channel, spread
 from emasam.core.video import Frame, Video, VideoInfo
-from emasam.io.readers.file_video import FileVideo
 from emasam.io.readers.opening import open_video
 
 _SIGNATURE_TOLERANCE = 3  # grey levels: decoders round differently from one computer to the next
@@ -23,20 +21,12 @@ class Numbering:
     frames: range
     length: int
     """Of the whole file."""
-    numbers: list[int] | None = None
+    numbers: Sequence[int] | None = None
     """Those in the names of a folder's files."""
 
     @property
     def isWhole(self) -> bool:
         return len(self.frames) == self.length
-
-    def toText(self) -> str:
-        return json.dumps([self.frames.start, self.frames.stop, self.frames.step, self.length, self.numbers])
-
-    @classmethod
-    def fromText(cls, text: str) -> Self:
-        start, stop, step, length, numbers = json.loads(text)
-        return cls(range(start, stop, step), length, numbers)
 
 
 class Excerpt(Video):
@@ -50,11 +40,7 @@ class Excerpt(Video):
     @property
     def isWholeFile(self) -> bool:
         """And the file is still there."""
-        return isinstance(self.whole, FileVideo) and len(self) == len(self.whole) and self.whole.path.exists()
-
-    @property
-    def numbering(self) -> Numbering:
-        return Numbering(self.frames, len(self.whole), self.whole.frame_numbers)
+        return len(self) == len(self.whole) and self.whole.path is not None and self.whole.path.exists()
 
     def read(self, index: int) -> Frame:
         return self.whole.read(self.frames[index])
@@ -63,11 +49,11 @@ class Excerpt(Video):
         self.whole.close()
 
     def index(self) -> tuple[str, str, list[str]]:
-        """The name, unit and values of a sequence's index. They count from the start of the whole video."""
-        times = [self.whole.seconds(frame) for frame in self.frames]
+        """The name, unit and values of a sequence's index. They count from the start of the source."""
+        times = [self.info.source_seconds(frame) for frame in range(len(self))]
         # Slicer takes values within 0.001 of each other for the same item.
         if times[0] is None or np.diff(np.array(times, float)).min(initial=1) <= 0.002:
-            return "frame", "", [str(frame) for frame in self.frames]
+            return "frame", "", [str(self.info.source_frame(frame)) for frame in range(len(self))]
         return "time", "s", [f"{time:.4f}" for time in times]
 
 
@@ -88,12 +74,9 @@ def openMatching(path: Path, frames: range | None, info: VideoInfo, expected: li
         video = open_video(path.parent)
     if len(video) >= (frames[-1] + 1 if frames else 1):
         excerpt = Excerpt(video, frames)
-        isSameSize = (len(excerpt), video.info.width, video.info.height) == (
-            info.frames,
-            info.width,
-            info.height,
-        )
-        if isSameSize and np.allclose(signature(excerpt), expected, rtol=0, atol=_SIGNATURE_TOLERANCE):
+        if excerpt.info.shape == info.shape and np.allclose(
+            signature(excerpt), expected, rtol=0, atol=_SIGNATURE_TOLERANCE
+        ):
             return excerpt
     video.close()
     raise EmasamError(f"{path} is not the video that this clip came from.")

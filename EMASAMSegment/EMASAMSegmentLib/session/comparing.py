@@ -12,9 +12,8 @@ from emasam.core.masks import Mask
 from emasam.core.settings import Method
 from emasam.evaluation.comparison import Comparison, compare
 from emasam.evaluation.frame_metrics import FrameScore
-from emasam.io.references.opening import Reference, open_reference
-from emasam.io.writers.export_folder import ExportFolder
-from emasam.store.result import FILE_NAME, Result
+from emasam.io.references.opening import open_reference
+from emasam.store.result import Result
 from EMASAMSegmentLib.scene import charts
 from EMASAMSegmentLib.scene.references import partsOf, referenceSequences, sequenceReference
 from EMASAMSegmentLib.session.tracking import Tracking
@@ -153,23 +152,7 @@ def _reference(tracking: Tracking, source: Source, part: str | None) -> Mapping[
 
 
 def _fileReference(tracking: Tracking, path: Path, part: str | None) -> Mapping[int, Mask]:
-    """Masks on disk are numbered like the whole file, unless they were exported from this part of it."""
-    info, numbering = tracking.clip.info, tracking.clip.numbering
-    if not numbering.isWhole and _exportedLength(path) == info.frames:
-        return open_reference(path, info, part)
-    whole = open_reference(path, replace(info, frames=numbering.length), part, numbering.numbers)
-    frames = [frame for frame, original in enumerate(numbering.frames) if original in whole]
-    return Reference(frames, lambda frame: whole[numbering.frames[frame]])
-
-
-def _exportedLength(path: Path) -> int | None:
-    """That of the result which `path` is, or is an export of."""
-    exports = [folder / FILE_NAME for folder in path.parents[:2] if ExportFolder(folder).holds(path)]
-    for file in (path, path / FILE_NAME, *exports):
-        if file.suffix == Path(FILE_NAME).suffix and file.is_file():
-            with Result.open(file) as result:
-                return result.job.video.frames
-    return None
+    return open_reference(path, tracking.clip.info, part, tracking.clip.frame_numbers)
 
 
 def _frameTable(owner: Any, role: str, name: str, rows: list[FrameScore]) -> Any:

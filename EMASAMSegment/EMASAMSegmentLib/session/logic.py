@@ -71,14 +71,30 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
         """Work on a sequence, or the one behind a proxy volume or browser. Earlier work comes back."""
         return self._switchTo(Workspace.of(source, self.settings, self.reporter))
 
-    def importVideo(self, path: Path | str, frames: slice = slice(None)) -> Clip:
-        """Anything that `emasam track` reads."""
-        self.runner.interrupt()
-        return self.open(importing.importFile(Path(path), frames, self.reporter))
+    def importVideo(
+        self,
+        path: Path | str,
+        frames: slice = slice(None),
+        plusConfig: Path | str | None = None,
+        sliceSpacing: float | None = None,
+    ) -> Clip:
+        """Anything that `emasam track` reads.
 
-    def importVolume(self, volume: Any, timeAxis: int = 2) -> Clip:
-        """A 3D volume with time along i, j or k (0, 1 or 2)."""
-        return self.open(importing.stackToSequence(volume, timeAxis))
+        `frames` are those of `path` to take. `plusConfig` is the configuration file that calibrates a PLUS
+        recording. `sliceSpacing` says that the frames are parallel slices, this many millimetres apart.
+        """
+        self.runner.interrupt()
+        configuration = Path(plusConfig) if plusConfig else None
+        return self.open(
+            importing.importFile(Path(path), frames, self.reporter, None, configuration, sliceSpacing)
+        )
+
+    def importVolume(self, volume: Any, timeAxis: int = 2, isSweep: bool | None = None) -> Clip:
+        """A 3D `volume`, with frames along `timeAxis`: i, j or k (0, 1 or 2).
+
+        `isSweep` says whether they are slices in space, and not moments. By default its spacing decides.
+        """
+        return self.open(importing.stackToSequence(volume, timeAxis, isSweep))
 
     def loadSample(self, **size: int) -> Clip:
         self.runner.interrupt()

@@ -15,6 +15,7 @@ from emasam.core.settings import Settings
 from emasam.core.video import VideoInfo
 from emasam.store.result import Result
 from emasam.tracking.api import make_job
+from EMASAMSegmentLib.scene.clip_geometry import followed
 from EMASAMSegmentLib.scene.clips import Clip
 from EMASAMSegmentLib.scene.importing import clipNodeBehind, clipNodes, openClip
 from EMASAMSegmentLib.scene.result_node import ResultNode
@@ -44,7 +45,7 @@ class Workspace(VTKObservationMixin):
         self.tracking = self._reopen(listener) or self._add(
             _MAIN, Result.create(make_job(clip, {1: new_lesion(1)}, settings))
         )
-        self.followSpacing()
+        self._followClip()
         clip.stepped.connect(self._onStepped)
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.NodeRemovedEvent, self._onNodeRemoved)
@@ -99,15 +100,20 @@ class Workspace(VTKObservationMixin):
             raise EmasamError(sentence.format(made=_size(result.job.video), own=_size(self.clip.info)))
         if any(lesion.prompts for lesion in self.tracking.job.lesions.values()):
             self.keepCopy("earlier")
-        video = result.job.video if result.job.video.is_calibrated else self.tracking.job.video
+        video = followed(result.job.video, self.tracking.job.video, not result.job.video.is_calibrated)
         result.job = replace(result.job, video=video, lesions=result.job.lesions or {1: new_lesion(1)})
         self.tracking.replaceResult(result)
 
     def followSpacing(self) -> None:
         """A change to the frames' spacing takes the place of the result's, even one from the ruler."""
-        spacing = self.clip.presentSpacing()
-        if self.tracking.store.noteSpacing(spacing):
-            self.tracking.change(video=replace(self.tracking.job.video, spacing_mm=spacing, scales=()))
+        if self.clip.updateInfo():
+            self._followClip()
+
+    def _followClip(self) -> None:
+        own, hasNewSizes = self.tracking.job.video, self.tracking.store.noteSpacing(self.clip.info)
+        if (video := followed(own, self.clip.info, hasNewSizes)) != own:
+            self.tracking.change(video=video)
+        if hasNewSizes:
             sentence = _("The spacing of {clip} has changed, and the sizes with it.")
             self._listener.notice(sentence.format(clip=self.clip.name))
 

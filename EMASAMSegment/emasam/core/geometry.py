@@ -26,7 +26,9 @@ RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 """And back."""
 
 _SPACING_LIMITS_MM = (0.0001, 100.0)
+_ROUNDED_SECONDS = 1e-4
 _AGREEMENT = 0.005
+_LEAST_FRAME_TIME_MS = 10
 _LEAST_DATE = 10_000  # 010100 is 1 January 2000
 
 
@@ -241,7 +243,9 @@ class VideoInfo:
             return self
         seconds = seconds - seconds[0]
         fps = round((self.frames - 1) / float(seconds[-1]), 6)
-        is_even = fps > 0 and np.allclose(seconds, np.arange(self.frames) / fps, rtol=0, atol=1e-6)
+        is_even = fps > 0 and np.allclose(
+            seconds, np.arange(self.frames) / fps, rtol=0, atol=_ROUNDED_SECONDS
+        )
         return replace(self, fps=fps or None, times=None if is_even else PerFrame(seconds.round(9)))
 
     def with_poses(self, poses: Iterable[ArrayLike | None]) -> Self:
@@ -343,6 +347,15 @@ class VideoInfo:
         if origin := record.get("origin"):
             values["origin"] = Origin(range(*origin["frames"]), origin["length"], origin["seconds"])
         return cls(**values)
+
+
+def are_slices(volume: Matrix) -> bool:
+    """Whether the third axis of the 4×4 matrix `volume` is likely one of space.
+
+    A clip that is saved as a volume has a step of 1 there, or its frame time in milliseconds.
+    """
+    width, height, step = np.linalg.norm(volume[:3, :3], axis=0).tolist()
+    return calibration(width, height) is not None and abs(step - 1) > 1e-3 and step < _LEAST_FRAME_TIME_MS
 
 
 def are_counters(numbers: Sequence[int]) -> bool:

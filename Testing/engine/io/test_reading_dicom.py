@@ -21,6 +21,7 @@ from support.clip_files import (
     number_on,
     numbered,
     read_all,
+    region,
     save_dicom,
     save_movie,
     with_codestreams,
@@ -32,16 +33,6 @@ def encoded(frames, kind):
     for frame, buffer in zip(frames, buffers, strict=True):
         Image.fromarray(frame).save(buffer, kind)
     return [buffer.getvalue() for buffer in buffers]
-
-
-def region(cm=0.02, **changes):
-    item = Dataset()
-    item.RegionSpatialFormat = item.RegionDataType = 1
-    item.PhysicalUnitsXDirection = item.PhysicalUnitsYDirection = 3
-    item.PhysicalDeltaX = item.PhysicalDeltaY = cm
-    item.RegionLocationMaxX1, item.RegionLocationMaxY1 = WIDTH, HEIGHT
-    item.update(changes)
-    return item
 
 
 @pytest.fixture

@@ -158,7 +158,7 @@ DIRECTIONS = "space directions: (0.2,0,0) (0,0.3,0) (0,0,0.5)"
             (0.2, 0.3, 0.5),
         ),
         (write_meta_image, ["ElementSize = 0.2 0.3 0.5"], (0.2, 0.3, 0.5)),
-        (write_meta_image, ["ElementSpacing = 2 3 5", "DistanceUnits = cm"], (20, 30, 50)),
+        (write_meta_image, ["ElementSpacing = 0.2 0.3 0.5", "DistanceUnits = cm"], (2, 3, 5)),
         (write_meta_image, ["ElementSpacing = 2 3 5", "Orientation = -1 0 0 0 1 0 0 0 -1"], (-2, 3, -5)),
     ],
 )
@@ -186,6 +186,7 @@ def test_an_oblique_volumes_slices_lie_where_itk_puts_them(tmp_path, suffix):
         (["spacings: 0.2 0.3 40", 'units: "mm" "mm" "ms"'], 25),
         (["spacings: 0.2 0.3 40", "kinds: domain domain list"], None),
         (["spacings: 0.2 0.3 1"], None),
+        (["spacings: 0.2 0.3 33.3"], None),
         (
             [
                 "space: LPST",

@@ -62,7 +62,7 @@ def _open_folder(folder: Path, listener: Listener) -> FileVideo:
     for file in visible_files(folder):
         if has_suffix(file, IMAGE_SUFFIXES):
             images.append(file)
-        elif _is_dicom(file):
+        elif is_dicom(file):
             dicoms.append(file)
     if len(images) > len(dicoms):
         from emasam.io.readers.images import ImageFolder
@@ -78,7 +78,7 @@ def _open_folder(folder: Path, listener: Listener) -> FileVideo:
 def _open_file(file: Path, listener: Listener) -> FileVideo:
     if not file.stat().st_size:
         raise EmasamError("the file is empty.")
-    if _is_dicom(file):
+    if is_dicom(file):
         from emasam.io.readers.dicom import open_dicom
 
         return open_dicom(file, [file], listener)
@@ -93,7 +93,7 @@ def _open_file(file: Path, listener: Listener) -> FileVideo:
     return Movie(file, file.open("rb"), listener)
 
 
-def _is_dicom(file: Path) -> bool:
+def is_dicom(file: Path) -> bool:
     with file.open("rb") as stream:
         start = stream.read(132)
     # Old files have no preamble, and begin with a low element of group 2 or 8.

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from emasam.core.errors import EmasamError
 from emasam.core.files import has_suffix
-from emasam.core.geometry import Matrix, calibration
+from emasam.core.geometry import Matrix, are_slices, calibration
 from emasam.core.listener import Listener
 from emasam.io.readers.file_video import CutShortError, FileVideo
 from emasam.io.readers.packed_stream import PackedStream
@@ -89,9 +89,7 @@ class Volume(FileVideo):
         self.is_sequence = len(spatial) > 2 and frame < len(kinds) and frame not in spatial
         spacing = calibration(*np.linalg.norm(matrix[:3, :2], axis=0).round(7))
         self.info = replace(self.info, spacing_mm=spacing)
-        # Clips with time along the third axis are saved with a step of 1 there.
-        is_stack = frame in spatial and not self._plus and abs(np.linalg.norm(matrix[:3, 2]) - 1) > 1e-3
-        if spacing and is_stack:
+        if frame in spatial and not self._plus and are_slices(matrix):
             self.info = self.info.as_slices_of(matrix)
 
     def _open_pixels(self) -> None:

@@ -11,6 +11,7 @@ from emasam.core.lesion_choice import choose_lesion
 from emasam.core.masks import Mask
 from emasam.core.pixels import spread
 from emasam.io.readers.images import ImageStack, open_image, page_count, upright_size
+from emasam.io.readers.opening import is_dicom
 from emasam.io.references.label_volumes import open_label_volume
 from emasam.io.references.labels import LabelPicker
 from emasam.io.references.mask_images import check_size, match_frames, read_mask_image
@@ -81,15 +82,19 @@ def _open(path: Path, video: VideoInfo, label: int | str | None, numbers: Sequen
         return _from_result(path, video, label)
     if has_suffix(path, (".mrb",)):
         raise EmasamError("only Slicer opens such a bundle. Give the result's folder, or exported masks.")
-    if label is None:
-        _check_one_lesion(path)
+    if path.is_file() and is_dicom(path):
+        from emasam.io.references.dicom_seg import open_dicom_seg
+
+        return Reference(*open_dicom_seg(path, video, label), video.frames)
+    if (path / "masks").is_dir():
+        path = path / "masks"
+    if own_map := _own_map(path, label):
+        path, label = own_map, None
     if has_suffix(path, VOLUME_SUFFIXES):
         return _aligned(open_label_volume(path, video, label), video, _origin_of_export(path.parent))
     picker = LabelPicker(label)
     if path.is_dir():
-        return _from_images(
-            image_files(path / "masks" if (path / "masks").is_dir() else path), video, picker, numbers
-        )
+        return _from_images(image_files(path), video, picker, numbers)
     if _is_one_image(path):
         return _from_images([path], video, picker, numbers)
     stack = ImageStack(path, labels=True)
@@ -125,12 +130,13 @@ def _origin_of_export(*folders: Path) -> Origin | None:
     return None
 
 
-def _check_one_lesion(path: Path) -> None:
-    """Our export of several lesions has a map for each beside the one of all."""
-    maps = [*path.glob("lesion-*/"), *path.parent.glob(f"lesion-*-{glob.escape(path.name)}")]
-    if len(maps) > 1:
-        labels = ", ".join(sorted(each.name.split("-")[1] for each in maps))
-        raise EmasamError(f"choose one of its lesions by label: {labels}.")
+def _own_map(path: Path, label: int | str | None) -> Path | None:
+    """Our export of several lesions has a map for each beside the one of all, where they hide each other."""
+    found = [*path.glob("lesion-*/"), *path.parent.glob(f"lesion-*-{glob.escape(path.name)}")]
+    maps = {each.name.split("-")[1]: each for each in found}
+    if label is None and len(maps) > 1:
+        raise EmasamError(f"choose one of its lesions by label: {', '.join(sorted(maps))}.")
+    return maps.get(str(label))
 
 
 def _is_one_image(path: Path) -> bool:
