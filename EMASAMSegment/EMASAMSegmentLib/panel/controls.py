@@ -60,6 +60,16 @@ def row(*widgets: Any, stretch: int | None = None) -> Any:
     return made
 
 
+def column(*widgets: Any) -> Any:
+    made = qt.QWidget()
+    layout = qt.QVBoxLayout(made)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(0)
+    for widget in widgets:
+        layout.addWidget(widget)
+    return made
+
+
 def caption(text: str) -> Any:
     return qt.QLabel(text)
 

@@ -124,7 +124,7 @@ class Panel(VTKObservationMixin):
             layout.addWidget(bar.box)
         layout.insertWidget(len(bars) - 1, self.feedback.widget)
         self._tabs.setObjectName("Tabs")
-        self._tabs.setStyleSheet("QTabBar::tab { padding: 3px 5px; }")
+        self._tabs.setStyleSheet("QTabBar::tab { padding: 3px 3px; }")
         for place, section in enumerate(self._tabbed):
             self._tabs.addTab(section.box, section.title)
             section.revealed.connect(partial(self._tabs.setCurrentIndex, place))

@@ -35,6 +35,7 @@ class ParameterBar(Section):
         box.setRange(*description.limits or ())
         box.setSingleStep(_STEPS[name])
         box.setKeyboardTracking(False)
+        box.setMinimumWidth(64)
         controls.ignoreWheel(box)
         self.on(box.valueChanged, lambda: self.logic.setSettings(**{name: box.property("value")}))
         return self.add(box, name, f"{_(description.label)}. {_(description.help)}", self.notLive)

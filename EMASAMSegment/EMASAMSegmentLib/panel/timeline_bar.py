@@ -23,7 +23,6 @@ class TimelineBar(Section):
         self._view = self.add(TimelineView(), "Timeline", legend, self.needsFrames)
         self._view.picked.connect(lambda *place: feedback.attempt(partial(logic.review.goTo, *place)))
         self._view.selected.connect(lambda frames: logic.review.select(frames))
-        self.form.addRow(self._view)
 
         back, ahead = (
             self.iconButton(name, icon, tip, partial(self._step, step), self.needsFrames, key)
@@ -57,15 +56,15 @@ class TimelineBar(Section):
         zooms = (
             self.iconButton(name, icon, tip, partial(self._view.zoom, factor), self.needsFrames)
             for name, icon, tip, factor in (
-                ("Zoom out", "ZoomOut", _("Show more of the timeline."), 0.5),
                 ("Zoom in", "ZoomIn", _("Show the timeline around this frame."), 2),
+                ("Zoom out", "ZoomOut", _("Show more of the timeline."), 0.5),
             )
         )
-        buttons = back, self._play, ahead, self._frame, *doubts, self._range, *zooms
-        self.form.addRow(controls.row(*buttons, stretch=3))
         self._state = controls.line()
         self._state.setObjectName("State")
-        self.form.addRow(self._state)
+        self.form.addRow(controls.row(self._view, controls.column(*zooms), stretch=0))
+        buttons = back, self._play, ahead, self._frame, *doubts, self._range
+        self.form.addRow(controls.row(*buttons, self._state, stretch=len(buttons)))
 
     def switch(self) -> None:
         self._view.open(self.logic.review if self.logic.workspace else None)
@@ -80,7 +79,8 @@ class TimelineBar(Section):
         review = self.logic.review if self.logic.workspace else None
         self.setIcon(self._play, "Pause" if review and review.playback.isPlaying else "Play")
         self._range.setChecked(review is not None and review.selection is not None)
-        self._state.setText(wording.frameState(review) if review else "")
+        self._state.setText(state := wording.frameState(review) if review else "")
+        controls.setTip(self._state, state)
         controls.showValue(self._frame, self.logic.clip.frame if review else 0)
         self._view.refresh()
         super().refresh()

@@ -114,7 +114,11 @@ class TimelineView(qt.QWidget):
         painter.setPen(ink)
         for frame, text in ticks(review.clock, self._span, self._length // _TICK_SPACING):
             painter.fillRect(self._x(frame + 0.5), 3, 1, _AXIS - 3, _shade(160))
-            painter.drawText(self._x(frame + 0.5) + 3, _AXIS - 4, text)
+            if (
+                self._x(frame + 0.5) + 3 + qt.QFontMetrics(font).horizontalAdvance(text)
+                <= self._length + _SWATCH
+            ):
+                painter.drawText(self._x(frame + 0.5) + 3, _AXIS - 4, text)
         if not self._span.isWhole:
             first, last = (round(end * self._length / self._span.count) for end in self._span.ends)
             painter.fillRect(_SWATCH + first, 0, max(3, last - first), 2, ink)

@@ -67,7 +67,7 @@ def contours(mask: Mask) -> list[Path]:
     if not mask:
         return []
     padded = np.pad(mask.pixels, 1).astype(np.float32)
-    squares = vtk.vtkContourFilter()
+    squares = vtk.vtkFlyingEdges2D()
     squares.SetInputData(fill(vtk.vtkImageData(), padded[None], (mask.x - 1, mask.y - 1, 0)))
     squares.SetValue(0, 0.5)
     joined = vtk.vtkStripper()

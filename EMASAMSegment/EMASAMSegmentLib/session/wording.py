@@ -38,11 +38,15 @@ def status(logic: EMASAMSegmentLogic, hint: str) -> str:
         return _("Drop a video on Slicer, choose a clip, or try the sample.")
     if reason := logic.whyNoFrames() or logic.whyNotTrackUnasked():
         return hint or reason
+    if frames := logic.review.selection:
+        sentence = _("Frames {frames} are selected, to track, mark, accept or export. Esc drops the range.")
+        return sentence.format(frames=_framesText(frames))
     lesion, timeline = logic.marks.lesion, logic.review.timeline
     if lesion.origin and not timeline.wasTracked and not timeline.isComplete:
         if timeline.status[lesion.origin.frame] == Status.UNCERTAIN:
             return _("This mark could mean more than one thing. Check the outline, and add a click or a box.")
-        return f"{_('If the outline is right, press Track.')} {hint}".strip()
+        otherwise = _("If not: {hint}").format(hint=hint) if hint else ""
+        return f"{_('If the outline is right, press Track.')} {otherwise}".strip()
     return f"{summary(logic.tracking)} {hint}".strip()
 
 
@@ -76,18 +80,19 @@ def frameState(review: Review) -> str:
         Status(review.timeline.status[frame]),
         review.tracking.result.outline(frame, review.marks.label),
     )
-    parts = [_STATUSES[status].capitalize()]
-    if outline and outline.author in (Author.MODEL, Author.MARKED):
-        parts.append(_("confidence {value}").format(value=f"{outline.confidence:.2f}"))
+    state = _STATUSES[status].capitalize()
+    if outline and outline.author in (Author.MODEL, Author.MARKED) and status is not Status.OUTDATED:
+        state += f" ({outline.confidence:.2f})"
     elif outline and status is Status.ACCEPTED and outline.state is State.HIDDEN:
-        parts.append(_STATUSES[Status.HIDDEN])
-    if clock.seconds:
-        parts.append(timeText(clock.seconds[frame], 2))
-    if clock.numbers[frame] != frame:
-        parts.append(_("frame {number} of the recording").format(number=clock.numbers[frame]))
-    if review.selection:
-        parts.append(_("range {frames}").format(frames=_framesText(review.selection)))
-    return ", ".join(parts)
+        state = _("Accepted as hidden")
+    parts = (
+        state,
+        timeText(clock.seconds[frame], 2) if clock.seconds else "",
+        _("recording's frame {number}").format(number=number)
+        if (number := clock.numbers[frame]) != frame
+        else "",
+    )
+    return ", ".join(filter(None, parts))
 
 
 def promptLines(review: Review) -> list[tuple[range, str]]:
