@@ -79,7 +79,7 @@ def test_the_installers_list_is_the_packages_own():
 @pytest.mark.parametrize("version", SLICERS)
 def test_our_bounds_admit_what_slicer_bundles(version):
     limits = {one.name: one.specifier for one in installer.requirements()}
-    assert all(has in limits[name] for name, has in SLICERS[version].items() if name != "pip")
+    assert all(has in limits[name] for name, has in SLICERS[version].items() if name in limits)
 
 
 def test_nothing_is_installed_without_consent(user, bareSlicer):

@@ -39,13 +39,11 @@ def requirements() -> list["Requirement"]:
 
 @cache
 def _unmet() -> list["Requirement"]:
-    unwanted = set(packages.slicersOwn())
-    if (packages.installedVersion("pydicom") or "").startswith("2."):
-        unwanted.add("highdicom")  # it would replace Slicer 5.10's pydicom
+    slicersOwn = packages.slicersOwn()
     return [
         needed
         for needed in requirements()
-        if needed.name.lower() not in unwanted
+        if needed.name.lower() not in slicersOwn
         and not ((has := packages.installedVersion(needed.name)) and needed.specifier.contains(has, True))
     ]
 
