@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from emasam import EmasamError, Live, Outline, Result, Settings, State, open_video, track
+from emasam import EmasamError, Live, Outline, Prompt, Result, Settings, State, open_video, track
 from emasam.core.job import Answer
 from emasam.core.pixels import to_rgb
 from emasam.core.video import ArrayVideo
@@ -22,6 +22,7 @@ from emasam.tracking import tracker
 from support import openigtlink
 from support.clips import rectangle
 from support.data import ROOT
+from support.screens import screen
 
 SETTINGS = Settings(model="tiny", size=256)
 PICTURE = np.zeros((48, 64), np.uint8)
@@ -46,7 +47,7 @@ def session(clock):
     """Marked on its first frame."""
     made = Session(SETTINGS, clock=clock)
     made.push(PICTURE)
-    made.mark(1, BOX)
+    made.set_prompt(1, Prompt(0, BOX))
     return made
 
 
@@ -119,14 +120,14 @@ def test_rates_and_delay(session, clock):
 
 
 def test_an_answer_on_its_way_is_dropped_for_a_lesion_marked_again_or_removed(session):
-    session.mark(2, BOX)
-    session.mark(3, BOX)
+    session.set_prompt(2, Prompt(0, BOX))
+    session.set_prompt(3, Prompt(0, BOX))
     for _ in range(3):
         answer(session)
     session.push(PICTURE)
     late = session.next_request()
     session.push(PICTURE)
-    session.mark(1, include=[(40, 20)])
+    session.set_prompt(1, Prompt(0, include=[(40, 20)]))
     session.lesions = {label: session.lesions[label] for label in (1, 2)}
     session.answered(
         Answer(tuple(Outline(n, late.visit.frame, rectangle(*BOX), 1.0, State.VISIBLE) for n in (1, 2, 3)))
@@ -141,10 +142,10 @@ def test_an_answer_on_its_way_is_dropped_for_a_lesion_marked_again_or_removed(se
         (lambda session: session.push(PICTURE[:32]), "changed size from 64×48 to 64×32"),
         (lambda session: session.push(np.zeros((20, 48, 64))), "one 2D image"),
         (lambda session: session.push(None), "one 2D image"),
-        (lambda session: session.mark(1, include=[(70, 5)]), "outside the 64×48 image"),
-        (lambda session: session.mark(2, exclude=[(5, 5)]), "Mark where the lesion is"),
-        (lambda session: session.mark(0, BOX), "from 1 to 255"),
-        (lambda _: Session(SETTINGS).mark(1, BOX), "No frame has arrived"),
+        (lambda session: session.set_prompt(1, Prompt(0, include=[(70, 5)])), "outside the 64×48 image"),
+        (lambda session: session.set_prompt(2, Prompt(0, exclude=[(5, 5)])), "Mark where the lesion is"),
+        (lambda session: session.set_prompt(0, Prompt(0, BOX)), "from 1 to 255"),
+        (lambda _: Session(SETTINGS).set_prompt(1, Prompt(0, BOX)), "No frame has arrived"),
         (lambda _: Session(SETTINGS, max_age=0), "above 0 seconds"),
     ],
 )
@@ -169,7 +170,7 @@ def test_a_reused_buffer_and_16_bits_that_start_on_black(video):
 def test_a_recording_keeps_pixels_and_times_and_is_never_overwritten(tmp_path, clock):
     noise = np.random.default_rng(0).integers(0, 256, (3, 33, 47, 3), np.uint8)
     frames, times = [noise[0, ..., 0], noise[1], noise[2, ..., 0]], [0, 0.04, 2.5]
-    session = Session(SETTINGS, tmp_path, clock=clock)
+    session = Session(SETTINGS, tmp_path, whole_screen=True, clock=clock)
     for frame, seconds in zip(frames, times, strict=True):
         clock.now = 100 + seconds
         session.push(frame)
@@ -182,6 +183,64 @@ def test_a_recording_keeps_pixels_and_times_and_is_never_overwritten(tmp_path, c
         assert recorded.info == result.job.video
         assert all(np.array_equal(recorded.read(index), frames[index]) for index in (2, 1, 0))
         assert [recorded.seconds(index) for index in range(3)] == pytest.approx(times)
+
+
+@pytest.mark.parametrize(
+    ("look", "side"), [("shaded down", "top"), ("coloured", "left"), ("inverted", "bottom")]
+)
+def test_a_recording_keeps_the_picture_and_not_the_name_even_after_a_blank_start(tmp_path, clock, look, side):
+    made, session = screen(look, side), Session(SETTINGS, tmp_path, clock=clock)
+    frames = [np.zeros_like(made.frames[0])] * 6 + [*made.frames] * 2
+    for number, frame in enumerate(frames):
+        clock.now = number / 4
+        session.push(frame)
+    session.close()
+    with open_video(tmp_path / "recording.mkv") as recorded:
+        for number in range(6, len(frames)):
+            kept = to_rgb(recorded.read(number))
+            assert not kept[made.name].any()
+            assert (kept == frames[number])[made.picture].mean() > 0.99
+
+
+def test_a_recording_keeps_each_frames_pose(tmp_path):
+    poses = [np.diag([0.2, 0.2, 1, 1]) + np.eye(4, k=1) * [0, 0, 0, step] for step in range(3)]
+    session = Session(SETTINGS, tmp_path)
+    for pose in (poses[0], None, poses[2]):
+        session.push(PICTURE, pose)
+    with pytest.raises(EmasamError, match="4×4"):
+        session.push(PICTURE, [1, 2, 3])
+    session.close()
+    info = Result.load(tmp_path).job.video
+    assert (info.frames, info.pose(1), info.spacing_mm) == (3, None, pytest.approx((0.2, 0.2)))
+    assert info.pose(2) == pytest.approx(poses[2])
+
+
+def test_every_arriving_frame_gets_the_outline_moved_to_it_while_the_network_is_busy(tmp_path, clock, video):
+    session, truth = Session(SETTINGS, tmp_path, clock=clock), video.truth(0)
+    session.push(video.read(0))
+    session.set_prompt(1, Prompt(0, mask=truth))
+    session.answered(
+        Answer((Outline(1, session.next_request().visit.frame, truth, 1.0, State.VISIBLE, True),))
+    )
+    for frame in range(1, 6):
+        session.push(np.roll(video.read(0), 3 * frame, axis=1))
+        session.next_request()
+        shown, moved = session.outlines()[1], replace(truth, x=truth.x + 3 * frame)
+        assert (shown.frame, shown.examined, dice(shown.mask, moved) > 0.93) == (frame, False, True)
+    assert dice(truth, moved) < 0.8
+    session.close()
+    with Result.load(tmp_path) as result:
+        assert (result.outline(5).mask, result.pending().visits) == (shown.mask, [])
+
+
+def test_a_click_near_the_outline_on_show_refines_it(session):
+    answer(session)
+    session.push(PICTURE)
+    answer(session)
+    session.add_to_prompt(1, Prompt(0, exclude=[(28, 28)]))
+    session.add_to_prompt(1, Prompt(0, include=[(8, 20)]))
+    expected = Prompt(1, None, [(8, 20)], [(28, 28)], rectangle(*BOX), borrowed=True)
+    assert session.open_prompt(1) == expected
 
 
 def test_a_recording_ends_whole_before_the_disk_is_full(tmp_path, monkeypatch):
@@ -200,18 +259,18 @@ def test_a_recording_ends_whole_before_the_disk_is_full(tmp_path, monkeypatch):
 CRASH = """
 import os, sys
 import numpy as np
-from emasam import Mask, Outline, Settings, State
-from emasam.core.job import Answer, Engine
+from emasam import Mask, Outline, Prompt, Settings, State
+from emasam.core.job import Answer, ModelInfo
 from emasam.live.session import Session
 
 session = Session(Settings(), sys.argv[1])
-session.credit(Engine("tiny", "weights", 256, "cpu", "float32", "1.0.0"))
-for frame, picture in enumerate(np.random.default_rng(0).integers(0, 256, (20, 128, 160), np.uint8)):
+session.credit(ModelInfo("tiny", "weights", 256, "cpu", "float32", "1.0.0"))
+for frame, picture in enumerate(np.random.default_rng(0).integers(0, 256, (60, 128, 160), np.uint8)):
     session.push(picture)
-    if frame in (0, 19):
-        session.mark(1, (10, 10, 30, 30))
+    if frame in (0, 59):
+        session.set_prompt(1, Prompt(0, (10, 10, 30, 30)))
     step, mask = session.next_request().visit.frame, Mask(frame, 10, np.ones((5, 5), bool))
-    session.answered(Answer((Outline(1, step, mask, 1.0, State.VISIBLE, frame in (0, 19)),)))
+    session.answered(Answer((Outline(1, step, mask, 1.0, State.VISIBLE, frame in (0, 59)),)))
 os._exit(1)
 """
 
@@ -225,7 +284,7 @@ def test_a_crash_costs_a_recording_only_its_last_frames(tmp_path, torn_bytes):
     assert sorted(file.name for file in tmp_path.iterdir()) == ["recording.mkv", "result.emasam"]
     with open_video(tmp_path / "recording.mkv") as recorded, Result.load(tmp_path) as result:
         assert recorded.info == result.job.video
-        assert len(recorded) >= 17
+        assert len(recorded) >= 60 - 32 - 3
         assert recorded.read(len(recorded) - 1).std() > 50
         assert [outline.mask.x for outline in result.outlines()] == list(range(len(recorded)))
         assert (result.pending().visits, result.runs()[0].engine.size) == ([], 256)
@@ -239,16 +298,16 @@ def test_a_recording_of_nothing_leaves_nothing(tmp_path):
 def test_a_recording_holds_no_frames_in_memory(tmp_path):
     session = Session(SETTINGS, tmp_path)
     session.push(PICTURE)
-    session.mark(1, BOX)
+    session.set_prompt(1, Prompt(0, BOX))
     answer(session)
     tracemalloc.start()
-    for _ in range(500):
+    for _ in range(1000):
         session.push(PICTURE)
         answer(session)
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     session.close()
-    assert held / 500 < PICTURE.nbytes / 3
+    assert held / 1000 < PICTURE.nbytes / 3
 
 
 def test_the_policy_needs_no_torch():

@@ -10,8 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emasam import Result, Settings, __version__, track
-from emasam.core.job import Engine, Visit
+from emasam.core.job import ModelInfo, Visit
 from emasam.simulation import SimulatedClip
+from emasam.store.runs import TrackingRun
 from emasam.tracking.api import make_job
 from emasam.worker import protocol
 from emasam.worker.protocol import Message, MessageReader
@@ -49,16 +50,16 @@ def test_the_worker_gives_the_same_outlines_as_the_api_even_after_bad_requests(c
     for bad in (visit, Message("dance"), Message("load"), b"stray text" + damaged):
         assert client.ask(bad).kind == "error"
 
-    engine = Engine(**client.ask(protocol.load(SETTINGS)).fields["engine"])
+    engine = ModelInfo(**client.ask(protocol.load(SETTINGS)).fields["engine"])
     with Result.create(make_job(CLIP, CLIP.prompt, SETTINGS)) as result:
-        plan = result.begin(engine)
-        assert client.ask(protocol.start(result.job)).kind == "started"
+        run = TrackingRun(result, engine)
+        assert client.ask(protocol.start(run.job)).kind == "started"
         assert (
             "Frame 0 is 4×4"
-            in client.ask(protocol.visit(plan.visits[0], np.zeros((4, 4), np.uint8))).fields["message"]
+            in client.ask(protocol.visit(run.visits[0], np.zeros((4, 4), np.uint8))).fields["message"]
         )
-        for step in plan.visits:
-            result.add(protocol.answer_in(client.ask(protocol.visit(step, CLIP.read(step.frame)))))
+        for step in run.visits:
+            run.add(protocol.answer_in(client.ask(protocol.visit(step, CLIP.read(step.frame)))))
         with track(CLIP, CLIP.prompt, SETTINGS, model=model) as direct:
             assert list(result.outlines()) == list(direct.outlines())
     assert protocol.image_in(client.ask(protocol.heat_map(2, 1, CLIP.read(2)))).shape == (160, 200)

@@ -1,7 +1,7 @@
 """What tracking gives for one lesion on one frame."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from enum import StrEnum
 from typing import Any, NamedTuple, Self
 
@@ -67,7 +67,9 @@ class Outline:
         decoded = {"mask": Mask.from_json(record["mask"]), "state": State(record["state"]), "soft": soft}
         expected = Mask.from_json(record["expected"]) if record.get("expected") else None
         author = Author(record.get("author", Author.MODEL))
-        return cls(**{**record, **decoded, "expected": expected, "author": author})
+        # The log of a recording that version 1.0.0 left unfinished has other keys too.
+        known = {field.name: record[field.name] for field in fields(cls) if field.name in record}
+        return cls(**known | decoded | {"expected": expected, "author": author})
 
 
 class FrameStatus(NamedTuple):

@@ -3,18 +3,19 @@
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
 from numpy.typing import ArrayLike
 
 from emasam.core.errors import EmasamError
+from emasam.core.geometry import Spacing
 from emasam.core.listener import LOG, Listener
 from emasam.core.masks import Mask
 from emasam.core.outlines import Outline
-from emasam.core.prompts import Box, Point
+from emasam.core.prompts import Box, Point, Prompt
 from emasam.core.settings import Settings
-from emasam.io.readers.file_video import Spacing
 from emasam.live.session import MAX_AGE, Request, Session, Status
 from emasam.model.loading import load_model
 from emasam.model.network import Model
@@ -36,11 +37,19 @@ class Live:
         record: Path | str | None = None,
         spacing_mm: Spacing | None = None,
         max_age: float = MAX_AGE,
+        whole_screen: bool = False,
         model: Model | None = None,
         listener: Listener = LOG,
     ) -> None:
+        """Load the model for `settings`, unless `model` is that one.
+
+        `spacing_mm` is a pixel's width and height, for the recording. An outline is shown until `max_age`
+        seconds after the network's last frame arrived. With `whole_screen`, the recording keeps what is
+        around the picture, with any name. `listener` hears notices.
+        """
+        self._listener = listener
         self._model = load_model(settings, listener, model)
-        self._session = Session(settings, record, spacing_mm, max_age)
+        self._session = Session(settings, record, spacing_mm, max_age, whole_screen)
         self._session.credit(self._model.engine)
         self._changed = threading.Condition()
         self._failure: Exception | None = None
@@ -48,10 +57,13 @@ class Live:
         self._thread = threading.Thread(target=self._follow, name="emasam live", daemon=True)
         self._thread.start()
 
-    def push(self, image: ArrayLike) -> int:
-        """Hand over a frame without waiting for the model, and return its number."""
+    def push(self, image: ArrayLike, pose: ArrayLike | None = None) -> int:
+        """Hand over the frame `image` without waiting for the model, and return its number.
+
+        A recording keeps `pose`, the 4×4 matrix from its column, row, 0, 1 to millimetres in space.
+        """
         with self._using() as session:
-            return session.push(image)
+            return session.push(image, pose)
 
     def mark(
         self,
@@ -61,20 +73,26 @@ class Live:
         include: Sequence[Point] = (),
         exclude: Sequence[Point] = (),
         mask: Mask | None = None,
+        lasso: Sequence[Point] = (),
     ) -> None:
-        """Follow a lesion from the newest frame, or correct it there. The marks are those of a `Prompt`."""
+        """Follow the lesion `label` from the newest frame, or correct it there.
+
+        `box`, `include`, `exclude`, `mask` and `lasso` are those of a `Prompt`. Clicks near the outline
+        refine it.
+        """
+        prompt = Prompt(0, box, tuple(include), tuple(exclude), mask, lasso=tuple(lasso))
         with self._using() as session:
-            session.mark(label, box, include, exclude, mask)
+            session.set_prompt(label, prompt)
 
     def remove(self, label: int) -> None:
-        """Stop following a lesion. Its outlines leave the recording too."""
+        """Stop following the lesion `label`. Its outlines leave the recording too."""
         with self._using() as session:
             if label not in session.lesions:
                 raise EmasamError(f"There is no lesion with the label {label}.")
             session.lesions = {other: lesion for other, lesion in session.lesions.items() if other != label}
 
     def outlines(self) -> dict[int, Outline]:
-        """By label. A lesion is left out once the frame of its last outline is older than `max_age`."""
+        """By label, on the newest frame. A lesion is left out once the network last saw it `max_age` ago."""
         with self._using() as session:
             return session.outlines()
 
@@ -83,7 +101,7 @@ class Live:
             return session.status()
 
     def wait(self, seconds: float | None = None) -> bool:
-        """Until the newest frame is outlined. False if `seconds` ran out first."""
+        """Until the network has outlined the newest frame. False if `seconds` ran out first."""
         with self._using() as session:
             is_done = self._changed.wait_for(
                 lambda: session.is_up_to_date or self._is_closed or bool(self._failure), seconds
@@ -123,7 +141,12 @@ class Live:
         try:
             for request in iter(self._next_request, None):
                 if request.job:
+                    # The default weights depend on the kind of picture, which is only known by now.
+                    settings = replace(request.job.settings, picture=request.job.picture)
+                    self._model = load_model(settings, self._listener, self._model)
                     tracker = Tracker(self._model, request.job, request.checkpoints)
+                    with self._changed:
+                        self._session.credit(self._model.engine)
                 answer = tracker.visit(request.visit, request.arrival.image)
                 with self._changed:
                     self._session.answered(answer)

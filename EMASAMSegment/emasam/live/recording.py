@@ -6,18 +6,22 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
 from fractions import Fraction
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from emasam.core.errors import EmasamError
-from emasam.core.files import reading
-from emasam.core.job import Answer, Engine, Job
+from emasam.core.files import decoding, reading
+from emasam.core.geometry import Matrix, VideoInfo
+from emasam.core.job import Answer, Job, ModelInfo, Run
 from emasam.core.outlines import Outline
 from emasam.core.pixels import to_rgb
-from emasam.core.plan import Route
 from emasam.core.video import Frame
 from emasam.io.readers.file_video import MAX_FRAMES
 from emasam.io.readers.opening import open_video
+from emasam.live.picture_only import PictureOnly, TimedFrame
 from emasam.store.result import FILE_NAME, Result
 
 VIDEO_NAME = "recording.mkv"
@@ -29,13 +33,15 @@ _SPARE_BYTES = 200_000_000  # left free, so that the video can be finished and t
 class Recording:
     """Frames go to disk as they come, without loss. So does a log, from which `close` makes the result."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, whole_screen: bool = False) -> None:
+        """In `folder`. Unless `whole_screen`, all around the picture is blacked out."""
         import av
 
         self.folder = folder = folder.absolute()
         self.frames = 0
         self._path = folder / VIDEO_NAME
-        self._started, self._tick = 0.0, -1
+        self._started, self._ticks = 0.0, list[int]()
+        self._picture = None if whole_screen else PictureOnly()
         with self._writing(), ExitStack() as stack:
             if self._path.exists() or (folder / FILE_NAME).exists():
                 raise EmasamError(f"{folder} already holds a recording or a result. Choose another folder.")
@@ -51,44 +57,68 @@ class Recording:
             self._stream.codec_context.time_base = Fraction(1, _TICKS_A_SECOND)
             self._open = stack.pop_all()
 
-    def add_frame(self, image: Frame, seconds: float) -> None:
-        from av import VideoFrame
-
+    def add_frame(self, image: Frame, seconds: float, pose: Matrix | None = None) -> None:
+        """`image` must not change afterwards. It arrived at `seconds`, on any clock, and lies at `pose`."""
         if self.frames >= MAX_FRAMES:
             raise EmasamError(f"The recording has reached the limit of {MAX_FRAMES:,} frames.")
-        if not self.frames:
-            self._started = seconds
-            self._stream.codec_context.height, self._stream.codec_context.width = image.shape[:2]
-        picture = VideoFrame.from_ndarray(to_rgb(image), format="rgb24")
-        picture.pts = tick = max(self._tick + 1, round((seconds - self._started) * _TICKS_A_SECOND))
         with self._writing():
             if shutil.disk_usage(self.folder).free < _SPARE_BYTES:
                 raise EmasamError("The recording's disk is nearly full.")
-            self._container.mux(self._stream.encode(picture))
-        self.frames, self._tick = self.frames + 1, tick
+        if pose is not None:
+            self._note("pose", [self.frames, pose.tolist()])
+        self.frames += 1
+        if self._picture is None:
+            self._encode(TimedFrame(image, seconds))
+        else:
+            self._picture.add(TimedFrame(image, seconds))
+            for frame in islice(self._picture.take(), 2):  # to catch up without holding up the stream
+                self._encode(frame)
 
     def add_outline(self, outline: Outline) -> None:
+        if self._picture and (mask := outline.mask or outline.expected):
+            self._picture.keep(mask)
         self._note("outline", outline.to_json())
 
     def forget(self, label: int) -> None:
         self._note("forget", label)
 
     def set_job(self, job: Job) -> None:
+        if self._picture:
+            # The tracker's scan area was found once, and the picture may have grown since.
+            self._picture.job = replace(job, scan_area=None, set_aside_area=None)
         self._note("job", job.to_json())
 
-    def set_engine(self, engine: Engine) -> None:
-        self._note("engine", asdict(engine))
+    def set_model(self, model: ModelInfo) -> None:
+        self._note("engine", asdict(model))
 
     def close(self) -> None:
         with self._writing(), self._open:
+            if self._picture:
+                self._picture.release()
+                for frame in self._picture.take():
+                    self._encode(frame)
             if self.frames:
                 self._container.mux(self._stream.encode())
-                fps = round((self.frames - 1) * _TICKS_A_SECOND / self._tick, 6) if self._tick else None
                 self._log.seek(0)
-                _save_result(self._log, self.frames, fps, self.folder)
+                codec, times = self._stream.codec_context, np.array(self._ticks) / _TICKS_A_SECOND
+                video = VideoInfo(len(times), codec.width, codec.height).with_times(times)
+                _save_result(self._log, video, self.folder)
         (self.folder / LOG_NAME).unlink(missing_ok=True)
         if not self.frames:
             self._path.unlink(missing_ok=True)
+
+    def _encode(self, frame: TimedFrame) -> None:
+        from av import VideoFrame
+
+        if not self._ticks:
+            self._started, codec = frame.seconds, self._stream.codec_context
+            codec.height, codec.width = frame.image.shape[:2]
+        picture = VideoFrame.from_ndarray(to_rgb(frame.image), format="rgb24")
+        earliest = self._ticks[-1] + 1 if self._ticks else 0
+        picture.pts = tick = max(earliest, round((frame.seconds - self._started) * _TICKS_A_SECOND))
+        with self._writing():
+            self._container.mux(self._stream.encode(picture))
+        self._ticks.append(tick)
 
     def _note(self, kind: str, value: object) -> None:
         with self._writing():
@@ -111,34 +141,38 @@ def recover(folder: Path | str) -> None:
     log = folder / LOG_NAME
     if log.exists() and not (folder / FILE_NAME).exists():
         with open_video(folder / VIDEO_NAME) as video, reading(log), log.open("rb") as lines:
-            _save_result(lines, len(video), video.info.fps, folder)
+            _save_result(lines, video.info, folder)
         log.unlink()
 
 
-def _save_result(log: Iterable[bytes], frames: int, fps: float | None, folder: Path) -> None:
+def _save_result(log: Iterable[bytes], video: VideoInfo, folder: Path) -> None:
     """After a crash, the log may end within a line, and the video some frames before the log."""
     latest: dict[str, Any] = {}
     outlines: dict[int, dict[int, dict[str, Any]]] = {}
-    for kind, value in (json.loads(line) for line in log if line.endswith(b"\n")):
+    poses: dict[int, Any] = {}
+    for line in (line for line in log if line.endswith(b"\n")):
+        with decoding(ValueError):
+            kind, value = json.loads(line)
         if kind == "outline":
             outlines.setdefault(value["label"], {})[value["frame"]] = value
         elif kind == "forget":
             outlines.pop(value, None)
+        elif kind == "pose":
+            poses[value[0]] = value[1]
         else:
             latest[kind] = value
     job = Job.from_json(latest["job"])
-    lesions = {
-        label: replace(lesion, prompts=tuple(prompt for prompt in lesion.prompts if prompt.frame < frames))
-        for label, lesion in job.lesions.items()
-    }
-    job = replace(job, video=replace(job.video, frames=frames, fps=fps), lesions=lesions)
+    if job.video.spacing_mm:
+        video = video.calibrated(job.video.spacing_mm)
+    if poses:
+        video = video.with_poses(map(poses.get, range(video.frames)))
+    lost = range(video.frames, job.video.frames)
+    job = replace(job, video=video, lesions={label: one.without(lost) for label, one in job.lesions.items()})
+    run = Run.of(job.settings, ModelInfo(**latest["engine"]), live=True) if "engine" in latest else None
     with Result.create(job) as result:
-        if "engine" in latest:
-            result.begin(Engine(**latest["engine"]), range(0))
-        for label in lesions:
-            route = Route(job, label)
+        for label in job.lesions:
             for frame, record in outlines.get(label, {}).items():
-                if frame < frames:
-                    result.add(Answer((Outline.from_json(record | {"source": route.source(frame)}),)))
-        result.end()
+                # An outline that was carried to a frame is not what a prompt there would have given.
+                if frame < video.frames and (record["prompted"] or not job.lesions[label].prompt_on(frame)):
+                    result.add(Answer((Outline.from_json(record),)), run)
         result.save(folder / FILE_NAME)

@@ -6,26 +6,32 @@ Frames are numbered as they arrive. The frame loop counts only its own steps, an
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from emasam.core.errors import EmasamError
-from emasam.core.job import Answer, Checkpoint, Engine, Job, Visit
+from emasam.core.geometry import Matrix, Spacing, VideoInfo
+from emasam.core.job import Answer, Checkpoint, Job, ModelInfo, Visit
 from emasam.core.masks import Mask
 from emasam.core.outlines import Outline
 from emasam.core.pixels import Window, to_frame
-from emasam.core.plan import Route
-from emasam.core.prompts import Box, Lesion, Lesions, Point, Prompt, default_color
-from emasam.core.settings import Settings
-from emasam.core.video import ArrayVideo, Frame, VideoInfo
+from emasam.core.plan import LesionPlan
+from emasam.core.prompts import Box, Lesion, Lesions, Point, Prompt, new_lesion
+from emasam.core.settings import Picture, Settings
+from emasam.core.video import ArrayVideo, Frame
+from emasam.editing.corrections import combined, with_starting_mask
+from emasam.imaging.picture_kind import clip_kind
 from emasam.imaging.scan_area import find_scan_area
-from emasam.io.readers.file_video import Spacing
 from emasam.io.readers.opening import MIN_SIDE
 from emasam.live.recording import Recording
+
+if TYPE_CHECKING:
+    from emasam.live.carrying import Carrier
 
 MAX_AGE = 1.0
 """Seconds from a frame's arrival until its outline is too old to show."""
@@ -68,16 +74,20 @@ class Status:
 
 @dataclass
 class _Followed:
-    """A lesion since its last mark."""
+    """A lesion since its last prompt."""
 
     step: int
-    marked: Arrival
+    prompted: Arrival
+    examined: Arrival | None = None
+    """The last frame that the network outlined it on."""
     outline: Outline | None = None
-    seen_at: float = 0.0
+    """On that frame."""
+    shown: Outline | None = None
+    """The same, carried to the newest frame."""
 
 
 class Session:
-    """Give it frames and marks. Pass each `next_request` to a `Tracker`, and its answer to `answered`."""
+    """Give it frames and prompts. Pass each `next_request` to a `Tracker`, and its answer to `answered`."""
 
     def __init__(
         self,
@@ -85,21 +95,26 @@ class Session:
         record: Path | str | None = None,
         spacing_mm: Spacing | None = None,
         max_age: float = MAX_AGE,
+        whole_screen: bool = False,
         clock: Callable[[], float] = time.perf_counter,  # on Windows, `monotonic` has steps of 16 ms
     ) -> None:
         if not max_age > 0:
             raise EmasamError(f"max_age must be above 0 seconds, not {max_age}.")
         self.max_age = max_age
-        self.recording = None if record is None else Recording(Path(record))
+        if spacing_mm is not None:
+            spacing_mm = VideoInfo(1, 1, 1).calibrated(spacing_mm).spacing_mm
+        self.recording = None if record is None else Recording(Path(record), whole_screen)
         self._settings, self._spacing, self._clock = settings, spacing_mm, clock
         self._recent: deque[Arrival] = deque(maxlen=_RECENT_FRAMES)
         self._window = Window(0, 1)
         self._lesions: dict[int, Lesion] = {}
         self._scan_area: Mask | None = None
+        self._picture: Picture | None = None
+        self._carrier: Carrier | None = None
         self._followed: dict[int, _Followed] = {}
         self._step = 0
         self._needs_restart = False
-        self._marks_to_visit: list[int] = []
+        self._prompts_to_visit: list[int] = []
         self._checkpoints: dict[str, Checkpoint] = {}
         self._asked: Request | None = None
         self._arrived_at: deque[float] = deque(maxlen=_RATE_SAMPLES)
@@ -112,18 +127,24 @@ class Session:
             raise EmasamError("No frame has arrived yet.")
         return self._recent[-1]
 
-    def push(self, pixels: ArrayLike) -> int:
-        """Take a copy of a frame that has just arrived, and return its number."""
+    def push(self, pixels: ArrayLike, pose: ArrayLike | None = None) -> int:
+        """Take a copy of the `pixels` of a frame that has just arrived, and return its number.
+
+        A recording keeps `pose`, the 4×4 matrix from its column, row, 0, 1 to millimetres in space.
+        """
         now, image = self._clock(), self._to_frame(pixels)
         number = self.newest.number + 1 if self._recent else 0
         if number and image.shape[:2] != self.newest.image.shape[:2]:
             raise EmasamError(f"The frames changed size from {_size(self.newest.image)} to {_size(image)}.")
+        matrix = None if pose is None else _matrix(pose)
         if self.recording:
-            self.recording.add_frame(image, now)
+            self.recording.add_frame(image, now, matrix)
         self._recent.append(Arrival(number, now, image))
         self._arrived_at.append(now)
         if not number:
             self._record_job()
+        for followed in self._followed.values():
+            self._carry(followed)
         return number
 
     @property
@@ -142,7 +163,42 @@ class Session:
                     self.recording.forget(label)
         self._record_job()
 
-    def mark(
+    def set_prompt(self, label: int, prompt: Prompt) -> None:
+        """Follow the lesion `label` from `prompt`, which is taken to be on the newest frame.
+
+        Clicks near the outline on show refine it.
+        """
+        arrival, shown = self.newest, self.outlines().get(label)
+        prompt = replace(prompt, frame=arrival.number)
+        prompt.check_inside(_ENDLESS, *arrival.image.shape[1::-1])
+        prompt.check_in_pixels(*arrival.image.shape[1::-1])
+        prompt = with_starting_mask(prompt, self.open_prompt(label), shown.mask if shown else None)
+        if not prompt.shows_lesion:
+            raise EmasamError("Mark where the lesion is first: a box, or a click on it.")
+        lesion = self._lesions.get(label) or new_lesion(label)
+        self.lesions = {**self._lesions, label: lesion.with_prompt(prompt)}
+        if not self._followed:
+            recent = ArrayVideo([recent.image for recent in self._recent])
+            self._scan_area, self._picture = find_scan_area(recent), clip_kind(recent)
+        self._step += 1
+        self._followed[label] = _Followed(self._step, arrival)
+        self._needs_restart = True
+        self._record_job()  # the scan area may have changed
+
+    def add_to_prompt(self, label: int, prompt: Prompt) -> None:
+        """Add the clicks of `prompt` to the lesion's `open_prompt`. A box or lasso replaces the last."""
+        self.set_prompt(label, combined(self.open_prompt(label), prompt))
+
+    def open_prompt(self, label: int) -> Prompt | None:
+        """The last prompt of the lesion `label`, until the network has followed it beyond that frame."""
+        followed = self._followed.get(label)
+        if followed is None or (followed.examined and followed.examined.number > followed.prompted.number):
+            return None
+        return self._lesions[label].prompts[-1]
+
+    open_mark = open_prompt  # until its callers have switched
+
+    def mark(  # until its callers have switched
         self,
         label: int,
         box: Box | None = None,
@@ -150,29 +206,7 @@ class Session:
         exclude: Sequence[Point] = (),
         mask: Mask | None = None,
     ) -> None:
-        """Follow the lesion from these marks on the newest frame, in place of its earlier ones."""
-        arrival = self.newest
-        prompt = Prompt(arrival.number, box, tuple(include), tuple(exclude), mask)
-        if not prompt.shows_lesion:
-            raise EmasamError("Mark where the lesion is first: a box, or a click on it.")
-        lesion = self._lesions.get(label) or Lesion(name=f"Lesion {label}", color=default_color(label))
-        earlier = (old for old in lesion.prompts if old.frame != prompt.frame)
-        self.lesions = {**self._lesions, label: replace(lesion, prompts=(*earlier, prompt))}
-        if not self._followed:
-            self._scan_area = find_scan_area(ArrayVideo([recent.image for recent in self._recent]))
-        if self._scan_area and not prompt.lies_in(self._scan_area):
-            self._scan_area = None
-        self._step += 1
-        self._followed[label] = _Followed(self._step, arrival)
-        self._needs_restart = True
-        self._record_job()  # the scan area may have changed
-
-    def open_mark(self, label: int) -> Prompt | None:
-        """The lesion's marks, until it has been followed beyond their frame."""
-        followed = self._followed.get(label)
-        if followed is None or (followed.outline and followed.outline.frame > followed.marked.number):
-            return None
-        return self._lesions[label].prompts[-1]
+        self.set_prompt(label, Prompt(0, box, tuple(include), tuple(exclude), mask))
 
     @property
     def is_up_to_date(self) -> bool:
@@ -183,36 +217,37 @@ class Session:
         if self._asked or not self._followed:
             return None
         job = self._restart() if self._needs_restart else None
-        self._marks_to_visit = [label for label in self._marks_to_visit if label in self._followed]
-        if self._marks_to_visit:
-            label = self._marks_to_visit.pop()
+        self._prompts_to_visit = [label for label in self._prompts_to_visit if label in self._followed]
+        if self._prompts_to_visit:
+            label = self._prompts_to_visit.pop()
             followed, checkpoints = self._followed[label], tuple(self._checkpoints.values()) if job else ()
-            self._asked = Request(Visit(followed.step, (label,)), followed.marked, job, checkpoints)
+            self._asked = Request(Visit(followed.step, (label,)), followed.prompted, job, checkpoints)
         elif labels := self._behind():
             self._step += 1
             self._asked = Request(Visit(self._step, labels), self.newest)
         return self._asked
 
     def answered(self, answer: Answer) -> None:
+        """Take the `answer` to the last request. What it revises of earlier frames comes too late to show."""
         assert self._asked is not None
-        arrival, self._asked = self._asked.arrival, None
-        self._checkpoints |= {checkpoint.source: checkpoint for checkpoint in answer.checkpoints}
-        for outline in answer.outlines:
+        (visit, arrival, *_), self._asked = self._asked, None
+        self._checkpoints |= {checkpoint.digest: checkpoint for checkpoint in answer.checkpoints}
+        outlines = [outline for outline in answer.outlines if outline.frame == visit.frame]
+        for outline in outlines:
             followed = self._followed.get(outline.label)
-            if followed is None or outline.frame < followed.step:  # removed or marked again meanwhile
+            if followed is None or outline.frame < followed.step:  # removed or prompted again meanwhile
                 continue
-            if followed.outline is None or not outline.prompted:  # or else a restart has repeated its mark
-                followed.outline, followed.seen_at = replace(outline, frame=arrival.number), arrival.time
-                if self.recording:
-                    self.recording.add_outline(followed.outline)
-        if not any(outline.prompted for outline in answer.outlines):
+            if followed.outline is None or not outline.prompted:  # or else a restart has repeated its prompt
+                followed.examined, followed.outline = arrival, replace(outline, frame=arrival.number)
+                self._show(followed, followed.outline)
+                self._carry(followed)
+        if not any(outline.prompted for outline in outlines):
             self._outlined_at.append(self._clock())
             self._delay = self._outlined_at[-1] - arrival.time
 
     def outlines(self) -> dict[int, Outline]:
-        """By label, those that may be drawn on the newest frame now."""
-        oldest = self._clock() - self.max_age
-        return {label: f.outline for label, f in self._followed.items() if f.outline and f.seen_at >= oldest}
+        """By label, each lesion's outline on the newest frame, unless the network saw it too long ago."""
+        return {label: f.shown for label, f in self._followed.items() if f.shown and self._is_fresh(f)}
 
     def status(self) -> Status:
         now, why_hidden = self._clock(), None
@@ -229,10 +264,10 @@ class Session:
         frames = self.newest.number + 1 if self._recent else 0
         return Status(frames, arriving, outlined, self._delay if self._followed else None, why_hidden)
 
-    def credit(self, engine: Engine) -> None:
-        """Tell the recording what makes its outlines."""
+    def credit(self, model: ModelInfo) -> None:
+        """Tell the recording which `model` makes its outlines."""
         if self.recording:
-            self.recording.set_engine(engine)
+            self.recording.set_model(model)
 
     def close(self) -> None:
         """Finish the recording."""
@@ -241,15 +276,28 @@ class Session:
         if self.recording:
             self.recording.close()
 
+    def _is_fresh(self, followed: _Followed) -> bool:
+        return followed.examined is not None and self._clock() - followed.examined.time <= self.max_age
+
+    def _carry(self, followed: _Followed) -> None:
+        outline, examined, newest = followed.outline, followed.examined, self.newest
+        if self._carrier and outline and examined and examined is not newest and self._is_fresh(followed):
+            self._show(followed, self._carrier.carry(outline, examined.image, newest.number, newest.image))
+
+    def _show(self, followed: _Followed, outline: Outline) -> None:
+        followed.shown = outline
+        if self.recording:
+            self.recording.add_outline(outline)
+
     def _record_job(self) -> None:
         if self.recording:
             self.recording.set_job(self._job(self._lesions))
 
     def _job(self, lesions: Lesions) -> Job:
-        """Refuses marks outside the frame."""
+        """Refuses prompts outside the frame."""
         height, width = self.newest.image.shape[:2]
         video = VideoInfo(_ENDLESS, width, height, None, self._spacing)
-        return Job(video, lesions, self._settings, self._scan_area)
+        return Job(video, lesions, self._settings, self._scan_area, found_picture=self._picture)
 
     def _behind(self) -> tuple[int, ...]:
         return tuple(
@@ -259,16 +307,21 @@ class Session:
         )
 
     def _restart(self) -> Job:
-        """A job of each lesion's last marks. Those not marked again resume from their checkpoints."""
+        """A job of each lesion's last prompt. Those not prompted again resume from their checkpoints."""
+        from emasam.live.carrying import Carrier  # needs OpenCV, which a fresh Slicer lacks
+
         job = self._job(
             {
                 label: Lesion((replace(self._lesions[label].prompts[-1], frame=followed.step),))
                 for label, followed in self._followed.items()
             }
         )
-        sources = {Route(job, label).source(self._step + 1) for label in job.lesions}
-        self._checkpoints = {source: kept for source, kept in self._checkpoints.items() if source in sources}
-        self._marks_to_visit = sorted(self._followed, key=lambda label: self._followed[label].step)
+        digests = {LesionPlan(job, label).digest(self._step + 1) for label in job.lesions}
+        self._checkpoints = {digest: kept for digest, kept in self._checkpoints.items() if digest in digests}
+        self._carrier = Carrier(
+            job.scan_area.box if job.scan_area else (0, 0, job.video.width, job.video.height)
+        )
+        self._prompts_to_visit = sorted(self._followed, key=lambda label: self._followed[label].step)
         self._needs_restart = False
         return job
 
@@ -290,6 +343,13 @@ def rate(times: Sequence[float]) -> float | None:
     """How many a second, of events at these times."""
     seconds = times[-1] - times[0] if times else 0
     return (len(times) - 1) / seconds if seconds else None
+
+
+def _matrix(pose: ArrayLike) -> Matrix:
+    with suppress(TypeError, ValueError):
+        if (matrix := np.asarray(pose, float)).shape == (4, 4):
+            return matrix
+    raise EmasamError("A pose must be a 4×4 matrix of numbers.")
 
 
 def _size(image: Frame) -> str:

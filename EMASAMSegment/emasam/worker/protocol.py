@@ -5,7 +5,7 @@ Every request gets exactly one reply, in order, or an `error` with a `message` i
 
     hello     protocol                 ->  hello   protocol, version
     load      settings                 ->  loaded  engine
-    start     job, checkpoints         ->  started
+    start     job, checkpoints, live   ->  started
     visit     frame, labels, image     ->  answer  outlines, checkpoints
     heat_map  frame, label, image      ->  heat_map  image
 """
@@ -24,7 +24,7 @@ from emasam.core.outlines import Outline
 from emasam.core.settings import Settings
 from emasam.core.video import Frame
 
-PROTOCOL_VERSION = 1
+PROTOCOL_VERSION = 2
 _MAGIC = b"\x00EMASAM\xff"  # in no text, so that a login banner or a stray print can be skipped
 _LENGTHS = struct.Struct("<II")  # of the JSON, and of the bytes after it
 _MAX_MESSAGE_BYTES = 1 << 30
@@ -94,8 +94,8 @@ def load(settings: Settings) -> Message:
     return Message("load", {"settings": settings.to_json()})
 
 
-def start(job: Job, checkpoints: Iterable[Checkpoint] = ()) -> Message:
-    return _with_checkpoints("start", {"job": job.to_json()}, checkpoints)
+def start(job: Job, checkpoints: Iterable[Checkpoint] = (), live: bool = False) -> Message:
+    return _with_checkpoints("start", {"job": job.to_json(), "live": live}, checkpoints)
 
 
 def visit(request: Visit, image: Frame) -> Message:
@@ -125,11 +125,11 @@ def image_in(message: Message) -> Frame:
 def checkpoints_in(message: Message) -> tuple[Checkpoint, ...]:
     places = message.fields["checkpoints"]
     return tuple(
-        Checkpoint(source, frame, blob) for (source, frame), blob in zip(places, message.blobs, strict=True)
+        Checkpoint(digest, frame, blob) for (digest, frame), blob in zip(places, message.blobs, strict=True)
     )
 
 
 def _with_checkpoints(kind: str, fields: dict[str, Any], checkpoints: Iterable[Checkpoint]) -> Message:
     saved = tuple(checkpoints)
-    places = [(checkpoint.source, checkpoint.frame) for checkpoint in saved]
+    places = [(checkpoint.digest, checkpoint.frame) for checkpoint in saved]
     return Message(kind, fields | {"checkpoints": places}, tuple(checkpoint.memory for checkpoint in saved))
