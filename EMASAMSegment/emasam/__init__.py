@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from emasam.cohort.exporting import export_study as export_study
     from emasam.cohort.showing import show as show
     from emasam.cohort.study import batch as batch
+    from emasam.cohort.worklist import Worklist as Worklist
     from emasam.core.errors import EmasamError as EmasamError
     from emasam.core.listener import Listener as Listener
     from emasam.core.masks import Mask as Mask
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from emasam.core.prompts import Prompt as Prompt
     from emasam.core.settings import Settings as Settings
     from emasam.core.video import ArrayVideo as ArrayVideo
+    from emasam.editing.editor import Editor as Editor
     from emasam.evaluation.stored import compare_result as compare_result
     from emasam.evaluation.study import evaluate as evaluate
     from emasam.exporting.exports import export as export
@@ -37,6 +39,7 @@ if TYPE_CHECKING:
 # Not lazy_loader: a fresh Slicer lacks it, and the panel must open there before anything is installed.
 _HOMES = {
     "ArrayVideo": "core.video",
+    "Editor": "editing.editor",
     "EmasamError": "core.errors",
     "Examination": "exporting.follow_up_files",
     "Lesion": "core.prompts",
@@ -49,6 +52,7 @@ _HOMES = {
     "Result": "store.result",
     "Settings": "core.settings",
     "State": "core.outlines",
+    "Worklist": "cohort.worklist",
     "batch": "cohort.study",
     "compare_result": "evaluation.stored",
     "demo": "cli.demonstration",

@@ -4,12 +4,16 @@ import csv
 import json
 import subprocess
 import sys
+from dataclasses import fields
 
+import nibabel
 import numpy as np
 import pytest
+import typer
 from PIL import Image
 
-from emasam import Result
+from emasam import EmasamError, Lesion, Prompt, Result, Settings, track
+from emasam.cli import app
 from support.clips import save, simulated
 from support.command import emasam
 from support.data import DATA, needs_data
@@ -31,7 +35,7 @@ def test_track_writes_a_mask_and_a_row_for_each_frame_and_protects_them(clip, tm
     masks = [np.array(Image.open(tmp_path / "masks" / f"{frame:05}.png")) > 0 for frame in range(8)]
     with (tmp_path / "frames.csv").open(encoding="utf-8-sig") as table:
         rows = list(csv.DictReader(table))
-    assert [int(row["area_px"]) for row in rows] == [mask.sum() for mask in masks]
+    assert [int(row["area_px"] or 0) for row in rows] == [mask.sum() for mask in masks]
     assert [mask.any() for mask in masks] == [True] * 7 + [False]
     with Result.open(tmp_path) as result:
         (made,) = result.runs()
@@ -47,6 +51,75 @@ def test_track_writes_a_mask_and_a_row_for_each_frame_and_protects_them(clip, tm
         assert (result.job.settings.gamma, len(result.timeline())) == (3, 2)
 
 
+def test_a_result_is_corrected_accepted_and_undone_from_the_command_line(clip, tmp_path, capsys):
+    def run(*arguments):
+        app(list(map(str, arguments)), standalone_mode=False)
+        return capsys.readouterr().out
+
+    def states():
+        with (tmp_path / "frames.csv").open(encoding="utf-8-sig") as table:
+            return [row["state"] == "hidden" for row in csv.DictReader(table)]
+
+    x0, y0, x1, y1 = CLIP.prompt.box
+    lasso = f"0:{x0},{y0},{x1},{y0},{x1},{y1},{x0},{y1}"
+    said = run("track", clip, "--lasso", lasso, "--out", tmp_path, "--spacing", 0.1, *SMALL)
+    assert "Tracked as ultrasound" in said
+    assert "3 outlines are newly accepted" in run("accept", tmp_path, "--frames", ":3")
+    run("track", clip, "--not-visible", "6:8", "--out", tmp_path)
+    assert states() == [False] * 6 + [True] * 2
+    assert "Hidden on 6:8" in run("status", tmp_path)
+    run("undo", tmp_path)
+    assert states() == [False] * 8
+    run("redo", tmp_path)
+    run("remove", tmp_path, "--frames", "6:8")
+    run("track", clip, "--out", tmp_path)
+    result = Result.load(tmp_path)
+    assert (states(), result.accepted_frames(), result.job.video.spacing_mm) == (
+        [False] * 8,
+        [0, 1, 2],
+        (0.1, 0.1),
+    )
+
+
+def test_one_number_for_spacing_keeps_the_shape_of_pixels_that_are_not_square(tmp_path):
+    frames = np.array([CLIP.video.read(0)] * 2).T
+    nibabel.save(nibabel.Nifti1Image(frames, np.diag([0.2, 0.4, 1, 1])), tmp_path / "clip.nii")
+    arguments = ("track", tmp_path / "clip.nii", "--box", BOX, "--spacing", 0.1, "--out", tmp_path, *SMALL)
+    app(list(map(str, arguments)), standalone_mode=False)
+    assert Result.load(tmp_path).job.video.spacing_mm == pytest.approx((0.1, 0.2))
+
+
+@pytest.mark.parametrize("command", ["track", "batch"])
+def test_every_setting_is_an_option(command):
+    names = {option.name for option in typer.main.get_command(app).commands[command].params}
+    assert names >= {setting.name for setting in fields(Settings)}
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: track(CLIP.video, (1, 2, 30, 40)), "Give the lesions as Prompt"),
+        (lambda: track(CLIP.video, CLIP.prompt, {"gamma": 3}), "must be a Settings"),
+        (lambda: track(CLIP.video, CLIP.prompt, frames=3), "must be a range"),
+        (lambda: track(CLIP.video, CLIP.prompt, frames=range(0, 8, 2)), "without a step"),
+        (lambda: track(None, CLIP.prompt), "video must be"),
+        (lambda: Prompt(0, box=(1, 2, 3)), "must be X0, Y0, X1, Y1"),
+        (lambda: Prompt(0.5, include=[(1, 2)]), "whole number"),
+        (lambda: Prompt(0, include=[(1, float("nan"))]), "X, Y pairs"),
+        (lambda: Prompt(0, mask=np.ones((2, 2, 2, 2))), "mask"),
+    ],
+)
+def test_odd_arguments_in_python_get_a_message(call, message):
+    with pytest.raises(EmasamError, match=message):
+        call()
+
+
+def test_arguments_with_one_meaning_are_taken():
+    assert Prompt(np.int64(3), np.array([1, 2, 3, 4]), (5, 6)) == Prompt(3, (1, 2, 3, 4), [(5, 6)])
+    assert Prompt(0, mask=np.eye(3) * 255).mask.area == 3
+    assert Lesion(CLIP.prompt, "cut \ud83d").name.encode() == "cut \ufffd".encode()
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -54,6 +127,9 @@ def test_track_writes_a_mask_and_a_row_for_each_frame_and_protects_them(clip, tm
         (("--box", "0:1,2,3"), "--box takes F:X0,Y0,X1,Y1"),
         (("--box", "0:9,9,3,3"), "X0 < X1"),
         (("--box", "8:1,1,9,9"), "the clip has frames 0 to 7"),
+        (("--box", "0:0.2,0.3,0.6,0.7"), "in fractions"),
+        (("--lasso", "0:1,1,9,9"), "--lasso takes"),
+        (("--box", BOX, "--not-visible", "0:3"), "both a prompt and --not-visible"),
         (("--box", BOX, "--box", "0:1,1,9,9"), "For several lesions, use --prompts"),
         (("--point", "0:320,5"), "outside the 320×240 image"),
         (("--point", "0:nan,5"), "--point takes F:X,Y"),

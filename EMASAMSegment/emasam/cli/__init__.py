@@ -10,12 +10,14 @@ from emasam import __version__
 from emasam.cli.batch import batch
 from emasam.cli.compare import compare
 from emasam.cli.demo import demo
+from emasam.cli.editing import accept, redo, remove, undo
 from emasam.cli.evaluate import evaluate
 from emasam.cli.export import export
 from emasam.cli.finetune import finetune
 from emasam.cli.info import info
 from emasam.cli.measure import follow_up, measure
 from emasam.cli.show import show
+from emasam.cli.status import status
 from emasam.cli.track import track
 from emasam.cli.worker import worker
 from emasam.core.errors import EmasamError
@@ -29,6 +31,11 @@ for command in (
     show,
     track,
     batch,
+    status,
+    accept,
+    remove,
+    undo,
+    redo,
     export,
     measure,
     follow_up,
@@ -59,6 +66,6 @@ def main() -> None:
         _fail(error.format_message(), 2)
 
 
-def _fail(message: str, status: int) -> None:
+def _fail(message: str, exit_status: int) -> None:
     typer.echo(f"emasam: {' '.join(message.splitlines())}", err=True)
-    sys.exit(status)
+    sys.exit(exit_status)

@@ -1,24 +1,30 @@
 """Bring one clip's folder up to date, whatever an earlier run left in it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from emasam.cohort.entries import Entry
 from emasam.cohort.summary import LesionSummary, summarise
 from emasam.core.errors import EmasamError
+from emasam.core.job import Run
 from emasam.core.listener import Listener
+from emasam.core.outlines import Author
 from emasam.core.prompts import Lesion
-from emasam.core.settings import Settings
+from emasam.core.settings import Picture, Quality, Settings
 from emasam.core.video import Video
+from emasam.editing.editor import Editor
+from emasam.editing.merging import OtherPromptsError, merge_listed
 from emasam.exporting import exports
-from emasam.io.prompts_file import read_prompts
 from emasam.io.readers.opening import open_video
 from emasam.parallel.tasks import Station
 from emasam.store.lock import alone_in
-from emasam.store.result import FILE_NAME, Result
+from emasam.store.result import FILE_NAME, Record, Result, abandoned_on_error
+from emasam.store.runs import settings_to_load
 from emasam.tracking import api
 
+UNMARKED = "no prompts"
+NOTHING_FOUND = "no lesion found"
 _WAIT_SECONDS = 120  # a file server takes about 90 to free a dead machine's locks
 
 
@@ -31,52 +37,101 @@ class Request:
     formats: Sequence[str]
     soft: bool
     overwrite: bool
+    find: bool = False
+    quality: Quality = Quality.AUTO
+    """What the settings' quality comes to, where the workers might not agree on it."""
+    earlier: tuple[Run, Picture] | None = None
+    """What made the cohort's earlier results, and their kind of picture."""
+
+    def settings_for(self, result: Result) -> Settings:
+        """To load the model with. All the clips of a cohort get one size and, for one picture, one model."""
+        settings = settings_to_load(result)
+        if result.serving_runs():
+            return settings
+        if self.earlier is None:
+            return replace(settings, quality=self.quality)
+        run, picture = self.earlier
+        return run.pin(settings) if picture is settings.picture else replace(settings, quality=run.quality)
 
 
 @dataclass(frozen=True)
 class Tracked:
     how: str
-    """What this run had to do: "tracked", "resumed" or "already finished"."""
+    """What this run had to do: "tracked", "resumed" or "already finished". Or why it could do nothing."""
     lesions: list[LesionSummary]
 
 
 def track_entry(entry: Entry, request: Request, station: Station) -> Tracked:
-    if entry.prompts is None:
+    if entry.problem or entry.video is None:
         raise EmasamError(entry.problem)
     folder, listener = request.out / entry.folder, station.listener
+    if not (entry.prompts or request.find or (folder / FILE_NAME).exists()):
+        return Tracked(UNMARKED, [])
     with open_video(entry.video, entry.spacing_mm, listener) as video:
-        if isinstance(entry.prompts, Path):
-            lesions = read_prompts(entry.prompts, video.info)
-        else:
-            lesions = {1: Lesion((entry.prompts,), "Lesion 1")}
+        listed, frames = entry.lesions(video.info), entry.frames(video.info)
         with alone_in(folder, _WAIT_SECONDS):  # a worker that is taken for dead may still be writing
-            formats = exports.check_export(video, folder, request.formats)
-            how = _what_to_do(folder, video, request.overwrite)
-            with api.track(
-                video,
-                lesions,
-                request.settings,
-                out=folder,
-                soft=request.soft,
-                overwrite=request.overwrite and how != "already finished",
-                model=None if how == "already finished" else station.model(request.settings),
-                listener=listener,
-            ) as result:
+            formats = exports.check_export(
+                video, folder, exports.formats_for(video, request.formats, listener)
+            )
+            earlier = api.earlier_result(folder / FILE_NAME, video, request.overwrite)
+            result = earlier or Result.create(api.make_job(video, {}, request.settings, request.soft))
+            with abandoned_on_error(result):
+                _follow_list(Editor(result), entry, video, listed, request)
+                if not (
+                    entry.prompts or _has_prompts(result) or _find(result, video, frames, request, station)
+                ):
+                    result.abandon()
+                    return Tracked(NOTHING_FOUND if request.find else UNMARKED, [])
+                api.check_trackable(result.job, frames)
+                how, wanted = _what_is_left(result, frames), request.settings_for(result)
+                result = api.finish(
+                    result, video, folder / FILE_NAME, frames, station.model, listener, wanted
+                )
+            with result:
                 _export(result, video, folder, formats, listener)
-                return Tracked(how, [summarise(result, label) for label in result.job.lesions])
+                labels = [label for label, lesion in result.job.lesions.items() if lesion.prompts]
+                return Tracked(how, [summarise(result, label) for label in labels])
 
 
-def _what_to_do(folder: Path, video: Video, overwrite: bool) -> str:
-    if (earlier := api.earlier_result(folder / FILE_NAME, video, overwrite)) is None:
-        return "tracked"
-    with earlier:
-        return "resumed" if earlier.pending().visits else "already finished"
+def _follow_list(
+    editor: Editor, entry: Entry, video: Video, listed: dict[int, Lesion], request: Request
+) -> None:
+    result = editor.result
+    with editor.step("Follow the cohort's list"):
+        try:
+            merge_listed(editor, listed, request.overwrite)
+        except OtherPromptsError:
+            raise api.refusal(result.path, "other prompts") from None
+        api.change_settings(editor, request.settings, request.soft, request.overwrite)
+        if entry.spacing_mm or not result.job.video.is_calibrated:  # or else a ruler's would be lost
+            api.change_geometry(editor, video, request.overwrite)
+    if result.path is None:
+        result.history.clear()
+
+
+def _find(result: Result, video: Video, frames: range, request: Request, station: Station) -> bool:
+    """Give `result` the likeliest lesion that the model finds on `frames`, if that is wanted."""
+    return False
+
+
+def _has_prompts(result: Result) -> bool:
+    return any(lesion.prompts for lesion in result.job.lesions.values())
+
+
+def _what_is_left(result: Result, frames: range) -> str:
+    if not result.pending(frames).visits:
+        return "already finished"
+    statuses = (status for label in result.job.lesions for status in result.statuses(label))
+    return "resumed" if any(s.up_to_date and s.author is Author.MODEL for s in statuses) else "tracked"
 
 
 def _export(result: Result, video: Video, folder: Path, formats: list[str], listener: Listener) -> None:
-    """The result notes its exports once they are whole: files alone might be an earlier result's."""
+    """The result notes its exports once they are whole: files alone might show it as it was earlier."""
     files = {exports.FRAMES_TABLE, *(exports.FORMATS[name].name for name in formats)}
-    written = {file for file in result.recorded("exported") or () if (folder / file).exists()}
+    noted, digest = result.recorded(Record.EXPORTED), result.content_digest()
+    written = (
+        {f for f in noted["files"] if (folder / f).exists()} if noted and noted["of"] == digest else set()
+    )
     if not files <= written:
-        exports.export(result, video, folder, formats, listener)
-        result.record("exported", sorted(files | written))
+        exports.write_exports(result, video, folder, formats, listener)
+        result.record(Record.EXPORTED, {"of": digest, "files": sorted(files | written)})

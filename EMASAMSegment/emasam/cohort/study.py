@@ -1,22 +1,25 @@
 """Track every clip of a study."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from emasam.cohort.clip import Request, track_entry
-from emasam.cohort.entries import SUMMARY, Entry, check_distinct
-from emasam.cohort.manifest import read_manifest
-from emasam.cohort.saved_prompts import find_entries
+from emasam.cohort.entries import SUMMARY, Entry
+from emasam.cohort.listing import list_all, write_index
 from emasam.cohort.summary import Cohort, check_replaceable, write_summary
 from emasam.core.errors import EmasamError
+from emasam.core.job import Run
 from emasam.core.listener import LOG, Listener
-from emasam.core.settings import Settings
+from emasam.core.settings import Picture, Settings
 from emasam.exporting.exports import format_names
-from emasam.parallel.runner import choose_workers, run_tasks
+from emasam.exporting.follow_up_files import Examination, follow_up
+from emasam.parallel.runner import choose_workers, quality_on, run_tasks
 from emasam.parallel.tasks import Outcome, Task, portable
+from emasam.store.result import FILE_NAME, Result
 
 _DEFAULTS = Settings()
 
@@ -29,19 +32,30 @@ def batch(
     export: Iterable[str] = (),
     soft: bool = False,
     overwrite: bool = False,
+    find: bool = False,
     scheduler: str | None = None,
     listener: Listener = LOG,
 ) -> Cohort:
-    """Track the clips of a manifest or of a folder of saved prompts, each into its own folder in `out`.
+    """Track `clips`, a manifest or a folder, with `settings`, each into its own folder in `out`.
 
-    Finished clips are skipped and unfinished ones resumed. A bad clip is listed in `failed`, and so is one
-    whose folder holds a different result, unless `overwrite`. `scheduler` is the address of a Dask cluster.
+    Finished clips are skipped and unfinished ones resumed. Corrections and accepted outlines there stay.
+    A bad clip is listed in `failed`, and so is one whose result has other prompts or settings, unless
+    `overwrite`. `export` names formats to write too, and `soft` keeps each pixel's probability. With `find`,
+    a clip without prompts gets the likeliest lesion that the model finds, marked as unreviewed.
+    `scheduler` is the address of a Dask cluster. `listener` hears of progress.
     """
-    entries, out = list_clips(clips, listener), Path(out).absolute()
-    request = Request(portable(settings), out, format_names(export), soft, overwrite)
+    entries, out = list_all(clips, listener), Path(out).absolute()
+    settings, formats = portable(settings), format_names(export)
+    if not find and not any(e.prompts or e.problem or (out / e.folder / FILE_NAME).exists() for e in entries):
+        raise EmasamError(
+            f"No clip in {clips} has prompts. Give each a box or a prompts file, such as a.json for a.mp4, "
+            "or let --find look for lesions."
+        )
     check_replaceable(out / SUMMARY)
-    out.mkdir(parents=True, exist_ok=True)
-    numbers = count(1)
+    write_index(out, clips, entries)
+    earlier = _earlier_run(entries, out, settings)
+    quality = settings.quality if earlier else quality_on(scheduler, settings, listener)
+    request, numbers = Request(settings, out, formats, soft, overwrite, find, quality, earlier), count(1)
 
     def announce(name: str, outcome: Outcome) -> None:
         how = outcome.value.how if outcome.error is None else "failed"
@@ -55,24 +69,38 @@ def batch(
         }
         workers = choose_workers(scheduler, settings.device, len(tasks), listener)
         outcomes = run_tasks(tasks, workers, listener, on_outcome=announce)
+    ended = {name: outcome.value for name, outcome in outcomes.items() if outcome.error is None}
     cohort = Cohort(
-        {name: outcome.value.lesions for name, outcome in outcomes.items() if outcome.error is None},
+        {name: tracked.lesions for name, tracked in ended.items() if tracked.lesions},
         {name: outcome.error for name, outcome in outcomes.items() if outcome.error is not None},
         out / SUMMARY,
+        {name: tracked.how for name, tracked in ended.items() if not tracked.lesions},
     )
     write_summary(cohort, entries)
+    if examinations := [
+        Examination(out / entry.folder, entry.patient, entry.date or entry.visit, entry.nodule)
+        for entry in entries
+        if entry.patient and (entry.date or entry.visit)
+    ]:
+        follow_up(examinations, out)
     return cohort
 
 
 def list_clips(clips: Path | str, listener: Listener = LOG) -> list[Entry]:
-    """What `batch` would track. No video is opened."""
-    source = Path(clips).absolute()
-    entries = find_entries(source, listener) if source.is_dir() else read_manifest(source, listener)
-    if not entries:
-        hint = " Each needs a prompts file beside it, such as a.json for a.mp4." if source.is_dir() else ""
-        raise EmasamError(f"{clips} holds no clips.{hint}")
-    check_distinct(entries)
-    return entries
+    """The clips of the manifest or folder `clips` that come with prompts. `listener` hears of the others."""
+    entries = list_all(clips, listener)
+    for entry in entries:
+        if not (entry.prompts or entry.problem):
+            listener.notice(f"{entry.place} has no prompts, and is passed over.")
+    return [entry for entry in entries if entry.prompts or entry.problem]
+
+
+def _earlier_run(entries: list[Entry], out: Path, settings: Settings) -> tuple[Run, Picture] | None:
+    for entry in entries:
+        with suppress(EmasamError), Result.open(out / entry.folder) as result:  # its own task will say why
+            if runs := [run for run in result.serving_runs() if run.was_asked_for(settings)]:
+                return runs[-1], result.job.picture
+    return None
 
 
 def _files(entry: Entry) -> list[Path]:

@@ -50,6 +50,8 @@ class Prompt:
     """With `both_ways`, the last frame to track back to."""
     borrowed: bool = False
     """The mask is the model's outline, which the clicks refine, and not a person's."""
+    proposed: bool = False
+    """The model found the lesion here by itself, so this is no person's word."""
 
     def __post_init__(self) -> None:
         # Lists, integers and NumPy scalars must all give the same prompt, and the same record.
@@ -57,10 +59,8 @@ class Prompt:
         put("frame", _whole(self.frame))
         for name in ("include", "exclude", "lasso"):
             put(name, _points(getattr(self, name), f"{name} on frame {self.frame}"))
-        if self.mask is not None and not isinstance(self.mask, Mask):
-            if np.ndim(self.mask) != 2:
-                raise EmasamError(f"The mask on frame {self.frame} must be an array of rows and columns.")
-            put("mask", Mask.from_array(self.mask))
+        if self.mask is not None:
+            put("mask", Mask.of(self.mask))
         if self.box is not None:
             rule = f"The box on frame {self.frame} must be X0, Y0, X1, Y1"
             put("box", tuple(_numbers(self.box, (4,), rule)))
@@ -96,10 +96,10 @@ class Prompt:
 
     @property
     def essence(self) -> Self:
-        """Without the parts that change no outline, but only where stretches end or how it may be edited."""
-        if not (self.both_ways or self.borrowed):
+        """Without the parts that change no outline, but only where stretches end, or whose word it is."""
+        if not (self.both_ways or self.borrowed or self.proposed):
             return self
-        return replace(self, both_ways=False, back_to=None, borrowed=False)
+        return replace(self, both_ways=False, back_to=None, borrowed=False, proposed=False)
 
     @property
     def bounds(self) -> Box | None:
@@ -178,6 +178,7 @@ class Prompt:
             "stop": self.stop,
             "both_ways": self.both_ways,
             "borrowed": self.borrowed,
+            "proposed": self.proposed,
         }
         limit = {} if self.back_to is None else {"back_to": self.back_to}
         return {"frame": self.frame} | {name: value for name, value in parts.items() if value} | limit

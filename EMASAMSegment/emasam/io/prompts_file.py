@@ -1,4 +1,4 @@
-"""The prompts file: lesions and their marks as JSON, which the panel saves and people can write by hand."""
+"""The prompts file: lesions and their prompts as JSON, which the panel saves and people can write by hand."""
 
 import json
 import math
@@ -7,8 +7,9 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+from emasam.core.calipers import MeasuringChoices
 from emasam.core.errors import EmasamError
-from emasam.core.files import reading, replacing
+from emasam.core.files import decoding, reading, replacing
 from emasam.core.masks import Mask
 from emasam.core.prompts import Lesion, Lesions, lesions_from_json, lesions_to_json
 from emasam.core.video import VideoInfo
@@ -57,11 +58,13 @@ _PROMPT_KEYS: Keys = {
     "include": _CLICKS,
     "exclude": _CLICKS,
     "mask": (_is_a(str), "a file name"),
+    "mask_label": (lambda value: type(value) in (int, str), 'a label, a name or "all"'),
     "not_visible": _FLAG,
     "stop": (_is_whole, "a whole number"),
     "both_ways": _FLAG,
     "back_to": (_is_whole, "a whole number"),
     "borrowed": _FLAG,
+    "proposed": _FLAG,
 }
 
 
@@ -137,20 +140,22 @@ def _checked(record: Any, keys: Keys, required: str, where: str) -> Record:
 def _lesion(record: Any, where: str, folder: Path, video: VideoInfo | None) -> Record:
     lesion = _checked(record, _LESION_KEYS, "prompts", where)
     prompts = enumerate(lesion["prompts"], start=1)
+    with decoding(ValueError, TypeError, KeyError):
+        MeasuringChoices.from_json(lesion.get("measuring", {}))
     return lesion | {
-        "prompts": [_prompt(marks, f"prompt {n} of {where}", folder, video) for n, marks in prompts]
+        "prompts": [_prompt(each, f"prompt {n} of {where}", folder, video) for n, each in prompts]
     }
 
 
 def _prompt(record: Any, where: str, folder: Path, video: VideoInfo | None) -> Record:
     prompt = _checked(record, _PROMPT_KEYS, "frame", where)
     if prompt.get("not_visible") and any(map(prompt.get, ("box", "lasso", "include", "exclude", "mask"))):
-        raise EmasamError(f'{where} has both marks and "not_visible".')
-    text = prompt.get("mask")
+        raise EmasamError(f'{where} has both a box, lasso, click or mask and "not_visible".')
+    text, label = prompt.get("mask"), prompt.pop("mask_label", None)
     if text is None:
         return prompt
     if "." in text:  # never in Base64
-        mask = read_mask(folder / text.replace("\\", "/"), video, prompt["frame"])
+        mask = read_mask(folder / text.replace("\\", "/"), video, prompt["frame"], label)
         return prompt | {"mask": mask.to_json()}
     try:
         Mask.from_json(text)

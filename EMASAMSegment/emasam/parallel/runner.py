@@ -5,11 +5,13 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future, as_completed
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
 from emasam.core.errors import EmasamError
+from emasam.core.job import settled_quality
 from emasam.core.listener import Listener
-from emasam.core.settings import Device
+from emasam.core.settings import Device, Quality, Settings
 from emasam.parallel.gpus import GpuPool, visible_gpus
 from emasam.parallel.tasks import Outcome, Station, Task, attempt
 
@@ -37,6 +39,23 @@ def choose_workers(scheduler: str | None, device: Device, tasks: int, listener: 
         return Cluster(scheduler, listener)
     gpus = visible_gpus()[:tasks] if device in (Device.AUTO, Device.CUDA) else []
     return GpuPool(gpus) if len(gpus) > 1 else None
+
+
+def quality_on(scheduler: str | None, settings: Settings, listener: Listener) -> Quality:
+    """The quality for all clips. On a cluster, `auto` is what one worker makes of it: they may differ."""
+    if scheduler is None or settings.quality is not Quality.AUTO:
+        return settings.quality
+    workers = choose_workers(scheduler, settings.device, 1, listener)
+    (outcome,) = run_tasks({"": Task(partial(_quality_here, settings))}, workers, listener).values()
+    if outcome.error is not None:
+        raise EmasamError(outcome.error)
+    return outcome.value
+
+
+def _quality_here(settings: Settings, station: Station) -> Quality:
+    from emasam.model.devices import choose_device
+
+    return settled_quality(settings.quality, choose_device(settings.device, station.listener).type)
 
 
 def run_tasks(

@@ -7,7 +7,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from emasam.core.errors import EmasamError
-from emasam.core.video import Frame, Video, VideoInfo
+from emasam.core.files import reading
+from emasam.core.geometry import VideoInfo
+from emasam.core.video import Frame, Video
 from emasam.store.result import Record, Result
 
 
@@ -58,7 +60,11 @@ def _difference(result: Result, video: Video) -> str | None:
 
 
 def _file_digest(video: Video) -> str | None:
-    return None
+    digest = hashlib.sha256()
+    for path in video.files:
+        with reading(path), path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest() if video.files else None
 
 
 def _size(info: VideoInfo) -> str:

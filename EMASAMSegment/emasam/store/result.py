@@ -3,9 +3,10 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from enum import StrEnum
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
@@ -16,6 +17,7 @@ from numpy.typing import NDArray
 from emasam.core.errors import EmasamError
 from emasam.core.geometry import VideoInfo
 from emasam.core.job import Answer, Checkpoint, Job, ModelInfo, Run
+from emasam.core.listener import Listener
 from emasam.core.masks import Mask, SoftMask
 from emasam.core.outlines import Author, FrameStatus, Outline, State
 from emasam.core.plan import LesionPlan, Plan, plan
@@ -38,7 +40,6 @@ class Record(StrEnum):
     FINGERPRINT = "fingerprint"
     FILE_DIGEST = "file_digest"
     LISTED_LESIONS = "listed_lesions"
-    FOUND_LESIONS = "found_lesions"
     EXPORTED = "exported"
 
 
@@ -222,6 +223,13 @@ class Result:
         query = "SELECT frame FROM outlines WHERE label = ? AND accepted ORDER BY frame"
         return [row[0] for row in self._database.rows(query, label)]
 
+    def is_unreviewed(self, label: int = 1) -> bool:
+        """Whether the model found the lesion `label` by itself, and no person has prompted or accepted it."""
+        prompts = self.job.lesions[label].prompts
+        return (
+            bool(prompts) and all(prompt.proposed for prompt in prompts) and not self.accepted_frames(label)
+        )
+
     def tracked_frames(self) -> list[int]:
         """The frames on which any lesion has an outline, empty or not."""
         return [row[0] for row in self._database.rows("SELECT DISTINCT frame FROM outlines ORDER BY frame")]
@@ -310,15 +318,18 @@ class Result:
         number, places = self.note_run(run or self._begun), set()
         for outline in answer.outlines:
             place = outline.label, int(outline.frame)
-            kept = self._database.value(f"SELECT accepted FROM outlines {_AT}", *place)
-            prompt = self.lesion_plan(outline.label).prompt_on(place[1])
-            if kept is None and prompt and not prompt.has_points:  # it was removed
-                self._paint(*place, prompt.mask or Mask())
-                places.add(place)
-            elif not kept and (prompt is None or prompt.has_points):
-                digest = self.lesion_plan(outline.label).digest(place[1]) or ""
-                self._write(outline, digest if up_to_date else _OUT_OF_DATE, number)
-                places.add(place)
+            stored = self._database.rows(f"SELECT accepted, source FROM outlines {_AT}", *place)
+            lesion = self.lesion_plan(outline.label)
+            prompt, digest = lesion.prompt_on(place[1]), lesion.digest(place[1]) or ""
+            is_painted = prompt is not None and not prompt.has_points
+            if stored and (stored[0][0] or (is_painted and stored[0][1] == digest)):
+                continue
+            if prompt and is_painted:
+                self._paint(*place, prompt)
+            else:
+                made = replace(outline, prompted=False) if prompt and prompt.proposed else outline
+                self._write(made, digest if up_to_date else _OUT_OF_DATE, number)
+            places.add(place)
         for checkpoint in answer.checkpoints:
             values = checkpoint.digest, checkpoint.frame, checkpoint.memory, number
             self._database.execute("REPLACE INTO checkpoints VALUES (?, ?, ?, ?)", *values)
@@ -407,15 +418,17 @@ class Result:
         places = self.set_accepted(label, changed, False)
         for frame in changed:
             if not after[frame].has_points:
-                self._paint(label, frame, after[frame].mask or Mask())
+                self._paint(label, frame, after[frame])
                 places.add((label, frame))
         gone = before.keys() - after.keys() if after else [frame for frame, _, _ in self.timeline(label)]
         return places | self._change("DELETE FROM outlines", "NOT accepted", label, gone)
 
-    def _paint(self, label: int, frame: int, mask: Mask) -> None:
+    def _paint(self, label: int, frame: int, prompt: Prompt) -> None:
+        mask = prompt.mask or Mask()
         state = State.VISIBLE if mask else State.HIDDEN
-        outline = Outline(label, frame, mask, float(bool(mask)), state, True, examined=False)
-        self._write(outline, self.lesion_plan(label).digest(frame) or "", None, Author.PAINTED)
+        outline = Outline(label, frame, mask, float(bool(mask)), state, not prompt.proposed, examined=False)
+        author = Author.MODEL if prompt.proposed else Author.PAINTED
+        self._write(outline, self.lesion_plan(label).digest(frame) or "", None, author)
 
     def _write(self, outline: Outline, digest: str, run: int | None, author: Author | None = None) -> None:
         place = outline.label, int(outline.frame)
@@ -480,6 +493,24 @@ class Result:
             self._database.execute("REPLACE INTO record VALUES (?, ?)", str(name), text)
 
 
+@contextmanager
+def abandoned_on_error(result: Result) -> Iterator[Result]:
+    """Leave `result` open, unless something is raised: then close it without what was not committed."""
+    try:
+        yield result
+    except BaseException:
+        result.abandon()
+        raise
+
+
+def set_aside(file: Path, listener: Listener) -> None:
+    """Make room for another result at `file`, and tell `listener` where the one that was there now is."""
+    if file.exists():
+        kept = next(other for n in count(1) if not (other := file.with_stem(f"replaced-{n}")).exists())
+        file.rename(kept)
+        listener.notice(f"The result that was there is kept as {kept}.")
+
+
 _STATES, _AUTHORS = {str(state): state for state in State}, {str(author): author for author in Author}
 
 
@@ -487,7 +518,7 @@ def _by_frame(lesion: Lesion) -> dict[int, Prompt]:
     """What each frame's own outline depends on."""
     absent = Prompt.not_visible(0)
     return {
-        frame: absent if prompt.is_absence else prompt.essence
+        frame: absent if prompt.is_absence else replace(prompt.essence, proposed=prompt.proposed)
         for prompt in lesion.prompts
         for frame in prompt.frames
     }

@@ -34,16 +34,17 @@ class TrackingRun:
         model: ModelInfo,
         frames: range | None = None,
         *,
+        loaded_with: Settings | None = None,
         joined: bool = False,
         on_change: Callable[[set[Place]], None] = lambda places: None,
     ) -> None:
-        """Plan to track `frames` of `result`, or all, with the `model` that `settings_to_load` gave.
+        """Plan `frames` of `result`, or all, with `model`, `loaded_with` `settings_to_load` by default.
 
         A `joined` run is undone together with the last change. `on_change` is told where outlines changed.
         """
         self._result, self._on_change = result, on_change
         asked = result.job.settings
-        self._run = replace(Run.of(settings_to_load(result), model), settings=asked)
+        self._run = replace(Run.of(loaded_with or settings_to_load(result), model), settings=asked)
         self._step = result.history.newest if joined else None
         result.note_run(self._run)
         self._outdate_other_models()

@@ -2,10 +2,9 @@
 
 import reprlib
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
-from itertools import count
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from emasam.core.errors import EmasamError
 from emasam.core.job import Job
 from emasam.core.listener import LOG, Listener
+from emasam.core.outlines import Author
 from emasam.core.prompts import Lesion, Lesions, Prompt, default_color
 from emasam.core.settings import Settings
 from emasam.core.video import ArrayVideo, Frame, Video
@@ -25,7 +25,7 @@ from emasam.model import catalog
 from emasam.store.clip_identity import fingerprint as fingerprint  # until its callers have switched
 from emasam.store.clip_identity import frame_checksum, is_same_clip, remember_clip
 from emasam.store.lock import alone_in
-from emasam.store.result import FILE_NAME, Result
+from emasam.store.result import FILE_NAME, Result, abandoned_on_error, set_aside
 from emasam.store.runs import TrackingRun, settings_to_load
 
 if TYPE_CHECKING:
@@ -146,27 +146,30 @@ def finish(
     frames: range | None,
     load: Callable[[Settings], "Model"],
     listener: Listener,
+    settings: Settings | None = None,
 ) -> Result:
     """Track what `result` lacks on `frames` of `video`, and return it, kept at `path` if that is given.
 
-    `load` gives the model for some settings. Nothing is written until it has. The run is undone
-    together with any changes that led to it.
+    `load` gives the model for `settings`, which are by default `settings_to_load`. Nothing is written until
+    it has. The run is undone together with any changes that led to it.
     """
     model, joined = None, result.has_uncommitted_changes
     if result.pending(frames).visits:
         if result.job.found_picture is None:
             result.job = replace(result.job, found_picture=clip_kind(video))
-        model = load(settings_to_load(result))
+        settings = settings or settings_to_load(result)
+        model = load(settings)
         remember_clip(result, video, ())
     if path and result.path is None:
-        _set_aside(path, listener)
+        set_aside(path, listener)
         with result:
             result.save(path)
         result = Result.open(path)
     with abandoned_on_error(result):
         result.commit()
         if model:
-            _run(TrackingRun(result, model.engine, frames, joined=joined), result, video, model, listener)
+            run = TrackingRun(result, model.engine, frames, loaded_with=settings, joined=joined)
+            _run(run, result, video, model, listener)
         return result
 
 
@@ -202,16 +205,6 @@ def refusal(path: Path | None, difference: str) -> EmasamError:
     )
 
 
-@contextmanager
-def abandoned_on_error(result: Result) -> Iterator[Result]:
-    """Leave `result` open, unless something is raised: then close it without what was not committed."""
-    try:
-        yield result
-    except BaseException:
-        result.abandon()
-        raise
-
-
 def _change(
     editor: Editor,
     video: Video,
@@ -235,6 +228,8 @@ def _change(
         if settings != _DEFAULTS or soft or (is_whole and (overwrite or not is_correction)):
             change_settings(editor, settings, soft, overwrite)
         change_geometry(editor, video, overwrite)
+        if before.video.spacing_mm not in (None, result.job.video.spacing_mm):
+            listener.notice("The result's pixel size is replaced. emasam undo brings it back.")
         if overwrite and was_finished and result.job == before and (is_whole or not given):
             editor.discard_outlines()
     if dropped := sorted({frame for _, frame in _prompts(before).keys() - _prompts(result.job).keys()}):
@@ -270,15 +265,14 @@ def _run(run: TrackingRun, result: Result, video: Video, model: "Model", listene
         run.finish()
 
 
-def _set_aside(path: Path, listener: Listener) -> None:
-    if path.exists():
-        kept = next(file for n in count(1) if not (file := path.with_stem(f"replaced-{n}")).exists())
-        path.rename(kept)
-        listener.notice(f"The result that was there is kept as {kept}.")
-
-
 def _out_of_date(result: Result) -> set[tuple[int, int]]:
-    return {(label, frame) for label in result.job.lesions for frame in result.out_of_date(label)}
+    """Without the prompted frames, which cost a moment to outline again."""
+    return {
+        (label, status.frame)
+        for label in result.job.lesions
+        for status in result.statuses(label)
+        if not status.up_to_date and status.author is Author.MODEL
+    }
 
 
 def _prompts(job: Job) -> dict[tuple[int, int], Prompt]:
@@ -290,8 +284,12 @@ def _opened(video: Any, listener: Listener) -> Iterator[Video]:
     if isinstance(video, str | PathLike):
         with open_video(Path(video), listener=listener) as clip:
             yield clip
+    elif isinstance(video, Video):
+        yield video
+    elif isinstance(video, Sized):
+        yield ArrayVideo(video)  # type: ignore[arg-type]
     else:
-        yield video if isinstance(video, Video) else ArrayVideo(video)
+        raise EmasamError(f"video must be a path, a Video or an array of frames, not {reprlib.repr(video)}.")
 
 
 def _by_label(given: Any) -> dict[int, Lesion]:

@@ -34,14 +34,14 @@ from emasam.tracking import tracker
 api._COMMIT_SECONDS = tracker.CHECKPOINT_SECONDS = 0
 add = Result.add
 
-def stalling(result, answer):
+def stalling(result, answer, run):
     if answer.outlines[0].frame == 3:
         try:
             os.rename("unclaimed", f"stalled-{os.getpid()}")
             time.sleep(600)
         except FileNotFoundError:
             pass
-    add(result, answer)
+    add(result, answer, run)
 
 def dask_setup(worker):
     Result.add = stalling
@@ -102,7 +102,7 @@ def cluster(tmp_path):
             home=home,
             address=address,
             scheduler=scheduler,
-            add_worker=lambda *options, **more: start("worker", address, "--no-nanny", *options, **more),
+            add_worker=lambda *options, **more: start("worker", address, *options, **more),
         )
 
 
@@ -132,6 +132,8 @@ def test_a_cluster_that_loses_a_worker_gives_the_masks_of_a_local_run(
         lambda: list(cluster.home.glob("stalled-*")) or (running.done() and [running.result()])
     )
     assert listening(os.getpid()) == ports
+    with Client(cluster.address, set_as_default=False) as client:
+        assert {worker["memory_limit"] or 0 for worker in client.scheduler_info()["workers"].values()} == {0}
     assert [listening(process) for process in (cluster.scheduler.pid, *workers)] == [{"127.0.0.1"}] * 3
     workers[int(stalled.name.removeprefix("stalled-"))].kill()
     running.result(timeout=300)

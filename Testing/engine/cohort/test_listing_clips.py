@@ -1,12 +1,16 @@
 """Manifests and folders of saved prompts."""
 
 import os
+import sys
 from dataclasses import replace
 
 import pytest
+from pydicom import Dataset
+from pydicom.uid import UltrasoundMultiFrameImageStorage
 
 from emasam import EmasamError, Prompt
 from emasam.cohort.entries import Entry
+from emasam.cohort.listing import list_all
 from emasam.cohort.study import list_clips
 
 CLEAN = """name,video,prompts,frame,x0,y0,x1,y1,spacing_mm
@@ -70,13 +74,64 @@ def test_a_faulty_row_names_its_line_and_spares_the_others(listed, row, cause):
         ("video,prompts,Video\na,b,c", "column video twice"),
         ("video,prompts\n", "holds no clips"),
         ("video,prompts\nü,b", "CSV UTF-8"),
-        ("video,prompts\none/a.mp4,b\ntwo/A.avi,c", "line 2 and m.csv line 3 would share the folder"),
+        ("video,patient,visit\na.mp4,P1,01/02/2025", "day or the month first"),
+        ("video,prompts\none/a.mp4,b\none/A.avi,c", "line 2 and m.csv line 3 would share the folder"),
         ("name,video,prompts\na/b,a,b\na:b,c,d", "would share the folder 'a_b'"),
     ],
 )
 def test_a_manifest_that_cannot_be_used_is_refused(listed, text, cause):
     with pytest.raises(EmasamError, match=cause):
         listed(text, "cp1252")
+
+
+def test_a_manifest_keeps_whose_clip_it_is_and_tells_videos_of_one_name_apart(tmp_path):
+    (tmp_path / "m.csv").write_text(
+        "Video;Patient;Nodule;Visit;Date;Start;Stop;Frames\n"
+        "P00/cine.mp4;P00;left;baseline;2025-03-31\nP01/cine.mp4;007;;;;10;50\nP01/cine.mp4;007;;;;;;50:\n"
+        "P02/sweep.mp4"
+    )
+    assert [
+        (e.name, e.patient, e.nodule, e.visit, e.date, e.start, e.stop, e.problem)
+        for e in list_all(tmp_path / "m.csv")
+    ] == [
+        ("P00/cine", "P00", "left", "baseline", "2025-03-31", None, None, None),
+        ("P01/cine 10-50", "007", "", "", "", 10, 50, None),
+        ("P01/cine 50-end", "007", "", "", "", 50, None, None),
+        ("sweep", "", "", "", "", None, None, None),
+    ]
+
+
+def test_a_folder_lists_clips_of_every_kind_that_have_no_prompts(tmp_path):
+    files = """P00/cine.mp4 P01/cine.mp4 P01/cine.avi heart.nii.gz heart_gt.nii.gz plus.igs.mha README
+        stills/0.png stills/1.png case/frames/0.png case/masks/0.png case/masks/1.png logo/one.png
+        done/cohort.json done/a/overlay.mp4 old/result.emasam old/masks/0.png old/masks/1.png"""
+    for file in files.split():
+        (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / file).touch()
+    for file, frames in (("loops/IM1", 3), ("loops/IM2", 3), ("series/1.dcm", 1), ("series/2.dcm", 1)):
+        (tmp_path / file).parent.mkdir(exist_ok=True)
+        header = Dataset()
+        header.SOPClassUID, header.SOPInstanceUID = UltrasoundMultiFrameImageStorage, "1.2.3"
+        header.NumberOfFrames, header.Rows = frames, 32
+        header.save_as(tmp_path / file, implicit_vr=True, enforce_file_format=True)
+    assert {e.name: (e.video.relative_to(tmp_path).as_posix(), e.patient) for e in list_all(tmp_path)} == {
+        "heart": ("heart.nii.gz", ""),
+        "plus.igs": ("plus.igs.mha", ""),
+        "P00/cine": ("P00/cine.mp4", "P00"),
+        "P01/cine.avi": ("P01/cine.avi", "P01"),
+        "P01/cine.mp4": ("P01/cine.mp4", "P01"),
+        "case": ("case/frames", ""),
+        "loops/IM1": ("loops/IM1", "loops"),
+        "loops/IM2": ("loops/IM2", "loops"),
+        "series": ("series", ""),
+        "stills": ("stills", ""),
+    }
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such file names")
+def test_a_file_name_that_is_no_text_gives_a_name_that_is(tmp_path):
+    (tmp_path / os.fsdecode(b"M\xfcller.mp4")).touch()
+    assert [entry.name for entry in list_all(tmp_path)] == ["M%fcller"]
 
 
 @pytest.mark.parametrize(

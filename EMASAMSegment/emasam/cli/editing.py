@@ -1,0 +1,108 @@
+"""`emasam accept`, `remove`, `undo` and `redo`"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from emasam.cli import options
+from emasam.core.errors import EmasamError
+
+if TYPE_CHECKING:
+    from emasam.editing.editor import Editor
+
+ResultArgument = Annotated[Path, typer.Argument(help="A result's folder.")]
+StepsOption = Annotated[int, typer.Option(min=1, metavar="N", help="How many steps.")]
+
+
+def accept(
+    results: Annotated[list[Path], typer.Argument(help="Folders of results, or a cohort's folder.")],
+    frames: options.FramesOption = None,
+    lesion: Annotated[str | None, typer.Option(metavar="LABEL|NAME", help="Only this lesion.")] = None,
+    take_back: Annotated[bool, typer.Option("--take-back", help="Make them the model's again.")] = False,
+) -> None:
+    """Record that you have checked outlines.
+
+    No setting, weights or later run changes an accepted outline, and training sets take these by default.
+    """
+    from emasam.cohort.worklist import result_folders
+    from emasam.core.lesion_choice import choose_lesion
+
+    for folder in (folder for given in results for folder in result_folders(given)):
+        with _editing(folder) as editor, editor.step("Un-accept" if take_back else "Accept"):
+            job = editor.result.job
+            wanted = None if frames is None else options.frame_range(frames, job.video.frames)
+            labels = list(job.lesions) if lesion is None else [choose_lesion(job.lesions, lesion)]
+            count = sum((editor.unaccept if take_back else editor.accept)(label, wanted) for label in labels)
+        typer.echo(f"{folder}: {count} outlines are {'no longer' if take_back else 'newly'} accepted.")
+
+
+def remove(
+    result: ResultArgument,
+    frames: Annotated[str | None, typer.Option(metavar="F|A:B", help="Remove the prompts here.")] = None,
+    lesion: Annotated[
+        str | None, typer.Option(metavar="LABEL|NAME", help="Whose prompts. Without --frames, remove it.")
+    ] = None,
+) -> None:
+    """Remove prompts, or a lesion, from a result. Then track it again."""
+    if frames is None and lesion is None:
+        raise EmasamError("Say what to remove, with --frames or --lesion.")
+
+    from emasam.cli.describing import describe_result
+    from emasam.core.lesion_choice import choose_lesion
+
+    with _editing(result) as editor:
+        job = editor.result.job
+        label = choose_lesion(job.lesions, lesion)
+        if frames is None:
+            editor.remove_lesion(label)
+        else:
+            editor.remove_prompts(label, options.frame_range(frames, job.video.frames))
+        if editor.result.job == job:
+            raise EmasamError(f"{job.lesions[label].name} has no prompt on {frames}.")
+        typer.echo(describe_result(editor.result))
+
+
+def undo(result: ResultArgument, steps: StepsOption = 1) -> None:
+    """Take back the last change to a result, with the tracking that it caused."""
+    _step_through(result, steps, is_undo=True)
+
+
+def redo(result: ResultArgument, steps: StepsOption = 1) -> None:
+    """Make again the change that was last taken back."""
+    _step_through(result, steps, is_undo=False)
+
+
+def _step_through(folder: Path, steps: int, is_undo: bool) -> None:
+    from emasam.cli.describing import describe_result
+
+    verb, titles = "undo" if is_undo else "redo", list[str]()
+    with _editing(folder) as editor:
+        for _ in range(steps):
+            if (title := editor.undo_title if is_undo else editor.redo_title) is None:
+                raise EmasamError(
+                    f"{folder} has {f'only {len(titles)} steps' if titles else 'nothing'} to {verb}."
+                )
+            (editor.undo if is_undo else editor.redo)()
+            titles.append(title)
+        typer.echo(f"{verb.capitalize()}ne: {', '.join(titles)}.\n{describe_result(editor.result)}")
+
+
+@contextmanager
+def _editing(path: Path) -> Iterator["Editor"]:
+    """Nothing is kept of an edit that fails. The folder's table of frames follows one that does not."""
+    from emasam.cli.console import ConsoleListener
+    from emasam.editing.editor import Editor
+    from emasam.exporting.exports import follow_result
+    from emasam.store.lock import alone_in
+    from emasam.store.result import Result, abandoned_on_error
+
+    result = Result.open(path)
+    assert result.path is not None
+    with abandoned_on_error(result), alone_in(result.path.parent), ConsoleListener() as listener:
+        yield Editor(result)
+        result.commit()
+        follow_result(result, result.path.parent, listener)
+    result.close()
