@@ -1,6 +1,5 @@
 """Results out of the module: as files, as training data, and as ordinary sequences."""
 
-import json
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -10,13 +9,15 @@ import numpy as np
 
 from emasam.core.calipers import MeasuringChoices
 from emasam.core.errors import EmasamError
-from emasam.core.files import replacing
 from emasam.core.job import Answer
 from emasam.core.listener import Listener
+from emasam.core.pixels import spread
 from emasam.core.prompts import Prompt
 from emasam.core.video import Video
-from emasam.exporting import exports
-from emasam.imaging.shown_area import shown_area_of
+from emasam.datasets.training_sets.choices import FINETUNE, Include
+from emasam.datasets.training_sets.writing import TrainingSet, choose_labels, write_training_set
+from emasam.exporting import exports, sheets
+from emasam.exporting.tracked_clip import TrackedClip
 from emasam.io.prompts_file import write_prompts
 from emasam.store.clip_identity import remember_clip
 from emasam.store.result import FILE_NAME, Result
@@ -58,12 +59,10 @@ def export(
         raise EmasamError(sentence.format(folder=folder))
     video, result = _toExport(tracking, frames)
     formats = list(formats)
-    if "dicom-seg" in formats and video.path is None:
-        isWhole = tracking.clip.numbering.isWhole and frames is None
-        advice = _("Use Locate video.") if isWhole else _("Import and export all its frames.")
-        raise EmasamError(f"{_('A DICOM segmentation refers to the file of the whole DICOM clip.')} {advice}")
+    if formats == ["dicom-seg"] and tracking.clip.original is None:
+        raise EmasamError(_("A DICOM segmentation refers to the clip's DICOM file. Use Locate video."))
     remember_clip(result, video, frames=())
-    exports.export(result, video, folder, formats, listener)
+    exports.write_exports(result, video, folder, formats, listener)
     result.save(folder / FILE_NAME)
     saveMarks(result, folder / PROMPTS_FILE)
 
@@ -71,13 +70,20 @@ def export(
 def _toExport(tracking: Tracking, frames: range | None) -> tuple[Video, Result]:
     """The result is a copy, on which the export may leave its records."""
     tracking.clip.finishDecoding()
-    if frames is not None:
-        excerpt = Excerpt(tracking.clip, frames)
-        return excerpt, _resultOfExcerpt(tracking, frames, staysCurrent=True)
     # The file knows more than the scene: its DICOM header, and where a volume lies.
     original = tracking.clip.original
     video = original.whole if original and original.isWholeFile else tracking.clip
-    return video, Result.from_bytes(tracking.result.to_bytes())
+    if frames is None and (original is None or original.isWholeFile):
+        return video, Result.from_bytes(tracking.result.to_bytes())
+    part = Excerpt(video, frames)
+    part.dicom_headers, part.is_sequence = original.whole.dicom_headers if original else (), video.is_sequence
+    if video.ijk_to_lps is not None:
+        toWhole = np.eye(4)
+        toWhole[2, 2:] = (1, 0) if video.is_sequence else (part.frames.step, part.frames.start)
+        part.ijk_to_lps = video.ijk_to_lps @ toWhole
+    if frames is None:
+        return part, Result.from_bytes(tracking.result.to_bytes())
+    return part, _resultOfExcerpt(tracking, frames, staysCurrent=True)
 
 
 def saveMarks(result: Result, path: Path) -> None:
@@ -85,39 +91,29 @@ def saveMarks(result: Result, path: Path) -> None:
     write_prompts(path, {label: lesion for label, lesion in result.job.lesions.items() if lesion.prompts})
 
 
-def exportForTraining(tracking: Tracking, folder: Path, listener: Listener) -> int:
-    """The selected lesion as a labelled clip for `emasam finetune`. Returns the number of labelled frames.
+def trainingFrames(tracking: Tracking, kind: str, include: Include, step: int) -> int:
+    """How many of the clip's frames a training set in the format `kind` would label."""
+    return len(choose_labels(tracking.result, kind, include, step))
 
-    Doubtful frames are left unlabelled, so that the model does not learn from its own guesses.
-    """
-    from PIL import Image
 
-    clip, label = tracking.clip, tracking.marks.label
-    timeline = tracking.timeline(label)
-    labelled = set(np.flatnonzero(timeline.status <= Status.VISIBLE).tolist()).union(*timeline.prompted)
-    masks = {frame: mask for frame, mask in tracking.masks(label).items() if frame in labelled}
-    first = next((frame for frame, mask in masks.items() if mask), None)
-    if first is None:
-        raise EmasamError(f"{tracking.marks.lesion.name} has no outline yet.")
-    if folder.exists() and any(folder.iterdir()):
-        raise EmasamError(f"{folder} is not empty. Give each clip a folder of its own.")
-    size = clip.info.height, clip.info.width
-    outside = ~shown_area_of(tracking.result, clip).to_array(*size)  # names are often burned in there
-    for name in ("frames", "masks"):
-        (folder / name).mkdir(parents=True)
-    for frame in range(len(clip)):
-        picture = clip.read(frame).copy()
-        picture[outside] = 0
-        Image.fromarray(picture).save(folder / "frames" / f"{frame:05d}.jpg", quality=95)
-        if frame in masks:
-            Image.fromarray(masks[frame].to_array(*size) * np.uint8(255)).save(
-                folder / "masks" / f"{frame:05d}.png"
-            )
-        listener.progress(frame + 1, len(clip))
-    # Written last: a folder without it is not taken for a whole clip.
-    with replacing(folder / "prompt.json") as partial:
-        partial.write_text(json.dumps({"frame": first, "box": masks[first].box}), encoding="utf-8")
-    return len(masks)
+def exportForTraining(
+    tracking: Tracking, folder: Path, kind: str, include: Include | str, step: int, listener: Listener
+) -> TrainingSet:
+    """For `emasam finetune`, which takes one lesion in a folder, only the selected one."""
+    tracking.clip.finishDecoding()
+    result, label = tracking.result, tracking.marks.label
+    if kind == FINETUNE and len(tracking.job.lesions) > 1:
+        result = Result.from_bytes(result.to_bytes())
+        result.job = replace(result.job, lesions={label: result.job.lesions[label]})
+    clip = TrackedClip(tracking.clip.name, result, tracking.clip)
+    return write_training_set([clip], folder, kind, include, step, listener=listener)
+
+
+def saveContactSheet(tracking: Tracking, path: Path, frames: range | None) -> None:
+    """Spread over `frames`, or over those that are tracked."""
+    tracking.clip.finishDecoding()
+    shown = [frames[place] for place in spread(len(frames), sheets.DEFAULT_COUNT)] if frames else None
+    sheets.save_picture(sheets.sheet(sheets.rows_of(tracking.clip, tracking.result, shown)), path)
 
 
 def copyOfRange(tracking: Tracking, frames: range, listener: Listener) -> tuple[Clip, Result]:

@@ -348,11 +348,23 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
         """Write `formats` of `frames`, or of all, and the result with its prompts."""
         exchange.export(self._settled(), Path(folder), formats, overwrite, frames, self.reporter)
         if count := exchange.unfinishedFrames(self.tracking, frames):
-            sentence = _("{count} frames of the export are not tracked, or out of date.")
+            sentence = _("{count} frames of the export are not tracked, or out of date, and have no mask.")
             self.reporter.notice(sentence.format(count=count))
 
-    def exportForTraining(self, folder: Path | str) -> int:
-        return exchange.exportForTraining(self._settled(), Path(folder), self.reporter)
+    def exportForTraining(
+        self, folder: Path | str, kind: str = "finetune", include: str = "accepted", step: int = 1
+    ) -> int:
+        """Write the clip to `folder` as a training set, and give the number of labelled frames.
+
+        `kind`, `include` and `step` are as `--format`, `--include` and `--step` of `emasam export`.
+        """
+        return exchange.exportForTraining(
+            self._settled(), Path(folder), kind, include, step, self.reporter
+        ).frames
+
+    def saveContactSheet(self, path: Path | str, frames: range | None = None) -> None:
+        """Save at `path` a picture of up to twelve of `frames`, or of all, with their outlines."""
+        exchange.saveContactSheet(self._settled(), Path(path), frames)
 
     def openResult(self, path: Path | str) -> None:
         """Go on from what `emasam track` or `export` wrote for this clip."""

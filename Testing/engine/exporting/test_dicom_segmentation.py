@@ -7,11 +7,12 @@ import highdicom
 import pydicom
 import pytest
 
+import emasam
 from emasam.core.errors import EmasamError
 from emasam.core.masks import Mask
 from emasam.exporting.exports import export
 from emasam.io.readers.opening import open_video
-from emasam.io.references.dicom_seg import open_dicom_seg
+from emasam.io.references.opening import open_reference
 from support.clip_files import PATIENT, cine, noise, result_of, save_dicom
 from support.clips import rectangle
 from support.data import DATA, needs_data
@@ -102,12 +103,11 @@ def test_each_plane_has_its_own_pixel_size_where_the_depth_changes(tmp_path):
 def test_it_reads_back_with_untracked_frames_unlabelled(tmp_path, is_cine):
     video, path = exported(tmp_path, is_cine)
     for label, name in (1, "Lesion 1"), (7, "Lesion 7"):
-        frames, read = open_dicom_seg(path, video.info, name)
-        assert {frame: read(frame) for frame in frames} == TWO[label]
+        assert dict(open_reference(path, video.info, name)) == TWO[label]
     with pytest.raises(EmasamError, match=r"choose one .* 1 \(Lesion 1\), 2 \(Lesion 7\)"):
-        open_dicom_seg(path, video.info, None)
+        open_reference(path, video.info, None)
     with pytest.raises(EmasamError, match="not an uncompressed binary segmentation"):
-        open_dicom_seg(tmp_path / "clip" if is_cine else tmp_path / "clip" / "0", video.info, None)
+        open_reference(tmp_path / "clip" if is_cine else tmp_path / "clip" / "0", video.info, None)
 
 
 @pytest.mark.skipif(not shutil.which("dciodvfy"), reason="dicom3tools is not installed")
@@ -120,3 +120,20 @@ def test_dciodvfy_finds_no_error(tmp_path, is_cine, change):
     lines = checked.stderr.decode(errors="replace").splitlines()
     assert "Segmentation" in lines
     assert [line for line in lines if line.startswith("Error")] == []
+
+
+def test_a_segmentation_that_is_cut_short_anywhere_is_refused_by_name(tmp_path):
+    video, path = exported(tmp_path)
+    whole = path.read_bytes()
+    for length in range(140, len(whole) - 2, 97):
+        path.write_bytes(whole[:length])
+        with pytest.raises(EmasamError, match=r"segmentation\.dcm"):
+            open_reference(path, video.info, 1)
+
+
+def test_compare_scores_a_result_against_its_own_segmentation(tmp_path):
+    with open_video(save_dicom(tmp_path / "cine.dcm", cine(noise(4)))) as video:
+        result = result_of(video, {7: TWO[7]})
+        result.save(tmp_path / "result.emasam")
+        path = export(result, video, tmp_path, ["dicom-seg"])[1]
+    assert emasam.compare_result(tmp_path, path).summary.dice == 1

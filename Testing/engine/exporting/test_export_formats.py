@@ -20,6 +20,7 @@ from emasam.core.outlines import Outline, State
 from emasam.core.video import ArrayVideo
 from emasam.exporting.exports import FORMATS, export
 from emasam.io.readers.opening import open_video
+from emasam.io.references.opening import open_reference
 from emasam.store.clip_identity import remember_clip
 from support.clip_files import HEIGHT, PATIENT, WIDTH, cine, noise, result_of, save_dicom
 from support.clips import rectangle
@@ -175,6 +176,12 @@ def test_label_volumes_list_their_tracked_frames(tmp_path):
         assert nrrd.read_header(str(tmp_path / f"{prefix}labels.nrrd"))["emasam_tracked_frames"] == listed
         (comment,) = nibabel.load(tmp_path / f"{prefix}labels.nii.gz").header.extensions
         assert comment.get_content() == f"emasam_tracked_frames={listed}".encode()
+
+
+@pytest.mark.parametrize("name", ["png", "nrrd", "nifti"])
+def test_as_a_reference_an_untracked_frame_is_unlabelled_and_a_hidden_one_absent(tmp_path, name):
+    path = export(result_of(VIDEO, {7: TWO[7]}), VIDEO, tmp_path, [name])[1]
+    assert dict(open_reference(path, VIDEO.info)) == TWO[7]
 
 
 def test_an_expected_outline_is_written_by_itself_and_nowhere_else(tmp_path):

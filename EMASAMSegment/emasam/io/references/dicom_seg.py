@@ -1,38 +1,41 @@
 """A DICOM segmentation of a clip's frames, as a reference."""
 
 import warnings
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import pydicom
 
 from emasam.core.errors import EmasamError
+from emasam.core.files import decoding
 from emasam.core.geometry import VideoInfo
 from emasam.core.masks import Mask
+from emasam.io.readers.dicom_header import PYDICOM_ERRORS
+from emasam.io.references.mask_images import check_size
+from emasam.io.references.reference import Reference
 
 
-def open_dicom_seg(
-    path: Path, info: VideoInfo, label: int | str | None
-) -> tuple[list[int], Callable[[int], Mask]]:
-    """The frames of the clip `info` that have a plane of the segment `label`, and how to read each.
+def open_dicom_seg(path: Path, info: VideoInfo, label: int | str | None) -> Reference:
+    """The segment `label` of the file at `path`, by frame of the clip `info`.
 
     `label` is the segment's name or number, and may be None if there is only one.
     """
-    # Warnings about the header may quote the patient's name.
-    with warnings.catch_warnings(action="ignore"), pydicom.config.disable_value_validation():
+    # Warnings about the header may quote the patient's name. pydicom parses a field when it is asked for,
+    # and raises AttributeError for one that is missing.
+    with (
+        warnings.catch_warnings(action="ignore"),
+        pydicom.config.disable_value_validation(),
+        decoding(*PYDICOM_ERRORS, AttributeError),
+    ):
         dataset = pydicom.dcmread(path)
         if dataset.get("SegmentationType") != "BINARY" or dataset.file_meta.TransferSyntaxUID.is_compressed:
             raise EmasamError("it is DICOM, but not an uncompressed binary segmentation.")
-        if (dataset.Columns, dataset.Rows) != (info.width, info.height):
-            raise EmasamError(
-                f"it is {dataset.Columns}×{dataset.Rows}, but the clip is {info.width}×{info.height}."
-            )
+        check_size(dataset.Columns, dataset.Rows, info)
         planes = _planes(dataset, _chosen_segment(dataset, label))
+        size, data = info.width * info.height, np.frombuffer(dataset.PixelData, np.uint8)
     length = info.origin.length if info.origin else info.frames
     if planes and max(planes) >= length:
         raise EmasamError(f"it outlines frame {max(planes)}, but the clip has {length} frames.")
-    size, data = info.width * info.height, np.frombuffer(dataset.PixelData, np.uint8)
     if len(data) * 8 < size * len(dataset.PerFrameFunctionalGroupsSequence):
         raise EmasamError("it is cut short.")
 
@@ -41,7 +44,9 @@ def open_dicom_seg(
         bits = np.unpackbits(data[start : start + size // 8 + 2], bitorder="little")
         return Mask.from_array(bits[skipped : skipped + size].reshape(info.height, info.width))
 
-    return [frame for frame in range(info.frames) if info.source_frame(frame) in planes], read
+    return Reference(
+        [frame for frame in range(info.frames) if info.source_frame(frame) in planes], read, info.frames
+    )
 
 
 def _chosen_segment(dataset: pydicom.Dataset, label: int | str | None) -> int:

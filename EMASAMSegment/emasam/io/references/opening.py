@@ -85,7 +85,7 @@ def _open(path: Path, video: VideoInfo, label: int | str | None, numbers: Sequen
     if path.is_file() and is_dicom(path):
         from emasam.io.references.dicom_seg import open_dicom_seg
 
-        return Reference(*open_dicom_seg(path, video, label), video.frames)
+        return open_dicom_seg(path, video, label)
     if (path / "masks").is_dir():
         path = path / "masks"
     if own_map := _own_map(path, label):

@@ -71,7 +71,7 @@ def write_dicom_seg(current: CurrentOutlines, video: Video, path: Path, listener
             _segment(number, label, current.lesions[label]) for number, label in enumerate(labels, start=1)
         ]
         segmentation.SegmentsOverlap = "UNDEFINED" if len(labels) > 1 else "NO"
-        _refer_to(segmentation, video, planes)
+        _refer_to(segmentation, video.dicom_headers, info, planes)
         _state_pixel_sizes(segmentation, [info.spacing(frame) for _, frame in planes])
         segmentation.save_as(path)
     with path.open("ab") as file:
@@ -157,9 +157,10 @@ def _segment(number: int, label: int, lesion: Lesion) -> Dataset:
     )
 
 
-def _refer_to(segmentation: Dataset, video: Video, planes: Sequence[Plane]) -> None:
+def _refer_to(
+    segmentation: Dataset, sources: Sequence[Dataset], info: VideoInfo, planes: Sequence[Plane]
+) -> None:
     """Describe each plane by its segment's number and its frame in the source."""
-    sources, info = video.dicom_headers, video.info
     instances = [
         _item(ReferencedSOPClassUID=source.SOPClassUID, ReferencedSOPInstanceUID=source.SOPInstanceUID)
         for source in sources

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from emasam.core.errors import EmasamError
-from emasam.core.files import reading, replacing, why_unwritable
+from emasam.core.files import decoding, reading, replacing, why_unwritable
 
 MANIFEST = "exports.json"
 _STAGING = ".partial-export"
@@ -24,7 +24,7 @@ class ExportFolder:
         self._result = ""
         self._files: Listing = {}
         if (path / MANIFEST).exists():
-            with reading(path / MANIFEST):
+            with reading(path / MANIFEST), decoding(ValueError, KeyError, TypeError):
                 record = json.loads((path / MANIFEST).read_bytes())
                 self._result, self._files = record["result"], record["files"]
 

@@ -21,12 +21,10 @@ from emasam.core.masks import Mask
 from emasam.core.outlines import Outline
 from emasam.core.stretches import stretches
 from emasam.core.video import Video
+from emasam.io.references.label_volumes import TRACKED_FRAMES
 from emasam.io.references.opening import NUMBERED_BY_INDEX
 from emasam.io.writers.current_outlines import CurrentOutlines
 from emasam.io.writers.nrrd_writer import placement, write_gzip, write_nrrd
-
-TRACKED_FRAMES = "emasam_tracked_frames"
-"""Lists a volume's tracked frames, since the others are as blank as those where the lesion is hidden."""
 
 Labels = NDArray[np.uint8]
 
