@@ -80,7 +80,8 @@ def reading(path: Path, what: str = "it") -> Iterator[None]:
     except EmasamError as error:
         if str(error).startswith((f"{path}:", f"{path} ", f"{path}{os.sep}")):
             raise
-        raise EmasamError(f"{path}: {error}") from error
+        error.args = (f"{path}: {error}",)
+        raise
     except OSError as error:
         if not error.strerror:
             raise

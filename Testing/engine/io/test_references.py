@@ -123,8 +123,9 @@ def test_one_label_or_all_can_be_chosen(two_labels):
 
 def test_several_labels_are_never_merged_unasked(two_labels):
     for read in (open_reference, read_mask):
-        with pytest.raises(EmasamError, match="Choose one by label: 1, 2, or all"):
+        with pytest.raises(EmasamError, match="Choose one by label: 1, 2, or all") as raised:
             read(two_labels, INFO)
+        assert raised.value.choices == ["1", "2", "all"]
 
 
 def test_labels_on_different_frames_are_several_too(tmp_path):

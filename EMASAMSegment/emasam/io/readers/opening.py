@@ -58,6 +58,8 @@ def open_video(
 def _open_folder(folder: Path, listener: Listener) -> FileVideo:
     if (folder / "frames").is_dir():
         folder = folder / "frames"
+    elif (movie := folder / "frames.mp4").is_file():
+        return _open_file(movie, listener)
     images, dicoms = [], []
     for file in visible_files(folder):
         if has_suffix(file, IMAGE_SUFFIXES):

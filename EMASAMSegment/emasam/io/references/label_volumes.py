@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from emasam.core.errors import EmasamError
+from emasam.core.errors import SeveralLabelsError
 from emasam.core.masks import Mask
 from emasam.core.video import VideoInfo
 from emasam.io.readers.volume_header import numbers
 from emasam.io.readers.volumes import Volume
-from emasam.io.references.labels import LabelPicker
+from emasam.io.references.labels import LabelPicker, choices_of
 from emasam.io.references.mask_images import check_size
 from emasam.io.references.reference import Reference
 
@@ -71,7 +71,9 @@ def _find_segment(fields: Mapping[str, Any], label: int | str | None) -> tuple[i
     chosen = [number for number in places if label in (None, number + 1, names[number])]
     if len(chosen) != 1:
         listed = ", ".join(f"{number + 1} ({names[number]})" for number in places)
-        raise EmasamError(f"choose one of its segments by label: {listed}.")
+        raise SeveralLabelsError(
+            f"choose one of its segments by label: {listed}.", choices_of(dict(enumerate(names, 1)))
+        )
     segment = f"Segment{chosen[0]}"
     # Before Slicer 4.11 each segment had a layer to itself.
     return int(fields.get(f"{segment}_Layer", chosen[0])), int(fields.get(f"{segment}_LabelValue", 1))

@@ -1,12 +1,13 @@
 """Which pixels of an image or a label volume belong to the lesion."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from emasam.core.errors import EmasamError
+from emasam.core.errors import EmasamError, SeveralLabelsError
 from emasam.core.masks import Mask
 from emasam.core.pixels import brightest_channel
 
@@ -63,19 +64,27 @@ class LabelPicker:
                 f"#{int(code) - _COLOR:06x}" if code >= _COLOR else f"{code:g}" for code in sorted(self._seen)
             ]
             listed = ", ".join(names[:12]) + ", …" * (len(names) > 12)
-            raise EmasamError(
-                f"it has several labels. Choose one by label: {listed}, or {ALL} to merge them."
+            raise SeveralLabelsError(
+                f"it has several labels. Choose one by label: {listed}, or {ALL} to merge them.",
+                [*names, ALL],
             )
 
     def _unblurred(self, values: NDArray[Any], threshold: float) -> Mask:
         if values.dtype == np.uint8 and _count_plateaus(values) > 1:
             if self._label != ALL:
-                raise EmasamError(
+                raise SeveralLabelsError(
                     "it has several labels, blurred together. Save it as PNG with hard edges, "
-                    f"or give the label {ALL} to merge them."
+                    f"or give the label {ALL} to merge them.",
+                    [ALL],
                 )
             threshold = _JPEG_NOISE
         return Mask.from_array(values > threshold)
+
+
+def choices_of(names: Mapping[int, str]) -> list[object]:
+    """The `names` of a file's segments or lesions, or their numbers where names would not tell them apart."""
+    are_clear = len({name for name in names.values() if name and not name.isdecimal()}) == len(names)
+    return list(names.values() if are_clear else names)
 
 
 def _one_channel(pixels: NDArray[Any]) -> NDArray[Any]:

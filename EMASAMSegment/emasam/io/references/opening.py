@@ -4,7 +4,7 @@ import glob
 from collections.abc import Sequence
 from pathlib import Path
 
-from emasam.core.errors import EmasamError
+from emasam.core.errors import EmasamError, SeveralLabelsError
 from emasam.core.files import IMAGE_SUFFIXES, VOLUME_SUFFIXES, has_suffix, image_files, reading
 from emasam.core.geometry import Origin, VideoInfo
 from emasam.core.lesion_choice import choose_lesion
@@ -13,7 +13,7 @@ from emasam.core.pixels import spread
 from emasam.io.readers.images import ImageStack, open_image, page_count, upright_size
 from emasam.io.readers.opening import is_dicom
 from emasam.io.references.label_volumes import open_label_volume
-from emasam.io.references.labels import LabelPicker
+from emasam.io.references.labels import LabelPicker, choices_of
 from emasam.io.references.mask_images import check_size, match_frames, read_mask_image
 from emasam.io.references.reference import Reference
 from emasam.store.result import FILE_NAME, Result
@@ -135,7 +135,9 @@ def _own_map(path: Path, label: int | str | None) -> Path | None:
     found = [*path.glob("lesion-*/"), *path.parent.glob(f"lesion-*-{glob.escape(path.name)}")]
     maps = {each.name.split("-")[1]: each for each in found}
     if label is None and len(maps) > 1:
-        raise EmasamError(f"choose one of its lesions by label: {', '.join(sorted(maps))}.")
+        raise SeveralLabelsError(
+            f"choose one of its lesions by label: {', '.join(sorted(maps))}.", sorted(maps)
+        )
     return maps.get(str(label))
 
 
@@ -148,13 +150,17 @@ def _from_result(path: Path, video: VideoInfo, label: int | str | None) -> Refer
     result = Result.load(path)
     made = result.job.video
     check_size(made.width, made.height, video)
-    chosen = choose_lesion(result.job.lesions, label, "by label")
+    try:
+        chosen = choose_lesion(result.job.lesions, label, "by label")
+    except EmasamError as error:
+        names = {number: lesion.name for number, lesion in result.job.lesions.items()}
+        raise SeveralLabelsError(str(error), choices_of(names)) from None
 
     def read(frame: int) -> Mask:
         outline = result.outline(frame, chosen)
         return outline.mask if outline else Mask()
 
-    tracked = [status.frame for status in result.statuses(chosen)]
+    tracked = [status.frame for status in result.statuses(chosen) if status.up_to_date]
     return _aligned(Reference(tracked, read, made.frames), video, made.origin)
 
 
