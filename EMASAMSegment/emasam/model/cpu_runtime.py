@@ -1,20 +1,24 @@
 """Runs the steps in OpenVINO, which is about twice as fast as torch on a CPU."""
 
-import hashlib
 import logging
+import platform
 import sys
 import threading
 import warnings
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
+from emasam.model.attention import Recall
+from emasam.model.example_pictures import example_pictures
+from emasam.model.graph_cache import CachedGraph
 from emasam.model.network import BOTTOM_RIGHT, TOP_LEFT, Model
 from emasam.model.runtime import Runtime, Steps
 
@@ -22,15 +26,33 @@ if not TYPE_CHECKING:
     # Importing OpenVINO reports usage over the network if this package can be imported.
     sys.modules["openvino_telemetry"] = None
 import openvino
+from openvino import opset13 as ops
 
 from emasam.model.eight_bits import quantise
 
-_TOLERANCE = 0.1  # bfloat16 gives about 0.02, and int8 0.05
-_EXPORTED = ("attention", "decoder", "eight_bits", "encoder", "memory_encoder", "weights")
+_TOLERANCE = 0.1  # bfloat16 gives about 0.03, and int8 0.06
+
+Inputs = tuple[Tensor, ...]
 
 
+@cache
 def has_bfloat16() -> bool:
-    return "BF16" in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    """Whether OpenVINO itself would choose it. Some processors that report it only emulate it, slowly."""
+    core = openvino.Core()
+    if core.get_property("CPU", "INFERENCE_PRECISION_HINT") != openvino.Type.bf16:
+        return False
+    rows = ops.parameter([16, 16], np.float32)
+    product = openvino.Model([ops.matmul(rows, np.eye(16, dtype=np.float32), False, True)], [rows])
+    try:
+        core.compile_model(product, "CPU")
+    except RuntimeError:  # OpenVINO chooses without regard to ONEDNN_MAX_CPU_ISA, which its kernels obey
+        return False
+    return True
+
+
+def has_fast_int8() -> bool:
+    """On ARM processors OpenVINO may only act 8-bit arithmetic out, in floating point."""
+    return platform.machine().lower() in ("x86_64", "amd64")
 
 
 class CpuRuntime(Runtime):
@@ -38,38 +60,56 @@ class CpuRuntime(Runtime):
 
     def __init__(self, model: Model, encoder_folder: Path, folder: Path) -> None:
         """Raises RuntimeError if OpenVINO can't run a step, or disagrees with torch."""
-
         floats = "bf16" if model.dtype != torch.float32 and has_bfloat16() else "f32"
+        self._tokens_step = 16 * max(1, model.side**2 // 144)
 
-        def graph(module: nn.Module, example: Callable[[], tuple[Tensor, ...]], *growing: int) -> Graph:
-            is_encoder = module is model.encoder
-            stem = (encoder_folder if is_encoder else folder) / f"{type(module).__name__}-{model.size}"
-            return Graph(module, example, growing, floats, is_encoder and model.dtype == torch.int8, stem)
+        def graph(module: nn.Module, examples: Callable[[], list[Inputs]], *growing: int) -> Graph:
+            # The memory encoder loses too much, and a prompt's decoding is rare.
+            eight_bits = model.dtype == torch.int8 and module in (model.encoder, model.propagator)
+            name = f"{type(module).__name__}-{model.size}-{floats}" + ("+i8" if eight_bits else "")
+            parent = encoder_folder if module is model.encoder else folder
+            cached = CachedGraph(parent, name, openvino.__version__)
+            return Graph(module, examples, growing, floats, eight_bits, cached)
 
-        ramp = torch.linspace(-3, 3, model.size)
-        disc = (ramp**2 + ramp[:, None] ** 2 < 1).float()
-        noise = torch.rand(1, model.size, model.size, 1, generator=torch.Generator().manual_seed(0))
-        # Grey above and coloured below, from dark to bright, so that it spans the ranges of real pictures.
-        tint = 1 - (ramp[:, None, None] / 3).relu() * torch.tensor([0, 0.6, 0.9])
-        pixels = ((170 - 110 * disc[..., None] + 80 * noise) * tint * ramp[:, None].sigmoid()).byte()
+        @cache
+        def pictures() -> list[Inputs]:
+            pairs = example_pictures(model.size)[: None if model.dtype == torch.int8 else 1]
+            return [
+                (torch.from_numpy(pixels)[None], torch.from_numpy(mask).float()) for pixels, mask in pairs
+            ]
 
-        def remembering() -> tuple[Tensor, ...]:
-            return encode(pixels)[2], disc
+        @cache
+        def encoded() -> list[Inputs]:
+            return [encode(pixels) for pixels, _ in pictures()]
 
-        def propagating() -> tuple[Tensor, ...]:
-            cells = torch.arange(model.side**2)
-            return *encode(pixels), remember(*remembering()), model.place_codes, cells, 0.0 * cells
+        def remembering() -> list[Inputs]:
+            return [(features[2], mask) for features, (_, mask) in zip(encoded(), pictures(), strict=True)]
 
-        def decoding() -> tuple[Tensor, ...]:
+        def propagating() -> list[Inputs]:
+            cells, memories = torch.arange(model.side**2), [remember(*each) for each in remembering()]
+            # Each picture with its own memory, and with one of another lesion.
+            return [
+                (*features, memory, model.place_codes + model.age_codes[0], cells, 0.0 * cells)
+                for index, features in enumerate(encoded())
+                for memory in (memories[index], memories[index - 1])
+            ]
+
+        def decoding() -> list[Inputs]:
             corners = model.size * torch.tensor([[1 / 3] * 2, [2 / 3] * 2])
             sparse, dense = model.embed_points(corners, torch.tensor([TOP_LEFT, BOTTOM_RIGHT]))
-            return *encode(pixels), sparse, dense.contiguous()
+            return [(*encoded()[0], sparse, dense.contiguous())]
 
-        encode = graph(model.encoder, lambda: (pixels,))
+        encode = graph(model.encoder, lambda: [(pixels,) for pixels, _ in pictures()])
         remember = graph(model.memory_encoder, remembering)
         propagate = graph(model.propagator, propagating, 3, 4, 5, 6)
         decode = graph(model.decoder, decoding, 3)
         super().__init__(Steps(encode, propagate, decode, remember), model.device)
+
+    def padded(self, recall: Recall) -> Recall:
+        """With tokens of no weight. OpenVINO keeps megabytes of kernels for every length that it has seen."""
+        extra = -len(recall.values) % self._tokens_step
+        rows = (F.pad(part, (0, 0) * (part.ndim - 1) + (0, extra)) for part in recall[:-1])
+        return Recall._make([*rows, F.pad(recall.log_weights, (0, extra), value=-torch.inf)])
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -87,32 +127,24 @@ class Graph:
     def __init__(
         self,
         module: nn.Module,
-        make_example: Callable[[], tuple[Tensor, ...]],
+        make_examples: Callable[[], list[Inputs]],
         growing: Collection[int],
         floats: str,
         eight_bits: bool,
-        stem: Path,
+        cached: CachedGraph,
     ) -> None:
         self._floats, self._in_use = floats, threading.Lock()
-        name = f"{stem.name}-{floats}" + ("+i8" if eight_bits else "")
-        folder = stem.with_name(f"{name}-{_edition()}")
-        if folder.is_dir():
-            self._compile(folder / "graph.xml")
-            return
-        example = make_example()
-        graph = _convert(module, example, growing)
+        if file := cached.find():
+            with suppress(RuntimeError):  # it was removed just now
+                self._compile(file)
+                return
+        examples = make_examples()
+        graph = _convert(module, examples[0], growing)
         if eight_bits:
-            # Every processor that has bfloat16 has VNNI.
-            quantise(graph, example[0].numpy(), has_vnni=floats == "bf16")
+            quantise(graph, [[np.ascontiguousarray(x.numpy()) for x in example] for example in examples])
         self._compile(graph)
-        self._check(module, example)
-        with TemporaryDirectory(dir=folder.parent) as scratch:
-            whole = Path(scratch, "whole")
-            openvino.save_model(graph, whole / "graph.xml", compress_to_fp16=False)
-            for outdated in folder.parent.glob(f"{name}-*"):
-                if outdated != folder:
-                    _move(outdated, Path(scratch, outdated.name))
-            _move(whole, folder)
+        self._check(module, examples[0])
+        cached.keep(lambda file: openvino.save_model(graph, file, compress_to_fp16=False))
 
     def __call__(self, *inputs: Tensor) -> Any:
         arrays = [np.ascontiguousarray(x.numpy()) for x in inputs]
@@ -133,7 +165,7 @@ class Graph:
         }
         self._request = openvino.Core().compile_model(graph, "CPU", options).create_infer_request()
 
-    def _check(self, module: nn.Module, example: tuple[Tensor, ...]) -> None:
+    def _check(self, module: nn.Module, example: Inputs) -> None:
         fast, plain = (
             out if isinstance(out, tuple) else (out,) for out in (self(*example), module(*example))
         )
@@ -142,13 +174,7 @@ class Graph:
                 raise RuntimeError(f"its {type(module).__name__} disagrees with torch's")
 
 
-def _edition() -> str:
-    """A graph is only good for the code that it was exported from."""
-    sources = (Path(__file__).with_name(f"{name}.py").read_bytes() for name in _EXPORTED)
-    return hashlib.sha256(b"".join([*sources, openvino.__version__.encode()])).hexdigest()[:12]
-
-
-def _convert(module: nn.Module, example: tuple[Tensor, ...], growing: Collection[int]) -> openvino.Model:
+def _convert(module: nn.Module, example: Inputs, growing: Collection[int]) -> openvino.Model:
     rows = torch.export.Dim("rows", min=2)
     shapes = [{0: rows} if index in growing else None for index in range(len(example))]
     root = logging.getLogger()
@@ -161,8 +187,3 @@ def _convert(module: nn.Module, example: tuple[Tensor, ...], growing: Collection
         root.handlers[:] = handlers
     graph.reshape({i: [-1, *x.shape[1:]] if i in growing else list(x.shape) for i, x in enumerate(example)})
     return graph
-
-
-def _move(source: Path, target: Path) -> None:
-    with suppress(OSError):  # another process has made this graph meanwhile, or is using the old one
-        source.rename(target)

@@ -1,20 +1,17 @@
 """Reads SAM 2.1 weights into the `sam2` package's modules, with every tensor accounted for."""
 
 import re
-from collections.abc import Mapping
-from importlib.resources import files
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from unittest.mock import patch
 
 import torch
-from hydra.utils import instantiate
-from omegaconf import OmegaConf
 from safetensors.torch import load_file
-from sam2.modeling.sam2_base import SAM2Base
 from torch import Tensor
 
 from emasam.core.errors import EmasamError
 from emasam.model.catalog import RELEASES, Release, local_file_advice
+from emasam.model.sam2_package import SAM2Base, build_network
 
 # From the names in the safetensors releases, which are transformers', to the `sam2` package's. In order.
 _RENAMES = (
@@ -57,20 +54,17 @@ _RENAMES = (
 )
 _POINT_TYPES = "prompt_encoder.point_embed.weight"
 _DUPLICATE = "shared_image_embedding.positional_embedding"
+_NO_MEMORY = re.compile("allocate memory|not enough memory|bad.alloc|paging file is too small", re.IGNORECASE)
 _LAST_BLOCK = {"large": 47, "base-plus": 23, "small": 15, "tiny": 11}
 
 
 def load_network(path: Path, size: int) -> SAM2Base:
     """The network in `path`, set up for inputs of `size` pixels a side."""
-    tensors = read_tensors(path)
-    release = _architecture(path, tensors)
-    config = OmegaConf.load(str(files("sam2") / "configs" / "sam2.1" / release.config)).model
-    config.image_size = size
-    # Some layers would put their caches on a GPU that we may not be using.
-    with patch("torch.cuda.is_available", return_value=False):
-        network: SAM2Base = instantiate(config)
-    _check_names_and_shapes(path, tensors, network.state_dict())
-    network.load_state_dict({name: tensor.float() for name, tensor in tensors.items()}, assign=True)
+    with _naming_lack_of_memory(path):
+        tensors = read_tensors(path)
+        network = build_network(_architecture(path, tensors).config, size)
+        _check_names_and_shapes(path, tensors, network.state_dict())
+        network.load_state_dict({name: tensor.float() for name, tensor in tensors.items()}, assign=True)
     return network.eval().requires_grad_(False)
 
 
@@ -83,10 +77,34 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
             checkpoint = torch.load(path, map_location="cpu", weights_only=True)
             tensors = {name: torch.as_tensor(t) for name, t in checkpoint.get("model", checkpoint).items()}
     except Exception as error:  # each library has its own errors for a file that is not what it reads
+        if _is_lack_of_memory(error):
+            raise
         raise EmasamError(
             f"{path} is cut short, or is not a file of weights alone. {local_file_advice(RELEASES['tiny'])}"
         ) from error
     return _with_package_names(tensors) if _POINT_TYPES in tensors else tensors
+
+
+@contextmanager
+def _naming_lack_of_memory(path: Path) -> Iterator[None]:
+    """Running out of memory while the weights in `path` are loaded becomes a message that says so."""
+    try:
+        yield
+    except Exception as error:
+        if not _is_lack_of_memory(error):
+            raise
+        raise EmasamError(
+            f"There is too little free memory to load {path}. Close other programs, and try again."
+        ) from error
+
+
+def _is_lack_of_memory(error: BaseException | None) -> bool:
+    """Torch has only a RuntimeError for it, and Hydra wraps that in an error of its own."""
+    return error is not None and (
+        isinstance(error, MemoryError)
+        or bool(_NO_MEMORY.search(str(error)))
+        or _is_lack_of_memory(error.__cause__)
+    )
 
 
 def _with_package_names(tensors: dict[str, Tensor]) -> dict[str, Tensor]:

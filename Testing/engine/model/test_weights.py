@@ -1,5 +1,8 @@
 """Weights load whole, from either layout, or are refused by name."""
 
+import subprocess
+import sys
+
 import pytest
 import torch
 from safetensors.torch import save_file
@@ -75,6 +78,22 @@ def test_a_file_cut_short_says_how_to_supply_another(tmp_path):
         (tmp_path / "cut.safetensors").write_bytes(whole.read(1_000_000))
     with pytest.raises(EmasamError, match=r"cut short.*--model FILE"):
         load_model(Settings(model=str(tmp_path / "cut.safetensors")))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limit on a process's memory")
+@pytest.mark.parametrize("megabytes", [50, 250])
+def test_running_out_of_memory_is_not_blamed_on_the_file(megabytes):
+    script = f"""
+import os, pathlib, resource, sys
+from emasam.model.weights import load_network
+used = int(pathlib.Path("/proc/self/statm").read_text().split()[0]) * os.sysconf("SC_PAGE_SIZE")
+resource.setrlimit(resource.RLIMIT_AS, (used + {megabytes} * 10**6,) * 2)
+load_network(pathlib.Path(sys.argv[1]), 128)
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script, catalog.download(TINY)], check=False, capture_output=True, text=True
+    )
+    assert "EmasamError: There is too little free memory" in done.stderr.splitlines()[-1]
 
 
 def test_an_unknown_model_lists_the_known_ones():
