@@ -20,12 +20,16 @@ def test_reload_and_test_passes(app):
     assert app.run(REGISTERED_TEST) == (1, [], [])
 
 
-def test_with_nothing_installed_the_panel_says_what_to_do(newSlicer):
+def test_with_nothing_installed_the_panel_says_what_to_do(newSlicer, tmp_path):
     app = newSlicer()
     app.start(borrowsPackages=False)
     assert all(word in app.read("Packages") for word in ("PyTorch", "sam2", "MB"))
     _, (reason,), failures = app.run(REGISTERED_TEST)
     assert ("Press Install" in reason, failures) == (True, [])
+    (tmp_path / "clip.mp4").write_bytes(b"\0\0\0\x18ftypmp42")
+    app.press("Import video")
+    app.type("Import path", tmp_path / "clip.mp4")
+    assert "Press Install" in app.read("Message")
     app.press("Sample")
     assert "Press Install" in app.tip("Box")
     app.press("Install")
