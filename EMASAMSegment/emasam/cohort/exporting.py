@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from emasam.cohort.tracked_clips import Results, Videos, tracked_clips
+from emasam.cohort.tracked_clips import Results, Videos, names_a_cohort, tracked_clips
 from emasam.core.errors import EmasamError
 from emasam.core.listener import LOG, Listener
 from emasam.datasets.training_sets.choices import DEFAULT_FOLDS, TRAINING_FORMATS, Include
@@ -61,27 +61,36 @@ def export_study(
                 f"For nnU-Net, move {folder} into nnUNet_raw, and name it like Dataset501_Thyroid."
             )
     if own := [name for name in names if name in FORMATS]:
-        _export_each(clips, out, own, done, listener)
+        if len(clips) == 1 and not names_a_cohort(results):
+            (clip,) = clips
+            with clip.open_result() as result:
+                # A clip that was given is checked, needed or not.
+                is_wanted = video is not None or _needs_video(own)
+                with clip.open_video(result) if is_wanted else nullcontext() as opened:
+                    write_exports(result, opened, out, own, listener)
+            done.folders[clip.name] = out
+        else:
+            _export_each(clips, out, own, done, listener)
     return done
 
 
 def _export_each(
     clips: Sequence[TrackedClip], out: Path, names: list[str], done: Exported, listener: Listener
 ) -> None:
-    """Among several clips, one that fails does not stop the others."""
-    needs_video, is_alone = any(FORMATS[name].write_with_video for name in names), len(clips) == 1
+    """A clip that fails does not stop the others."""
     for clip in clips:
-        folder = out if is_alone else out / clip.name
         try:
-            with clip.open_result() as result, ExitStack() as stack:
-                # A clip that was given is checked, needed or not.
-                is_wanted = needs_video or (is_alone and clip.video is not None)
-                video = stack.enter_context(clip.open_video(result)) if is_wanted else None
-                own = names if is_alone or video is None else formats_for(video, names, listener)
-                write_exports(result, video, folder, own, listener)
+            with (
+                clip.open_result() as result,
+                clip.open_video(result) if _needs_video(names) else nullcontext() as video,
+            ):
+                own = names if video is None else formats_for(video, names, listener)
+                write_exports(result, video, out / clip.name, own, listener)
         except EmasamError as error:
-            if is_alone:
-                raise
             done.failed[clip.name] = str(error)
         else:
-            done.folders[clip.name] = folder
+            done.folders[clip.name] = out / clip.name
+
+
+def _needs_video(names: Iterable[str]) -> bool:
+    return any(FORMATS[name].write_with_video for name in names)

@@ -3,10 +3,11 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
-from emasam.cohort.study import list_clips
+from emasam.cohort.entries import Entry
+from emasam.cohort.listing import is_cohort, list_all, read_index
 from emasam.core.errors import EmasamError
 from emasam.core.listener import Listener
 from emasam.core.video import Video
@@ -30,15 +31,23 @@ def holds_results(path: Path) -> bool:
     return not is_result(path) and any(path.glob(f"*/{FILE_NAME}"))
 
 
+def names_a_cohort(results: Results) -> bool:
+    return any(not isinstance(source, Result) and holds_results(Path(source)) for source in _each(results))
+
+
+def _each(results: Results) -> list[Result | Path | str]:
+    return [results] if isinstance(results, Result | Path | str) else list(results)
+
+
 def tracked_clips(results: Results, videos: Videos, listener: Listener) -> list[TrackedClip]:
     """Their names tell them apart, and are safe as relative paths."""
-    sources = [results] if isinstance(results, Result | Path | str) else list(results)
+    sources = _each(results)
     given = [videos] if isinstance(videos, Video | Path | str) else list(videos or ())
     if not sources:
         raise EmasamError("No result was given.")
     if given and len(given) != len(sources):
         raise EmasamError(f"Give one --video for each of the {len(sources)} results, in the same order.")
-    clips = []
+    clips, entries_in = [], cache(_entries)
     for number, source in enumerate(sources, start=1):
         video = given[number - 1] if given else None
         if isinstance(source, Result):
@@ -46,7 +55,11 @@ def tracked_clips(results: Results, videos: Videos, listener: Listener) -> list[
         elif holds_results(Path(source)):
             clips += _of_cohort(Path(source).resolve(), video, listener)
         elif is_result(Path(source)):
-            clips.append(_paired(TrackedClip("", Path(source).resolve()), video, listener))
+            path = Path(source).resolve()
+            path = path.parent if path.name == FILE_NAME else path
+            # One clip of a cohort has its patient and its video from there.
+            clip = _listed(path, entries_in(path.parent).get(path.name), listener)
+            clips.append(clip if video is None else _paired(clip, video, listener))
         else:
             raise EmasamError(f"{source} is neither a result nor the folder of a cohort's results.")
     return _named(clips)
@@ -64,22 +77,31 @@ def _paired(clip: TrackedClip, video: Video | Path | str | None, listener: Liste
 def _of_cohort(folder: Path, listing: Video | Path | str | None, listener: Listener) -> list[TrackedClip]:
     if isinstance(listing, Video):
         raise EmasamError(f"{folder} holds a cohort. Give its manifest or its folder of clips as the video.")
-    entries = {entry.folder: entry for entry in list_clips(listing, listener)} if listing else {}
-    clips = []
-    for file in sorted(folder.glob(f"*/{FILE_NAME}")):
-        entry = entries.get(file.parent.name)
-        video = entry and partial(open_video, entry.video, listener=listener)
-        clips.append(TrackedClip("", file.parent, video))
-    return clips
+    entries = _entries(folder) | {
+        entry.folder: entry for entry in (list_all(listing, listener) if listing else ())
+    }
+    found = {file.parent.name for file in folder.glob(f"*/{FILE_NAME}")}
+    if missing := [entry.name for entry in entries.values() if entry.folder not in found]:
+        listener.notice(f"Left out, because they have no result yet: {', '.join(missing)}.")
+    return [_listed(folder / name, entries.get(name), listener) for name in sorted(found)]
+
+
+def _entries(folder: Path) -> dict[str, Entry]:
+    """By their folders, if `folder` is a cohort's."""
+    return {entry.folder: entry for entry in read_index(folder)} if is_cohort(folder) else {}
+
+
+def _listed(result: Path, entry: Entry | None, listener: Listener) -> TrackedClip:
+    if entry is None:
+        return TrackedClip("", result)
+    return TrackedClip(
+        "", result, entry.video and partial(open_video, entry.video, listener=listener), entry.patient
+    )
 
 
 def _named(clips: list[TrackedClip]) -> list[TrackedClip]:
     """Each stored result by as much of its path as sets it apart."""
-    places = {
-        number: clip.result.parent if clip.result.name == FILE_NAME else clip.result
-        for number, clip in enumerate(clips)
-        if isinstance(clip.result, Path)
-    }
+    places = {number: clip.result for number, clip in enumerate(clips) if isinstance(clip.result, Path)}
     if len(set(places.values())) < len(places):
         raise EmasamError("A result is given twice.")
     root = places and os.path.commonpath([place.parent for place in places.values()])

@@ -110,10 +110,11 @@ def frame_title(info: VideoInfo, frame: int) -> str:
 
 def write_notes(image: Image.Image, notes: Sequence[Note]) -> None:
     """In the top left corner of `image`."""
-    size, pen = max(11, image.height // 32), ImageDraw.Draw(image)
+    size, pen = max(13, image.height // 32), ImageDraw.Draw(image)
     for line, (text, color) in enumerate(notes):
-        place = size / 2, size * (0.4 + 1.3 * line)
-        pen.text(place, one_line(text), color, font(size), stroke_width=1, stroke_fill="black")
+        top, width = round(1.3 * size) * line, pen.textlength(one_line(text), font(size))
+        pen.rectangle((0, top, width + size / 2, top + round(1.3 * size)), "black")
+        pen.text((size / 4, top), one_line(text), color, font(size))
 
 
 @cache

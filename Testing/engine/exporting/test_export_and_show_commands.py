@@ -120,3 +120,51 @@ def test_a_result_gives_its_rows_and_shows_itself():
     assert [(row["start_frame"], row["seconds"]) for row in result.hidden_stretches()] == [(1, 0.1)]
     assert "&lt;b&gt;" in result._repr_html_()
     assert "<td>2</td><td>0</td><td>1</td>" in result._repr_html_()
+
+
+@pytest.fixture
+def cohort(tmp_path):
+    """Three clips of two patients, and a fourth that is still to do."""
+    lines = ["video,patient", *(f"clip{n},P{n // 2}" for n in range(4))]
+    (tmp_path / "study.csv").write_text("\n".join(lines))
+    clips = [save_images(tmp_path / f"clip{n}", np.roll(noise(4), n, axis=1)) for n in range(4)]
+    emasam.Worklist.start(tmp_path / "study.csv", tmp_path / "results")
+    for clip in clips[:3]:
+        tracked(clip, tmp_path / "results" / clip.name)
+    return tmp_path / "results"
+
+
+def folds(folder):
+    return sorted(split["val"] for split in json.loads((folder / "splits_final.json").read_text()))
+
+
+def test_a_cohort_knows_its_clips_and_patients_whole_or_in_part(tmp_path, cohort):
+    done = run("export", cohort, "--out", tmp_path / "Dataset001_All", "--format", "nnunet")
+    assert "3 frames from 3 clips of 2 patients" in done.stdout
+    assert done.stderr == "Left out, because they have no result yet: clip3.\n"
+    by_patient = [["clip001_00001", "clip002_00001"], ["clip003_00001"]]
+    assert folds(tmp_path / "Dataset001_All") == by_patient
+    emasam.export_study(sorted(cohort.glob("clip*")), tmp_path / "listed", "nnunet")
+    assert folds(tmp_path / "listed") == by_patient
+
+
+def test_a_cohort_whose_list_has_moved_takes_it_as_its_video(tmp_path, cohort):
+    moved = (tmp_path / "study.csv").rename(tmp_path / "moved.csv")
+    assert list(emasam.export_study(cohort, tmp_path / "out", "png").folders) == ["clip0", "clip1", "clip2"]
+    assert "--video" in emasam.export_study(cohort, tmp_path / "out", "mp4").failed["clip1"]
+    assert not emasam.export_study(cohort, tmp_path / "out", "mp4", video=moved).failed
+    assert (tmp_path / "out" / "clip2" / "overlay.mp4").exists()
+
+
+def test_two_results_of_one_clip_stay_on_one_side(tmp_path, study):
+    again = tracked(study[1][1], tmp_path / "again"), study[1][1]
+    results, clips = zip(*study, again, strict=True)
+    emasam.export_study(results, tmp_path / "set", "nnunet", video=clips)
+    assert list(map(len, folds(tmp_path / "set"))) == [1, 2]
+
+
+def test_a_cohorts_sheet_has_a_row_for_each_clip(cohort):
+    picture = np.array(emasam.show(cohort), int)
+    is_green = picture[..., 1] - picture[..., 0] > 80
+    tiles = [[tile[70:].any() for tile in np.split(row, 4, axis=1)] for row in np.split(is_green, 3)]
+    assert tiles == [[True, True, True, False]] * 3

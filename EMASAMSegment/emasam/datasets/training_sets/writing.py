@@ -22,7 +22,7 @@ from emasam.datasets.training_sets.layouts import Coco, Layout, NnUNet, Yolo, pa
 from emasam.exporting.tracked_clip import TrackedClip
 from emasam.io.tables import write_csv
 from emasam.io.writers.export_folder import ExportFolder
-from emasam.store.result import Result
+from emasam.store.result import Record, Result
 
 _ANY_SET = "training set"
 _LAYOUTS: dict[str, type[Layout]] = {"nnunet": NnUNet, "coco": Coco, "yolo": Yolo}
@@ -59,10 +59,8 @@ class _Chosen:
     """Its name in the set. Its own may be a patient's."""
     labels: Labels
     categories: set[str]
-
-    @property
-    def patient(self) -> str:
-        return f"patient {self.clip.patient}" if self.clip.patient else f"clip {self.clip.name}"
+    patient: str
+    """Where none is named, it stands for the clip's pictures, which two results may share."""
 
 
 def write_training_set(
@@ -130,8 +128,9 @@ def _choose(
         with clip.open_result() as result:
             labels = choose_labels(result, kind, include, step)
             names = {category_of(result.job.lesions[label].name) for one in labels.values() for label in one}
+            patient = clip.patient.casefold() or result.recorded(Record.FINGERPRINT) or f"/{clip.name}"
         if labels:
-            chosen.append(_Chosen(clip, f"clip{number:03d}", labels, names))
+            chosen.append(_Chosen(clip, f"clip{number:03d}", labels, names, patient))
         else:
             unused.append(clip.name)
     which = "accepted" if include is Include.ACCEPTED else "accepted or visible"
