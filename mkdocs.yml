@@ -19,6 +19,7 @@ nav:
       - slicer.md
       - tracking.md
       - measuring.md
+      - exporting.md
       - cohorts.md
       - evaluation.md
       - live.md

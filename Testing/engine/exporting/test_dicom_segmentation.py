@@ -73,7 +73,7 @@ def test_real_scanners_files_take_a_dicom_segmentation(tmp_path, path):
     assert list(segments_in(tmp_path / "segmentation.dcm").values()) == [OUTER]
 
 
-def exported(folder, is_cine=True, change=lambda info: info):
+def exported(folder, is_cine=True, change=lambda info: info, masks=TWO):
     """The clip, whose geometry `change` has changed, and its segmentation's path."""
     if is_cine:
         save_dicom(folder / "clip", cine(noise(4, width=63, height=47), PatientOrientation=["L", "P"]))
@@ -81,7 +81,7 @@ def exported(folder, is_cine=True, change=lambda info: info):
         save_dicom(folder / "clip" / str(number), cine(noise(1), InstanceNumber=number))
     video = open_video(folder / "clip")
     video.info = change(video.info)
-    return video, export(result_of(video, TWO), video, folder, ["dicom-seg"])[1]
+    return video, export(result_of(video, masks), video, folder, ["dicom-seg"])[1]
 
 
 def test_it_has_the_sources_orientation_and_the_pixel_size_by_row_then_column(tmp_path):
@@ -115,7 +115,9 @@ def test_it_reads_back_with_untracked_frames_unlabelled(tmp_path, is_cine):
 @pytest.mark.parametrize("change", [lambda info: info, lambda info: info.calibrated(0.1), changing_depth])
 def test_dciodvfy_finds_no_error(tmp_path, is_cine, change):
     checked = subprocess.run(
-        ["dciodvfy", exported(tmp_path, is_cine, change)[1]], capture_output=True, check=False
+        ["dciodvfy", exported(tmp_path, is_cine, change, {1: {1: INNER, 3: INNER}, 7: {3: OUTER}})[1]],
+        capture_output=True,
+        check=False,
     )
     lines = checked.stderr.decode(errors="replace").splitlines()
     assert "Segmentation" in lines

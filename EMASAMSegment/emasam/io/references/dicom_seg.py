@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 import pydicom
 
-from emasam.core.errors import EmasamError
+from emasam.core.errors import EmasamError, SeveralLabelsError
 from emasam.core.files import decoding
 from emasam.core.geometry import VideoInfo
 from emasam.core.masks import Mask
 from emasam.io.readers.dicom_header import PYDICOM_ERRORS
+from emasam.io.references.labels import choices_of
 from emasam.io.references.mask_images import check_size
 from emasam.io.references.reference import Reference
 
@@ -54,7 +55,7 @@ def _chosen_segment(dataset: pydicom.Dataset, label: int | str | None) -> int:
     chosen = [number for number, name in names.items() if label in (None, number, name)]
     if len(chosen) != 1:
         listed = ", ".join(f"{number} ({name})" for number, name in names.items())
-        raise EmasamError(f"choose one of its segments by label: {listed}.")
+        raise SeveralLabelsError(f"choose one of its segments by label: {listed}.", choices_of(names))
     return chosen[0]
 
 

@@ -171,7 +171,6 @@ def _refer_to(
     segmentation.SourceImageSequence = instances
     purpose = _code("121322", "DCM", "Source image for image processing operation")
     derivation = _code("113076", "DCM", "Segmentation")
-    rank = {frame: place for place, frame in enumerate(sorted({frame for _, frame in planes}), start=1)}
     is_cine = len(sources) == 1 and (info.origin.length if info.origin else info.frames) > 1
 
     def groups(segment: int, frame: int) -> Dataset:
@@ -183,7 +182,7 @@ def _refer_to(
         return _item(
             DerivationImageSequence=[_item(SourceImageSequence=[source], DerivationCodeSequence=derivation)],
             FrameContentSequence=[
-                _item(TemporalPositionIndex=number + 1, DimensionIndexValues=[segment, rank[frame]])
+                _item(TemporalPositionIndex=number + 1, DimensionIndexValues=[segment, number + 1])
             ],
             SegmentIdentificationSequence=[_item(ReferencedSegmentNumber=segment)],
         )
