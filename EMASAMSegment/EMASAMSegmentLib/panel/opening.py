@@ -52,7 +52,7 @@ class ClipReader:
             return 0.6
         if name.endswith(_PLUS) or (name.endswith((".mha", ".nrrd")) and _hasPlusHeader(Path(filePath))):
             return 0.57
-        return 0.4 if name.endswith(".mkv") else 0
+        return 0.4 if name.endswith(".mkv") else 0.0
 
     def load(self, properties: dict[str, Any]) -> bool:
         if node := importClip(Path(properties["fileName"])):

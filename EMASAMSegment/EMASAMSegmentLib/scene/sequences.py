@@ -36,7 +36,8 @@ def indexValues(sequence: Any) -> list[str]:
 
 
 def newSequenceLike(model: Any, name: str) -> Any:
-    sequence = addNode("vtkMRMLSequenceNode", name)
+    # Slicer saves it in a folder of this name, which it then reads as a pattern: with these it saves nothing.
+    sequence = addNode("vtkMRMLSequenceNode", name.translate(str.maketrans("[]*?", "()__")))
     sequence.SetIndexName(model.GetIndexName())
     sequence.SetIndexUnit(model.GetIndexUnit())
     sequence.SetIndexType(model.GetIndexType())

@@ -1,5 +1,7 @@
 """The engine's listener, passed on as signals."""
 
+import logging
+
 from emasam.core.listener import Listener
 from EMASAMSegmentLib.scene.signals import Signal
 
@@ -12,7 +14,7 @@ class Reporter(Listener):
         """For work that blocks, such as importing and exporting. A slot may raise to cancel it."""
 
     def notice(self, message: str) -> None:
-        super().notice(message)
+        logging.info("EMASAMSegment: %s", message)  # a warning would light Slicer's error icon
         self.noticed.emit(message)
 
     def download(self, done: int, total: int) -> None:
