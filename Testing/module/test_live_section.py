@@ -106,7 +106,9 @@ def test_marking_a_stream_recording_it_and_going_on_with_the_recording(
     (folder,) = tmp_path.iterdir()
     assert user.read("Message") == f"The recording is in {folder}."
     assert "0.2 mm a pixel" in user.read("Clip facts")
-    assert all(np.array_equal(logic.clip.read(frame), video.read(frame)) for frame in range(5))
+    for recorded, sent in ((logic.clip.read(frame), video.read(frame)) for frame in range(5)):
+        assert np.array_equal(recorded[recorded > 0], sent[recorded > 0])  # text around the picture is black
+        assert (recorded == sent).mean() > 0.9
     assert scenes.shownMask(logic, 4) == shown
     assert [prompt.frame for prompt in logic.marks.lesion.prompts] == [1, 3]
     assert user.choices("Lesion") == ["Lesion 1", "Vessel"]
@@ -132,7 +134,8 @@ def test_frames_that_arrive_while_the_worker_is_busy_are_passed_over_but_recorde
     monkeypatch.setattr(sequences, "MAX_ITEMS", 5)  # as for a long recording
     clip = user.logic.openRecording(user.logic.stopLive())
     assert (type(clip), len(clip)) == (LinkedClip, 8)
-    assert [frame for frame, _, _ in user.logic.result.timeline()] == [0, 1, 2, 7]
+    assert [status.frame for status in user.logic.result.statuses() if status.examined] == [0, 1, 2, 7]
+    assert user.logic.result.outline(3).mask
 
 
 def test_the_outline_goes_when_frames_stop_and_comes_back_with_them(user, scanner, video):

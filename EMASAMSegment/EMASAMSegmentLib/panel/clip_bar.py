@@ -10,6 +10,7 @@ from EMASAMSegmentLib.panel import controls
 from EMASAMSegmentLib.panel.feedback import Feedback
 from EMASAMSegmentLib.panel.import_dialog import ImportDialog
 from EMASAMSegmentLib.panel.section import Section
+from EMASAMSegmentLib.panel.study_bar import openStudyButton
 from EMASAMSegmentLib.scene import importing
 from EMASAMSegmentLib.scene.clips import SequenceClip
 from EMASAMSegmentLib.scene.translation import _
@@ -35,7 +36,7 @@ class ClipBar(Section):
         for button, text in ((load, _("Import")), (sample, _("Sample"))):
             button.setText(text)
             button.setToolButtonStyle(qt.Qt.ToolButtonTextBesideIcon)
-        self.form.addRow(controls.row(self._clips, load, sample, stretch=0))
+        self.form.addRow(controls.row(self._clips, load, sample, openStudyButton(self), stretch=0))
 
         self._axis = self.add(
             controls.comboBox(("i", "j", "k")), "Time axis", _("The axis to step along."), self.notLive

@@ -20,6 +20,7 @@ from EMASAMSegmentLib.panel.review_section import ReviewSection
 from EMASAMSegmentLib.panel.section import Section
 from EMASAMSegmentLib.panel.settings_section import ParameterBar, SettingsSection
 from EMASAMSegmentLib.panel.setup_section import SetupSection
+from EMASAMSegmentLib.panel.study_bar import StudyBar
 from EMASAMSegmentLib.panel.timeline_bar import TimelineBar
 from EMASAMSegmentLib.panel.tool_bar import ToolBar
 from EMASAMSegmentLib.panel.toolbox import Toolbox
@@ -41,6 +42,7 @@ class Panel(VTKObservationMixin):
         self._refreshTimer = controls.timer(_REFRESH_MILLISECONDS, self.refresh)
         self._reopenTimer = controls.timer(0, lambda: feedback.attempt(logic.reopen))
         bars: list[Section] = [
+            StudyBar(logic, feedback),
             ClipBar(logic, feedback),
             LesionBar(logic, feedback),
             ToolBar(logic, feedback, toolbox),

@@ -8,13 +8,15 @@ from numpy.typing import NDArray
 from slicer.util import VTKObservationMixin
 
 from emasam.core.errors import EmasamError
+from emasam.core.geometry import RAS_TO_LPS, Matrix, calibration
 from emasam.core.masks import Mask
 from emasam.core.prompts import Lesions
+from EMASAMSegmentLib.scene.clip_geometry import sizeOf
 from EMASAMSegmentLib.scene.clips import UNCALIBRATED, isFrame, pixelSize
 from EMASAMSegmentLib.scene.grid import Grid, planeAxes, planes, voxels
 from EMASAMSegmentLib.scene.segment_display import segmentId, styleOutlines
 from EMASAMSegmentLib.scene.segments import ensureSegment, writeSegment
-from EMASAMSegmentLib.scene.sequences import nodesOfClass, removeNodes, sequenceBehind
+from EMASAMSegmentLib.scene.sequences import nodesOfClass, removeNodes, sequenceBehind, toWorld
 from EMASAMSegmentLib.scene.signals import Signal
 from EMASAMSegmentLib.scene.views import addPassingNode
 
@@ -61,6 +63,15 @@ class Stream(VTKObservationMixin):
             raise EmasamError(f"{self.volume.GetName()} no longer has an image.")
         self._grid = Grid.of(self.volume, self._axes)
         return planes(voxels(image), self._axes)
+
+    def pose(self) -> Matrix | None:
+        """From the pixels of the last frame read to LPS millimetres, if the scene knows their size."""
+        try:
+            matrix = RAS_TO_LPS @ toWorld(self.volume, None) @ self._grid.pixelToRas
+        except EmasamError:  # a warp
+            return None
+        isSized = self.spacing or self.volume.GetParentTransformNode()
+        return matrix if isSized and calibration(*sizeOf(matrix)) else None
 
     def draw(self, lesions: Lesions, masks: Mapping[int, Mask]) -> None:
         """A lesion without a mask gets an empty segment."""

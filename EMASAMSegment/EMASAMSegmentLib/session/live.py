@@ -12,7 +12,6 @@ from emasam.core.errors import EmasamError
 from emasam.core.job import Answer, ModelInfo
 from emasam.core.prompts import Box, Lesions, Point, Prompt, new_lesion
 from emasam.core.settings import Settings
-from emasam.editing.corrections import combined, with_starting_mask
 from emasam.live.session import Session
 from emasam.worker import protocol
 from EMASAMSegmentLib.scene import views
@@ -55,7 +54,7 @@ class LiveRun(Task, LesionList):
     @property
     def onShow(self) -> Prompt | None:
         """The prompt that is still on show, and so can be moved or added to."""
-        return self.session.open_mark(self.label)
+        return self.session.open_prompt(self.label)
 
     def mark(
         self, box: Box | None = None, include: Sequence[Point] = (), exclude: Sequence[Point] = ()
@@ -64,13 +63,11 @@ class LiveRun(Task, LesionList):
         self.replace(Prompt(self.stream.frame, box, tuple(include), tuple(exclude)))
 
     def add(self, prompt: Prompt) -> None:
-        self.replace(combined(self.onShow, prompt))
+        self.session.add_to_prompt(self.label, prompt)
+        self._step(self._advance)
 
     def replace(self, prompt: Prompt) -> None:
-        outline = self.session.outlines().get(self.label)
-        bare = replace(prompt, mask=None, borrowed=False)
-        whole = with_starting_mask(bare, self.onShow, outline.mask if outline else None)
-        self.session.mark(self.label, whole.bounds, whole.include, whole.exclude, whole.mask)
+        self.session.set_prompt(self.label, replace(prompt, mask=None, borrowed=False))
         self._step(self._advance)
 
     def remove(self, handle: Handle) -> None:
@@ -93,7 +90,7 @@ class LiveRun(Task, LesionList):
         self._step(self._advance)
 
     def _watch(self) -> None:
-        self.stream.frame = self.session.push(self.stream.read())
+        self.stream.frame = self.session.push(self.stream.read(), self.stream.pose())
         self.session.lesions = {1: new_lesion(1)}
         self.stream.updated.connect(lambda: self._reader.start(0))
         self.stream.ended.connect(self._end)
@@ -107,7 +104,7 @@ class LiveRun(Task, LesionList):
         self._advance()
 
     def _read(self) -> None:
-        self.stream.frame = self.session.push(self.stream.read())
+        self.stream.frame = self.session.push(self.stream.read(), self.stream.pose())
         views.keepInPlane(self.stream)
         self._advance()
 
@@ -121,7 +118,7 @@ class LiveRun(Task, LesionList):
                 raise EmasamError(STOPPED)
             if request := self.session.next_request():
                 if request.job:
-                    self._ask(protocol.start(request.job, request.checkpoints))
+                    self._ask(protocol.start(request.job, request.checkpoints, live=True))
                 self._ask(protocol.visit(request.visit, request.arrival.image), self._onAnswer)
         self.stream.draw(self.lesions, {label: o.mask for label, o in self.session.outlines().items()})
         self.changed.emit()

@@ -31,6 +31,7 @@ from EMASAMSegmentLib.session.prompting import Prompting
 from EMASAMSegmentLib.session.reporter import Reporter
 from EMASAMSegmentLib.session.review import Review
 from EMASAMSegmentLib.session.runner import Runner, whyNoModel
+from EMASAMSegmentLib.session.study import Study
 from EMASAMSegmentLib.session.tasks import TrackTask
 from EMASAMSegmentLib.session.timeline import Status
 from EMASAMSegmentLib.session.tracking import Tracking
@@ -62,6 +63,7 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
         self.runner = Runner(self.reporter, process or ChildProcess())
         self.runner.changed.connect(self.changed.emit)
         self.workspace: Workspace | None = None
+        self.study: Study | None = None
         self._review: Review | None = None
         self._settings = Settings(model=preferences.weightsFile())
 
@@ -95,6 +97,19 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
         `isSweep` says whether they are slices in space, and not moments. By default its spacing decides.
         """
         return self.open(importing.stackToSequence(volume, timeAxis, isSweep))
+
+    def openStudy(self, clips: Path | str, out: Path | str | None = None) -> Study:
+        """Work through `clips`: a folder, a manifest, or a study's results. New results go in `out`."""
+        study = Study(self, Path(clips), Path(out) if out else None)
+        self.closeStudy()
+        self.study = study
+        study.begin()
+        return study
+
+    def closeStudy(self) -> None:
+        if self.study:
+            self.study.close()
+            self.study = None
 
     def loadSample(self, **size: int) -> Clip:
         self.runner.interrupt()

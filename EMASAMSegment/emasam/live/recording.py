@@ -164,7 +164,7 @@ def _save_result(log: Iterable[bytes], video: VideoInfo, folder: Path) -> None:
     job = Job.from_json(latest["job"])
     if job.video.spacing_mm:
         video = video.calibrated(job.video.spacing_mm)
-    if poses:
+    if len(set(map(str, poses.values()))) > 1:  # a picture that never moves is no sweep
         video = video.with_poses(map(poses.get, range(video.frames)))
     lost = range(video.frames, job.video.frames)
     job = replace(job, video=video, lesions={label: one.without(lost) for label, one in job.lesions.items()})

@@ -21,7 +21,7 @@ from emasam.core.masks import Mask
 from emasam.core.outlines import Outline
 from emasam.core.pixels import Window, to_frame
 from emasam.core.plan import LesionPlan
-from emasam.core.prompts import Box, Lesion, Lesions, Point, Prompt, new_lesion
+from emasam.core.prompts import Lesion, Lesions, Prompt, new_lesion
 from emasam.core.settings import Picture, Settings
 from emasam.core.video import ArrayVideo, Frame
 from emasam.editing.corrections import combined, with_starting_mask
@@ -195,18 +195,6 @@ class Session:
         if followed is None or (followed.examined and followed.examined.number > followed.prompted.number):
             return None
         return self._lesions[label].prompts[-1]
-
-    open_mark = open_prompt  # until its callers have switched
-
-    def mark(  # until its callers have switched
-        self,
-        label: int,
-        box: Box | None = None,
-        include: Sequence[Point] = (),
-        exclude: Sequence[Point] = (),
-        mask: Mask | None = None,
-    ) -> None:
-        self.set_prompt(label, Prompt(0, box, tuple(include), tuple(exclude), mask))
 
     @property
     def is_up_to_date(self) -> bool:

@@ -29,6 +29,11 @@ def remember_clip(result: Result, video: Video, frames: Iterable[int] | None = N
     """Let `result` know `video` again: by its files, and by the pixels of `frames` or of all tracked ones."""
     result.record(Record.FINGERPRINT, fingerprint(video))
     result.record(Record.FILE_DIGEST, _file_digest(video))
+    remember_frames(result, video, frames)
+
+
+def remember_frames(result: Result, video: Video, frames: Iterable[int] | None = None) -> None:
+    """The part of `remember_clip` that must be repeated as more of `video` is tracked."""
     unseen = set(result.tracked_frames() if frames is None else frames) - result.frame_checksums().keys()
     result.add_frame_checksums((frame, frame_checksum(video.read(frame))) for frame in sorted(unseen))
 

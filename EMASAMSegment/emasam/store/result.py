@@ -117,6 +117,10 @@ class Result:
     def has_uncommitted_changes(self) -> bool:
         return self._database.has_uncommitted_changes
 
+    @property
+    def has_checkpoints(self) -> bool:
+        return bool(self._database.value("SELECT count(*) FROM checkpoints"))
+
     def to_bytes(self) -> bytes:
         return self._database.to_bytes()
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import chain
 
 from emasam.core.job import Answer, ModelInfo, Run
 from emasam.core.outlines import Author
@@ -62,7 +63,7 @@ class TrackingRun:
     def finish(self) -> None:
         """Call this whether or not every visit was answered. Only checkpoints that can be resumed stay."""
         result, unfinished = self._result, set()
-        for label in result.job.lesions:
+        for label in result.job.lesions if result.has_checkpoints else ():
             done = {status.frame for status in result.statuses(label) if status.up_to_date}
             stretches = result.lesion_plan(label).stretches
             unfinished |= {stretch.digest for stretch in stretches if not done.issuperset(stretch.frames)}
@@ -85,12 +86,15 @@ class TrackingRun:
         """The run may pass over these on its way, but they stand: prompted ones, and those made live."""
         result = self._result
         live = {place for run in result.runs() if run.live for place in result.places_of(run)}
-        return {
-            (label, status.frame)
-            for label in result.job.lesions
-            for status in result.statuses(label)
-            if status.up_to_date and (status.author is Author.MARKED or (label, status.frame) in live)
-        }
+        kept = set()
+        for label, lesion in result.job.lesions.items():
+            prompted = [prompt.frames for prompt in lesion.prompts if prompt.has_points]
+            for status in chain.from_iterable(
+                result.statuses(label, part) for part in ([None] if live else prompted)
+            ):
+                if status.up_to_date and (status.author is Author.MARKED or (label, status.frame) in live):
+                    kept.add((label, status.frame))
+        return kept
 
     def _as_step(self, change: Callable[[], set[Place]]) -> set[Place]:
         history = self._result.history
