@@ -10,20 +10,20 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from emasam import __version__
 from emasam.core.errors import EmasamError
 from emasam.core.listener import LOG, Listener
-from emasam.core.settings import Method, Settings
+from emasam.core.settings import Method, Picture, Settings
 from emasam.datasets.clips import Clip, find_clips, open_clip
+from emasam.datasets.stills import Still, read_stills
+from emasam.imaging.picture_kind import clip_kind
 from emasam.tracking.api import fingerprint
-from emasam.training.lessons import Source, read_stills
 from emasam.training.recipe import Recipe
+from emasam.training.sources import ClipSource, Scan, Source, StillSource
 
 if TYPE_CHECKING:
     from emasam.training.validation import Scores
 
 SUFFIX = ".safetensors"
-_CACHE_BYTES = 2 << 30
 _STILLS_SHARE = 0.3  # of the steps
 _DEFAULTS, _RECIPE = Settings(), Recipe()
 
@@ -69,6 +69,8 @@ def finetune(
         training, validation = _split(given, chosen, recipe.seed)
         pictures = read_stills(Path(stills)) if stills else []
         out.parent.mkdir(parents=True, exist_ok=True)
+        if settings.picture is Picture.AUTO:
+            settings = replace(settings, picture=clip_kind(training[0].video))
         return _tune(
             training, pictures, validation, out, replace(settings, method=Method.GUARDED), recipe, listener
         )
@@ -94,59 +96,46 @@ def _split(clips: list[Clip], chosen: list[Clip], seed: int) -> tuple[list[Clip]
 
 def _tune(
     clips: list[Clip],
-    stills: list[Clip],
+    stills: list[Still],
     validation: list[Clip],
     out: Path,
     settings: Settings,
     recipe: Recipe,
     listener: Listener,
 ) -> Tuning:
-    sources, pictures = list(map(Source, clips)), list(map(Source, stills))
+    sources: list[Source] = list(map(ClipSource, clips))
+    shares = [(1 - _STILLS_SHARE) / len(clips)] * len(clips)
+    if stills:
+        sources.append(StillSource(list(map(Scan.of, stills))))
+        shares.append(_STILLS_SHARE)
 
-    import torch
-
-    from emasam.model import tuned
+    from emasam.model import catalog
     from emasam.model.loading import Weights, load_model
-    from emasam.tracking.feature_cache import FeatureCache
-    from emasam.training.calibration import LESSONS, calibrate
+    from emasam.training.episodes import Batches
     from emasam.training.fitting import fit, plot_losses
-    from emasam.training.student import Student
+    from emasam.training.learner import Learner
     from emasam.training.validation import validate
 
-    base, cache = load_model(settings, listener), FeatureCache(_CACHE_BYTES)
-    weights = Weights.find(settings.model or base.engine.model)
-    if weights.header:
-        raise EmasamError(f"{weights.path} is tuned already. Start from its base, with all of the clips.")
-    header = tuned.Header(weights.name, weights.identity, base.size, bool(recipe.adapter_rank), __version__)
-    header.base_for(out)  # now, and not after training
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(recipe.seed)
-        student = Student(weights.network(base.size), base, cache, recipe.adapter_rank)
-
-    def loss_at(rng: np.random.Generator) -> torch.Tensor:
-        pool = pictures if pictures and rng.random() < _STILLS_SHARE else sources
-        return student.loss(pool[rng.integers(len(pool))].lesson(rng), settings)
-
+    model, start = load_model(settings, listener), Weights.find(catalog.chosen(settings))
+    base = start.base()
+    if base.name not in catalog.RELEASES and base.path.parent.resolve() != out.parent.resolve():
+        raise EmasamError(f"{out} will need its base model in the same folder. Put {base.name} there.")
+    learner = Learner(start, [model.size], recipe, model.device)
     checkpoint, curve = _checkpoint(out), out.with_suffix(".loss.png")
     losses = fit(
-        list(student.learning.values()),
-        loss_at,
-        steps=recipe.steps,
-        learning_rate=recipe.learning_rate,
-        seed=recipe.seed,
+        learner,
+        Batches(sources, shares, [model.size], recipe.episodes, recipe.seed),
+        recipe,
+        settings,
         checkpoint=checkpoint,
-        request=_digest([asdict(recipe), settings.to_json(), weights.identity], clips + stills),
+        request=_digest([asdict(recipe), settings.to_json(), start.identity], clips, stills),
         listener=listener,
     )
-    rng = np.random.default_rng([recipe.seed, recipe.steps])
-    lessons = [sources[n % len(sources)].lesson(rng, 1) for n in range(min(LESSONS, recipe.steps))]
-    head = calibrate(base, student, lessons, settings, cache)
     listener.notice(f"Validating on {', '.join(clip.name for clip in validation)}.")
-    before = validate(base, validation, settings, cache)
-    tuned.write(out, header, student.changes() | {tuned.GUARD: head.table})
+    before = validate(model, validation, settings)
+    learner.write(out, model.size)
     plot_losses(losses, curve)
-    model = load_model(replace(settings, model=str(out)), listener)
-    after = validate(model, validation, settings, None if recipe.adapter_rank else cache)
+    after = validate(load_model(replace(settings, model=str(out)), listener), validation, settings)
     checkpoint.unlink()
     trained_on, validated_on = ([clip.name for clip in each] for each in (clips, validation))
     return Tuning(trained_on, validated_on, before, after, losses, curve)
@@ -156,10 +145,12 @@ def _checkpoint(out: Path) -> Path:
     return out.with_suffix(".checkpoint")
 
 
-def _digest(options: object, clips: list[Clip]) -> str:
+def _digest(options: object, clips: list[Clip], stills: list[Still]) -> str:
     digest = hashlib.sha256(json.dumps(options).encode())
     for clip in clips:
         digest.update(fingerprint(clip.video).encode())
         for frame in sorted(clip.reference):
             digest.update(frame.to_bytes(4) + clip.reference[frame].to_bytes())
+    for still in stills:
+        digest.update(still.image.tobytes() + still.mask.to_bytes())
     return digest.hexdigest()

@@ -12,9 +12,13 @@ class Recipe:
     adapter_rank: int = 0
     """Of low-rank adapters on the image encoder. With 0 the encoder is frozen."""
     seed: int = 0
+    episodes: int = 1
+    """In each step. More are for a GPU."""
 
     def __post_init__(self) -> None:
-        if self.steps < 1 or not 0 < self.learning_rate < 1:
-            raise EmasamError("Training needs at least one step, and a learning rate between 0 and 1.")
+        if min(self.steps, self.episodes) < 1 or not 0 < self.learning_rate < 1:
+            raise EmasamError(
+                "Training needs at least one step and one episode, and a learning rate between 0 and 1."
+            )
         if min(self.adapter_rank, self.seed) < 0:
             raise EmasamError("The adapters' rank and the seed can't be negative.")

@@ -17,7 +17,6 @@ from emasam.evaluation.occlusions import induce
 from emasam.evaluation.trial import frames_needed
 from emasam.model.network import Model
 from emasam.tracking.api import make_job
-from emasam.tracking.feature_cache import FeatureCache
 from emasam.tracking.tracker import Tracker
 
 _KINDS = (Kind.BUBBLES, Kind.SWAP, Kind.FADE)
@@ -41,13 +40,13 @@ class Scores:
         return [fault for fault, found in faults.items() if found]
 
 
-def validate(model: Model, clips: Sequence[Clip], settings: Settings, cache: FeatureCache | None) -> Scores:
+def validate(model: Model, clips: Sequence[Clip], settings: Settings) -> Scores:
     errors: list[float] = []
 
     def score(clip: Clip, job: Job) -> Comparison:
-        with closing(Tracker(model, job, cache=cache)) as tracker:
+        with closing(Tracker(model, job)) as tracker:
             answers = tracker.run(plan(job, frames=frames_needed(clip)).visits, clip.video.read)
-            outlines = {answer.outlines[0].frame: answer.outlines[0] for answer in answers}
+            outlines = {outline.frame: outline for answer in answers for outline in answer.outlines}
         comparison = compare(outlines, clip.reference, job.video)
         errors.extend((outlines[row.frame].confidence - row.visible) ** 2 for row in comparison.rows)
         return comparison

@@ -1,4 +1,4 @@
-"""Fine-tuning the real tiny weights on simulated clips, at a size that takes seconds."""
+"""Fine-tuning the ultrasound weights on simulated clips, at a size that takes seconds."""
 
 import shutil
 from dataclasses import replace
@@ -12,23 +12,25 @@ from scipy.ndimage import maximum_filter
 
 import emasam
 from emasam import EmasamError, Mask, Recipe, Settings, load_model
-from emasam.core.job import Engine
-from emasam.model import tuned
+from emasam.core.job import ModelInfo
+from emasam.datasets.stills import read_stills
 from emasam.model.cpu_runtime import CpuRuntime
 from emasam.model.encoder import Encoder
 from emasam.model.loading import Weights
 from emasam.model.network import Model
-from emasam.tracking.confidence import Cues, Head
-from emasam.tracking.feature_cache import FeatureCache
+from emasam.model.tuned_header import read_header
+from emasam.simulation.moving_stills import Target, Warp
+from emasam.tracking.memory_bank import Anchor, Memory, MemoryBank, thinning_weights
 from emasam.training import fitting
-from emasam.training.calibration import undoing
-from emasam.training.lessons import Source, read_stills
-from emasam.training.student import Student
+from emasam.training.episodes import Batches, make_episode
+from emasam.training.learner import Learner
+from emasam.training.losses import BatchLoss
+from emasam.training.sources import ClipSource, Scan, StillSource
 from emasam.training.validation import Scores
 from support.clips import save, simulated
 from support.notices import Notices
 
-SETTINGS, RECIPE = Settings(model="tiny", size=128, device="cpu"), Recipe(steps=24, learning_rate=2e-4)
+SETTINGS, RECIPE = Settings(size=128, device="cpu"), Recipe(steps=24, learning_rate=2e-4)
 
 
 def grown(clip):
@@ -63,17 +65,17 @@ def test_tuning_learns_a_labelling_style_and_shows_it_on_a_clip_kept_out(tuning)
 
 def test_the_file_names_its_base_and_size_and_runs_on_the_fast_path(tuning):
     model = load_model(Settings(model=str(tuning[0]), device="cpu"))
-    assert (tuned.read_header(tuning[0]).base, model.size) == ("tiny", 128)
+    assert (read_header(tuning[0]).base, model.size) == ("small", 128)
     assert isinstance(model.runtime, CpuRuntime)
 
 
 def test_the_papers_confidence_comes_from_the_tuned_head(tuning):
-    network = Weights.find(str(tuning[0])).network(128)
-    assert network.confidence_head(torch.ones(1024)).abs() > 0
-    model = Model(network, Engine("tuned", "", 128, "cpu", "float32", ""))
+    network, additions = Weights.find(str(tuning[0])).load(128)
+    assert additions.confidence_head(torch.ones(1024)).abs() > 0
+    model = Model(network, ModelInfo("tuned", "", 128, "cpu", "float32", ""), additions)
     features = model.encode([torch.zeros(128, 128, 3, dtype=torch.uint8)])[0]
     before = model.decode_mask(features, torch.ones(128, 128)).presence
-    network.confidence_head[2].bias += 3
+    additions.confidence_head[2].bias += 3
     torch.testing.assert_close(model.decode_mask(features, torch.ones(128, 128)).presence, before + 3)
 
 
@@ -108,37 +110,71 @@ def test_a_stopped_run_resumes_to_the_same_weights(clips, tuning, tmp_path, monk
     torch.testing.assert_close(load_file(out), load_file(tuning[0]), rtol=0, atol=0)
 
 
-def test_adapters_learn_and_are_merged_when_the_file_is_loaded(tmp_path):
-    base, weights = load_model(SETTINGS), Weights.find("tiny")
-    student = Student(weights.network(128), base, FeatureCache(0), adapter_rank=2)
-    student.loss(Source(simulated(frames=2)).lesson(np.random.default_rng(0)), SETTINGS).backward()
-    torch.optim.Adam(student.learning.values(), 1e-2).step()
-    header = tuned.Header("tiny", weights.identity, 128, adapted_encoder=True, version="")
-    tuned.write(out := tmp_path / "a.safetensors", header, student.changes() | {tuned.GUARD: Head.of().table})
-    pixels = torch.from_numpy(simulated().video.read(0)[:128, :128, None].repeat(3, axis=2))[None]
-    merged = Encoder(Weights.find(str(out)).network(128))(pixels).coarse
-    torch.testing.assert_close(merged, student.encoder(pixels).coarse, rtol=0, atol=1e-3)
-    assert (merged - base.encoder(pixels).coarse).abs().max() > 0.01
-    assert Weights.find(str(out)).encoder_identity != weights.identity
+def test_tuning_starts_from_the_ultrasound_weights_and_its_file_needs_only_the_released_ones(tmp_path):
+    start, cpu = Weights.find("ultrasound"), torch.device("cpu")
+    learner = Learner(start, [128], Recipe(adapter_rank=2), cpu)
+    optimiser = torch.optim.Adam([each for group, _ in learner.parameter_groups() for each in group], 3e-3)
+    batch = Batches([ClipSource(simulated(frames=2))], [1], [128], episodes=1, seed=0)[0]
+    sum(BatchLoss(learner, batch, SETTINGS).parts().values()).backward()
+    optimiser.step()
+    learner.write(out := tmp_path / "a.safetensors", 128)
+    assert read_header(out).base == "small"
+    (stored, _), (shipped, _), pixels = Weights.find(str(out)).load(128), start.load(128), batch.pixels[0, :1]
+    merged = Encoder(stored)(pixels).coarse
+    torch.testing.assert_close(merged, learner.steps[128].encoder(pixels).coarse, rtol=0, atol=3e-3)
+    assert (merged - Encoder(shipped)(pixels).coarse).abs().max() > 0.01
+    name = "memory_attention.layers.0.linear1.weight"
+    torch.testing.assert_close(
+        stored.get_parameter(name), learner.network.get_parameter(name), rtol=0, atol=5e-4
+    )
 
 
-def test_lessons_from_sparse_labels_start_and_end_on_a_label():
+def test_training_recalls_what_the_frame_loop_recalls():
+    learner = Learner(Weights.find("tiny"), [128], Recipe(), torch.device("cpu"))
+    model = Model(learner.network, ModelInfo("tiny", "", 128, "cpu", "float32", ""))
+    loss = BatchLoss(learner, Batches([ClipSource(simulated(frames=2))], [1], [128], 1, 0)[0], SETTINGS)
+    logits, pointers = torch.full((32, 32), -1.0).index_fill(1, torch.tensor(0), 1), torch.randn(4, 256)
+    memories = [Memory.whole(torch.randn(64, 64)) for _ in range(3)]
+    bank, thinned = MemoryBank(model), [memory.thinned(logits, torch.clone) for memory in memories]
+    for time in (1, 2):
+        bank.add(time, thinned[time], pointers[time])
+    weights, kept = thinning_weights(logits).view(1, -1), torch.tensor([True])
+    batched = [
+        ((m.values.float()[None], weights), pointers[[t]], torch.tensor([t]), kept)
+        for t, m in enumerate(memories)
+    ]
+    theirs = bank.recall(3, [Anchor(0, thinned[0], pointers[0])], pointers[3])
+    for ours, expected in zip(loss._recall(batched, torch.tensor([3]), pointers[[3]]), theirs, strict=True):
+        torch.testing.assert_close(ours.view_as(expected), expected)
+
+
+def test_runs_from_sparse_labels_start_and_end_on_a_label():
     clip = simulated(frames=200)
-    source = Source(replace(clip, reference={frame: clip.reference[frame] for frame in (0, 90, 199)}))
+    source = ClipSource(replace(clip, reference={frame: clip.reference[frame] for frame in (0, 90, 199)}))
     for seed in range(8):
-        lesson = source.lesson(np.random.default_rng(seed))
-        assert None not in (lesson.masks[0], lesson.masks[-1])
-        assert (len(lesson.frames), lesson.masks[1]) == (6, None)
+        run = source.run(128, np.random.default_rng(seed))
+        assert None not in (run.masks[0], run.masks[-1])
+        assert (len(run.frames), run.masks[1]) == (6, None)
 
 
-def test_a_still_is_a_lesson_of_one_frame(clips, tmp_path):
-    for part, source in (("images", "frames"), ("masks", "masks")):
-        shutil.copytree(clips / "patient 0" / source, tmp_path / part)
-    stills = read_stills(tmp_path)
-    lesson = Source(stills[3]).lesson(np.random.default_rng(0))
-    assert (len(stills), len(lesson.frames), lesson.masks[0].area) == (8, 1, stills[3].reference[0].area)
-    (tmp_path / "masks" / "00002.png").unlink()
-    with pytest.raises(EmasamError, match=r"00002\.png has no mask"):
+def test_stills_are_set_in_motion_with_masks_that_stay_on_the_lesion(tmp_path):
+    disc = np.hypot(*np.ogrid[-60:68, -70:90]) < 22
+    for part, picture in (("images", np.where(disc, 20, 160)), ("masks", 255 * disc)):
+        (tmp_path / part).mkdir()
+        Image.fromarray(picture.astype(np.uint8)).save(tmp_path / part / "a.png")
+    (still,) = read_stills(tmp_path)
+    target = Target(still.image, still.mask)
+    warp = Warp(target, np.ones(2), 96, np.random.default_rng(0))
+    drawn = [
+        (warp.sample(target.image, target.mask, at, True), warp.coverage(target, at))
+        for at in map(warp.places, (0, 2))
+    ]
+    assert all(picture[inside > 250].max() < 30 for picture, inside in drawn)
+    assert (drawn[0][1] != drawn[1][1]).mean() > 0.01
+    episode = make_episode(StillSource([Scan.of(still)]), 96, np.random.default_rng(0))
+    assert (episode.pixels.shape, episode.visibility[0]) == ((8, 96, 96, 3), 1)
+    (tmp_path / "masks" / "a.png").rename(tmp_path / "masks" / "b.png")
+    with pytest.raises(EmasamError, match=r"a\.png has no mask"):
         read_stills(tmp_path)
 
 
@@ -149,22 +185,9 @@ def test_a_second_lesion_of_a_validation_video_is_not_trained_on(clips, tmp_path
         emasam.finetune(tmp_path, tmp_path / "a.safetensors", validate_on=[tmp_path / "vessel"])
 
 
-def test_weights_are_never_overwritten_nor_tuned_twice(clips, tuning, tmp_path):
+def test_weights_are_never_overwritten(clips, tuning):
     with pytest.raises(EmasamError, match="choose another name"):
         emasam.finetune(clips, tuning[0])
-    with pytest.raises(EmasamError, match="tuned already"):
-        emasam.finetune(clips, tmp_path / "b.safetensors", Settings(model=str(tuning[0]), device="cpu"))
-
-
-def test_the_confidence_is_the_same_after_tuning_has_stretched_and_moved_its_cues():
-    head, before = (
-        Head.of(),
-        torch.randn(50, len(Cues._fields), generator=torch.Generator().manual_seed(0)) / 9,
-    )
-    after = before * torch.linspace(1, 3, before.shape[1]) + 2
-    assert not torch.allclose(head.probability(after), head.probability(before), atol=0.1)
-    calibrated = undoing(head, before, after)
-    torch.testing.assert_close(calibrated.probability(after), head.probability(before), rtol=0, atol=1e-3)
 
 
 def test_each_way_of_being_worse_is_named():
