@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from emasam.model.loading import load_model as load_model
     from emasam.store.result import Result as Result
     from emasam.tracking.api import track as track
+    from emasam.tracking.finding import find as find
     from emasam.training.finetune import finetune as finetune
     from emasam.training.recipe import Recipe as Recipe
 
@@ -59,6 +60,7 @@ _HOMES = {
     "evaluate": "evaluation.study",
     "export": "exporting.exports",
     "export_study": "cohort.exporting",
+    "find": "tracking.finding",
     "finetune": "training.finetune",
     "follow_up": "exporting.follow_up_files",
     "load_model": "model.loading",

@@ -13,7 +13,7 @@ from emasam.core.job import ModelInfo
 from emasam.core.video import VideoInfo
 from emasam.editing.editor import Editor
 from emasam.model.loading import Weights
-from emasam.tracking.confidence import Cues, Head
+from emasam.tracking.cues import Cues, Head
 from support.data import ROOT
 
 FILES = ROOT / "Testing" / "fixtures" / "1.0.0"
@@ -111,13 +111,13 @@ def test_the_tuned_weights():
     weights = Weights.find(str(FILES / "tuned.safetensors"))
     header = {"base": "tiny", "base_weights": TINY, "size": 256, "adapted_encoder": True, "version": "1.0.0"}
     assert header.items() <= vars(weights.header).items()
-    tuned, base = weights.network(128), Weights.find("tiny").network(128)
+    (tuned, additions), (base, _) = weights.load(128), Weights.find("tiny").load(128)
     changes = {name: tuned.get_parameter(name) - tensor for name, tensor in base.named_parameters()}
     assert {name: change.mean().item() for name, change in changes.items() if change.any()} == pytest.approx(
         {"no_obj_ptr": 1 / 4, "image_encoder.trunk.blocks.0.attn.proj.weight": 1 / 64}, rel=1e-4
     )
-    assert tuned.confidence_head(torch.ones(1024)).item() == pytest.approx(0.015755, abs=1e-6)
-    guard = Head.of(tuned.guard)
+    assert additions.confidence_head(torch.ones(1024)).item() == pytest.approx(0.015755, abs=1e-6)
+    guard = Head.of(additions.guard)
     assert guard.biases.tolist() == pytest.approx([-4.35, 0.49], abs=0.01)
     assert {
         cue: [round(w, 1) for w in row] for cue, row in zip(Cues._fields, guard.weights.tolist(), strict=True)

@@ -30,7 +30,7 @@ class Graph:
 
 
 class Capture(TorchDispatchMode):
-    def __init__(self, graph, pool, stream):
+    def __init__(self, graph, pool, stream, capture_error_mode):
         super().__init__()
         self.graph = graph
 
@@ -43,10 +43,18 @@ class Capture(TorchDispatchMode):
 
 
 class Stream:
+    """Counts the work queued on it, and how much of each other stream's it has waited for."""
+
     current = None
 
+    def __init__(self):
+        self.queued, self.awaited = 0, {}
+
     def wait_stream(self, other):
-        assert isinstance(other, Stream)
+        self.awaited[other] = other.queued
+
+    def is_behind(self, other):
+        return self.awaited.get(other) == other.queued
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from emasam.cli.demo import demo
 from emasam.cli.editing import accept, redo, remove, undo
 from emasam.cli.evaluate import evaluate
 from emasam.cli.export import export
+from emasam.cli.find import find
 from emasam.cli.finetune import finetune
 from emasam.cli.info import info
 from emasam.cli.measure import follow_up, measure
@@ -29,6 +30,7 @@ for command in (
     demo,
     info,
     show,
+    find,
     track,
     batch,
     status,

@@ -6,17 +6,15 @@ from typing import Annotated
 import typer
 
 from emasam.cli import options
-from emasam.cli.options import DEFAULTS
 from emasam.core.settings import Settings
 
 
+@options.with_settings(only=["method", "quality", "device"])
 def demo(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the result.")] = Path(
         "emasam-demo"
     ),
-    method: options.MethodOption = DEFAULTS.method,
-    quality: options.QualityOption = DEFAULTS.quality,
-    device: options.DeviceOption = DEFAULTS.device,
+    settings: Settings = options.DEFAULTS,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace a different result in DIR.")
     ] = False,
@@ -31,7 +29,6 @@ def demo(
         listener.notice(
             "Tracking a simulated thyroid ablation, in which bubbles hide the nodule for a while."
         )
-        settings = Settings(method, quality=quality, device=device)
         summary = run_demo(out, settings, overwrite=overwrite, listener=listener).summary
     dice, missed, false = (
         METRICS[name].text(getattr(summary, name)) for name in ("dice", "missed", "false_masks")

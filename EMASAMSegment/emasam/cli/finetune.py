@@ -7,13 +7,13 @@ from typing import Annotated
 import typer
 
 from emasam.cli import options
-from emasam.cli.options import DEFAULTS
 from emasam.core.settings import Settings
 from emasam.training.recipe import Recipe
 
 _RECIPE = Recipe()
 
 
+@options.with_settings(without=["method", "threshold"])
 def finetune(
     clips: Annotated[Path, typer.Argument(help="A folder of clips, each with frames/ and masks/.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The tuned weights, a .safetensors file.")],
@@ -24,24 +24,19 @@ def finetune(
     stills: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also train on the stills in its images/ and masks/.")
     ] = None,
-    steps: Annotated[int, typer.Option(help="Each tracks up to six frames.")] = _RECIPE.steps,
+    steps: Annotated[int, typer.Option(help="Each tracks six frames and outlines two more.")] = _RECIPE.steps,
     learning_rate: Annotated[float, typer.Option(help="AdamW's, at its peak.")] = _RECIPE.learning_rate,
     adapter_rank: Annotated[
         int, typer.Option(help="Also tune the image encoder, through low-rank adapters. For a GPU.")
     ] = _RECIPE.adapter_rank,
     seed: Annotated[int, typer.Option(help="Decides the split and the order of training.")] = _RECIPE.seed,
-    alpha0: options.Alpha0Option = DEFAULTS.alpha0,
-    gamma: options.GammaOption = DEFAULTS.gamma,
-    quality: options.QualityOption = DEFAULTS.quality,
-    model: options.ModelOption = DEFAULTS.model,
-    size: options.SizeOption = DEFAULTS.size,
-    device: options.DeviceOption = DEFAULTS.device,
-    precision: options.PrecisionOption = DEFAULTS.precision,
+    episodes: Annotated[
+        int, typer.Option(help="Short runs in each step. More are for a GPU.")
+    ] = _RECIPE.episodes,
+    settings: Settings = options.DEFAULTS,
 ) -> None:
     """Tune the model on labelled clips. After a stop, the same command resumes."""
-    method, threshold = DEFAULTS.method, DEFAULTS.threshold
-    settings = Settings(method, alpha0, gamma, threshold, quality, model, size, device, precision)
-    recipe = Recipe(steps, learning_rate, adapter_rank, seed)
+    recipe = Recipe(steps, learning_rate, adapter_rank, seed, episodes)
 
     from emasam.cli.console import ConsoleListener
     from emasam.evaluation.comparison import METRICS, Metric

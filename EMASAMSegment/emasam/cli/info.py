@@ -21,6 +21,8 @@ def info(
         return
     rate = f"{facts.fps:.4g} frames a second" if facts.fps else "unknown"
     spacing = "{:.4g} x {:.4g} mm".format(*facts.spacing_mm) if facts.spacing_mm else "uncalibrated"
+    if facts.is_calibrated and not facts.spacing_mm:
+        spacing = "differs between frames or panes"
     typer.echo(
         f"Frames:  {facts.frames}\nSize:    {facts.width} x {facts.height} pixels\n"
         f"Rate:    {rate}\nSpacing: {spacing}"

@@ -91,7 +91,10 @@ class Settings:
         Quality.AUTO, "Quality", "Speed against accuracy. auto is balanced on a CPU and best on a GPU."
     )
     model: str | None = _setting(
-        None, "Model", "tiny, small, base-plus, large, or a weights file, in place of the quality's model."
+        None,
+        "Model",
+        "ultrasound, the released tiny, small, base-plus or large, or a weights file. By default ultrasound, "
+        "or small for a camera's picture and for the methods that serve as baselines.",
     )
     size: int | None = _setting(
         None,

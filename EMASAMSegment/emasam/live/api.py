@@ -144,7 +144,9 @@ class Live:
                     # The default weights depend on the kind of picture, which is only known by now.
                     settings = replace(request.job.settings, picture=request.job.picture)
                     self._model = load_model(settings, self._listener, self._model)
-                    tracker = Tracker(self._model, request.job, request.checkpoints)
+                    tracker = Tracker(
+                        self._model, request.job, request.checkpoints, live=True, listener=self._listener
+                    )
                     with self._changed:
                         self._session.credit(self._model.engine)
                 answer = tracker.visit(request.visit, request.arrival.image)

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
-from sam2.modeling.sam2_base import SAM2Base
 from torch import Tensor, nn
+
+from emasam.model.sam2_package import SAM2Base
 
 
 class Recall(NamedTuple):
@@ -39,7 +40,8 @@ class Attention(nn.Module):
     def forward(
         self, coarse: Tensor, values: Tensor, codes: Tensor, cells: Tensor, log_weights: Tensor
     ) -> Tensor:
-        x = coarse.flatten(0, 2) + self.position
+        """In training, `values`, `codes` and `log_weights` have a dimension in front for the batch."""
+        x = coarse.reshape(*values.shape[:-2], -1, coarse.shape[-1]) + self.position
         keyed, key_rotation = values + codes, self.rotation.index_select(1, cells)
         for layer in self.layers:
             own, cross = layer.self_attn, layer.cross_attn_image
@@ -49,7 +51,7 @@ class Attention(nn.Module):
             queries = _rotated(cross.q_proj, layer.norm2(x), self.rotation)
             keys = _rotated(cross.k_proj, keyed, key_rotation)
             # Attention weights sum to one, so the values can be projected afterwards, from 64 wide to 256.
-            x = x + cross.out_proj(cross.v_proj(_attend(queries, keys, values, log_weights[None])))
+            x = x + cross.out_proj(cross.v_proj(_attend(queries, keys, values, log_weights)))
             x = x + layer.linear2(F.relu(layer.linear1(layer.norm3(x))))
         return self.norm(x).reshape(coarse.shape)
 
@@ -66,5 +68,7 @@ def _attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None =
     if values.is_mps and (narrower := keys.shape[1] - values.shape[1]):
         # There, torch before 2.12 gives wrong answers for values that are narrower than their keys.
         return _attend(queries, keys, F.pad(values, (0, narrower)), bias)[:, :-narrower]
-    queries, keys, values = (x[None, None] for x in (queries, keys, values))
-    return F.scaled_dot_product_attention(queries, keys, values, bias)[0, 0]
+    shape = *queries.shape[:-1], -1
+    queries, keys, values = (x.reshape(-1, 1, *x.shape[-2:]) for x in (queries, keys, values))
+    bias = None if bias is None else bias.reshape(-1, 1, 1, bias.shape[-1])
+    return F.scaled_dot_product_attention(queries, keys, values, bias).reshape(shape)

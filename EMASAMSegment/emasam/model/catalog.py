@@ -9,6 +9,8 @@ from typing import Any
 
 from emasam.core.errors import EmasamError
 from emasam.core.listener import LOG, Listener
+from emasam.core.settings import Settings
+from emasam.model.tuned_header import read_header
 
 WEIGHTS_FILE = "model.safetensors"
 
@@ -40,14 +42,41 @@ RELEASES = {
 }
 
 
+ULTRASOUND, ULTRASOUND_BASE = "ultrasound", "small"
+"""The weights that come with this package, and the released model that they change."""
+NAMES = (ULTRASOUND, *RELEASES)
+
+
+def chosen(settings: Settings) -> str:
+    """The model that `settings` name, or else the default for their method and kind of picture."""
+    return settings.model or ULTRASOUND_BASE
+
+
+def weights_file(model: str) -> Path:
+    """The file of a model that is no release."""
+    path = (
+        Path(__file__).with_name("ultrasound.safetensors")
+        if model == ULTRASOUND
+        else Path(model).expanduser()
+    )
+    if not path.is_file():
+        raise EmasamError(f"The model {model} is neither a file nor one of {', '.join(NAMES)}.")
+    return path
+
+
+def base_of(model: str) -> Release | None:
+    """The released weights that `model` needs, if any."""
+    if model in NAMES:
+        return RELEASES[ULTRASOUND_BASE if model == ULTRASOUND else model]
+    header = read_header(weights_file(model))
+    return RELEASES.get(header.base) if header else None
+
+
 def identity(model: str) -> str:
     """The revision of a released model, or the SHA-256 of a weights file."""
     if release := RELEASES.get(model):
         return release.revision
-    path = Path(model).expanduser()
-    if not path.is_file():
-        raise EmasamError(f"The model {model} is neither a file nor one of {', '.join(RELEASES)}.")
-    with path.open("rb") as file:
+    with weights_file(model).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 

@@ -1,14 +1,15 @@
 """Runs the steps as CUDA graphs: one launch in place of hundreds, with no compiler."""
 
+import gc
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.utils._pytree import tree_leaves, tree_map_only
 
 from emasam.core.listener import Listener
 from emasam.model.attention import Recall
@@ -21,15 +22,17 @@ _TOLERANCE = 0.01  # the kernels are the same, but some sum in an order that var
 
 class CudaRuntime(Runtime):
     def __init__(self, steps: Steps, device: torch.device, cells: int, listener: Listener) -> None:
-        self._listener, self._tokens_step = listener, max(256, cells // 2)
-        self.batch = max(1, min(8, 8192 // cells))
+        self._tokens_step, self._batch = max(256, cells // 2), max(1, min(8, 8192 // cells))
         self._lanes = [torch.cuda.Stream() for _ in range(_LANES)]
-        # Graphs that replay on one stream never overlap, so they can share their scratch memory.
-        self._studios: dict[Hashable, _Studio] = defaultdict(_Studio)
-        self._recordings: dict[Hashable, _Recording] | None = {}
+        # An object of its own, so that no reference cycle keeps a dropped model's graphs.
+        self._graphs = _Graphs(listener)
         # Prompts are few and each has its own shape, so decoding them stays plain.
         fixed = {name: self.accelerated(getattr(steps, name)) for name in ("encode", "propagate", "remember")}
         super().__init__(steps._replace(**fixed), device)
+
+    @property
+    def batch(self) -> int:
+        return 1 if self._graphs.has_failed else self._batch
 
     def upload(self, tensor: Tensor) -> Tensor:
         if tensor.is_cuda:
@@ -47,7 +50,7 @@ class CudaRuntime(Runtime):
         )
 
     def accelerated(self, function: Callable[P, T]) -> Callable[P, T]:
-        return partial(self._call, function)
+        return partial(self._graphs.call, function)
 
     def side_by_side(self, tasks: Sequence[Callable[[], T]]) -> list[T]:
         """On streams of their own. In one batched kernel, a lesion's rounding would depend on the others."""
@@ -63,22 +66,32 @@ class CudaRuntime(Runtime):
             main.wait_stream(lane)
         return results
 
-    def _call(self, function: Callable[..., T], *arguments: Any) -> T:
-        if self._recordings is not None:
+
+class _Graphs:
+    """A graph for each function, stream and shape of arguments, recorded on the first such call."""
+
+    def __init__(self, listener: Listener) -> None:
+        self._listener, self.has_failed = listener, False
+        # Graphs that replay on one stream never overlap, so they can share their scratch memory.
+        self._scratch: dict[Hashable, _Scratch] = defaultdict(_Scratch)
+        self._recordings: dict[Hashable, _Recording] = {}
+
+    def call(self, function: Callable[..., T], *arguments: Any) -> T:
+        if not self.has_failed:
             lane = torch.cuda.current_stream()
-            key = function, lane, *(None if x is None else (x.shape, x.dtype) for x in tree_leaves(arguments))
+            key = function, lane, *((x.shape, x.dtype) for x in _tensors(arguments))
             try:
                 if key not in self._recordings:
-                    self._recordings[key] = _Recording(function, arguments, self._studios[lane])
+                    self._recordings[key] = _Recording(function, arguments, self._scratch[lane])
                 return self._recordings[key].replay(arguments)
             except RuntimeError as error:  # running out of memory is one
                 reason = first_line(error)
                 self._listener.notice(f"CUDA graphs can't be used ({reason}), so tracking is slower.")
-                self._recordings, self.batch = None, 1
+                self._recordings, self.has_failed = {}, True
         return function(*arguments)
 
 
-class _Studio:
+class _Scratch:
     def __init__(self) -> None:
         self.stream, self.pool = torch.cuda.Stream(), torch.cuda.graph_pool_handle()
 
@@ -86,17 +99,19 @@ class _Studio:
 class _Recording:
     """One call's kernels. It is replayed once here, and must give what the plain call gave."""
 
-    def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...], studio: _Studio) -> None:
+    def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...], scratch: _Scratch) -> None:
         # Recorded on blanks, so that the check also fails if the graph ignores its inputs.
-        self._inputs = tree_map_only(Tensor, _blank, arguments)
+        self._inputs = _mapped(lambda tensor: tensor.new_zeros(tensor.shape), arguments)
         plain = function(*arguments)
-        main, stream = torch.cuda.current_stream(), studio.stream
+        main, stream = torch.cuda.current_stream(), scratch.stream
         stream.wait_stream(main)
         with torch.cuda.stream(stream):
             function(*self._inputs)  # libraries set themselves up on a stream's first use
         self._graph = torch.cuda.CUDAGraph()
+        # Other threads of an application, or of a live stream, may use the card meanwhile.
+        capture = torch.cuda.graph(self._graph, scratch.pool, stream, capture_error_mode="thread_local")
         # The outer context restores the stream where a failed capture does not.
-        with torch.cuda.stream(main), torch.cuda.graph(self._graph, studio.pool, stream):
+        with torch.cuda.stream(main), _no_collection(), capture:
             self._outputs = function(*self._inputs)
         for ours, theirs in zip(_tensors(self.replay(arguments)), _tensors(plain), strict=True):
             if not (ours - theirs).float().norm() <= _TOLERANCE * theirs.float().norm().clamp(min=1):
@@ -106,12 +121,30 @@ class _Recording:
         for slot, given in zip(_tensors(self._inputs), _tensors(arguments), strict=True):
             slot.copy_(given)
         self._graph.replay()
-        return tree_map_only(Tensor, torch.clone, self._outputs)
+        return _mapped(torch.clone, self._outputs)
 
 
-def _blank(tensor: Tensor) -> Tensor:
-    return tensor.new_zeros(tensor.shape)
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Freeing another graph in the middle of a capture breaks it."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+# torch's own helpers for nested tuples are private.
+def _mapped(change: Callable[[Tensor], Tensor], nest: Any) -> Any:
+    if isinstance(nest, tuple):
+        parts = [_mapped(change, part) for part in nest]
+        return tuple(parts) if type(nest) is tuple else type(nest)(*parts)
+    return None if nest is None else change(nest)
 
 
 def _tensors(nest: Any) -> list[Tensor]:
-    return [leaf for leaf in tree_leaves(nest) if leaf is not None]
+    if isinstance(nest, tuple):
+        return [tensor for part in nest for tensor in _tensors(part)]
+    return [] if nest is None else [nest]

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from sam2.modeling.sam2_base import SAM2Base
 from torch import Tensor, nn
 
 from emasam.model.attention import Attention
+from emasam.model.sam2_package import SAM2Base
 
 
 class Candidates(NamedTuple):
@@ -22,32 +22,52 @@ class Candidates(NamedTuple):
 
     def most_promising(self) -> tuple[Tensor, Tensor]:
         """The logits and the pointer of the best of the last three, chosen with no wait for the device."""
-        best = 1 + self.quality[1:].argmax(dim=0, keepdim=True)
-        return self.logits[best][0], self.pointers[best][0]
+        best = 1 + self.quality[..., 1:].argmax(dim=-1)[..., None, None]
+        logits = self.logits.take_along_dim(best[..., None], dim=-3).squeeze(-3)
+        return logits, self.pointers.take_along_dim(best, dim=-2).squeeze(-2)
+
+    def blended(self) -> "Proposal":
+        """The mean of the first mask and the most promising one, which is steadier than either."""
+        logits, pointer = self.most_promising()
+        quality = (self.quality[..., 0] + self.quality[..., 1:].amax(dim=-1)) / 2
+        return Proposal((self.logits[..., 0, :, :] + logits) / 2, quality, pointer, self.presence)
+
+
+class Proposal(NamedTuple):
+    """One mask, with what `Candidates` says of each."""
+
+    logits: Tensor
+    quality: Tensor
+    pointer: Tensor
+    presence: Tensor
 
 
 class Decoder(nn.Module):
     position: Tensor
 
-    def __init__(self, network: SAM2Base) -> None:
+    def __init__(self, network: SAM2Base, confidence_head: nn.Module | None = None) -> None:
         super().__init__()
         self.decoder, self.to_pointer = network.sam_mask_decoder, network.obj_ptr_proj
-        self.confidence_head = getattr(network, "confidence_head", None)  # only tuned weights have one
+        self.confidence_head = confidence_head  # only tuned weights have one
         self.register_buffer("position", network.sam_prompt_encoder.get_dense_pe())
 
     def forward(
         self, fine: Tensor, middle: Tensor, coarse: Tensor, sparse: Tensor, dense: Tensor
     ) -> Candidates:
         """`sparse` is (points, 256). `dense` is (1, 256, rows, columns), or one vector for all cells."""
+        return Candidates(*(part[0] for part in self.batched(fine, middle, coarse, sparse[None], dense)))
+
+    def batched(
+        self, fine: Tensor, middle: Tensor, coarse: Tensor, sparse: Tensor, dense: Tensor
+    ) -> Candidates:
+        """The same for several pictures, with one more dimension in front of `sparse` and the answer."""
         fine, middle, coarse = (level.permute(0, 3, 1, 2) for level in (fine, middle, coarse))
         logits, quality, tokens, presence = self.decoder.predict_masks(
-            coarse, self.position, sparse[None], dense, repeat_image=False, high_res_features=[fine, middle]
+            coarse, self.position, sparse, dense, repeat_image=False, high_res_features=[fine, middle]
         )
         if self.confidence_head is not None:
             presence = presence + self.confidence_head(tokens.flatten(1))
-        return Candidates(
-            *(t.float() for t in (logits[0], quality[0], self.to_pointer(tokens[0]), presence[0, 0]))
-        )
+        return Candidates(*(t.float() for t in (logits, quality, self.to_pointer(tokens), presence[:, 0])))
 
 
 class Propagator(nn.Module):

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
-from sam2.modeling.backbones.hieradet import MultiScaleBlock
-from sam2.modeling.sam2_base import SAM2Base
 from torch import Tensor, nn
+
+from emasam.model.sam2_package import MultiScaleBlock, SAM2Base
 
 _MEAN = (0.485, 0.456, 0.406)
 _DEVIATION = (0.229, 0.224, 0.225)

@@ -1,7 +1,8 @@
 """Remember: a frame's features and its mask become memory tokens."""
 
-from sam2.modeling.sam2_base import SAM2Base
 from torch import Tensor, nn
+
+from emasam.model.sam2_package import SAM2Base
 
 
 class MemoryEncoder(nn.Module):
@@ -12,7 +13,11 @@ class MemoryEncoder(nn.Module):
 
     def forward(self, coarse: Tensor, probability: Tensor) -> Tensor:
         """`probability` is (size, size). Gives (cells, 64)."""
+        return self.batched(coarse, probability[None])[0]
+
+    def batched(self, coarse: Tensor, probability: Tensor) -> Tensor:
+        """The same for several frames, with one more dimension in front of `probability` and the answer."""
         encoder = self.encoder
-        mask = encoder.mask_downsampler(probability[None, None] * self.scale + self.bias)
+        mask = encoder.mask_downsampler(probability[:, None] * self.scale + self.bias)
         fused = encoder.fuser(encoder.pix_feat_proj(coarse.permute(0, 3, 1, 2)) + mask)
-        return encoder.out_proj(fused)[0].flatten(1).T
+        return encoder.out_proj(fused).flatten(2).transpose(1, 2)

@@ -5,16 +5,16 @@ from contextlib import contextmanager
 
 import torch
 import torch.nn.functional as F
-from sam2.modeling.sam2_base import SAM2Base
-from sam2.modeling.sam2_utils import get_1d_sine_pe
 from torch import Tensor, nn
 
-from emasam.core.job import Engine
+from emasam.core.job import ModelInfo
 from emasam.model.attention import Attention, Recall
 from emasam.model.decoder import Candidates, Decoder, Propagator
 from emasam.model.encoder import Encoder, Features
 from emasam.model.memory_encoder import MemoryEncoder
 from emasam.model.runtime import Runtime, Steps
+from emasam.model.sam2_package import SAM2Base, get_1d_sine_pe
+from emasam.model.tuned import NO_ADDITIONS, Additions
 
 EXCLUDE, INCLUDE, TOP_LEFT, BOTTOM_RIGHT = range(4)  # SAM 2's kinds of point
 
@@ -22,7 +22,10 @@ EXCLUDE, INCLUDE, TOP_LEFT, BOTTOM_RIGHT = range(4)  # SAM 2's kinds of point
 class Model:
     """A loaded network on its device. Call its steps inside `running`."""
 
-    def __init__(self, network: SAM2Base, engine: Engine) -> None:
+    def __init__(self, network: SAM2Base, engine: ModelInfo, additions: Additions = NO_ADDITIONS) -> None:
+        self.additions = additions
+        self.companion: Model | None = None
+        """The same model with or without the ultrasound weights, if that has been loaded too."""
         self.network, self.engine, self.size = network, engine, engine.size
         self.asked_for = engine
         """It differs from `engine` after a fallback."""
@@ -31,7 +34,7 @@ class Model:
         self.device = torch.device(engine.device)
         self.dtype: torch.dtype = getattr(torch, engine.precision)
         self.encoder, self.memory_encoder = Encoder(network), MemoryEncoder(network)
-        self.decoder = Decoder(network)
+        self.decoder = Decoder(network, additions.confidence_head)
         self.propagator = Propagator(network, Attention(network), self.decoder)
         place = network.memory_encoder.position_encoding(torch.empty(1, 1, self.side, self.side))
         self.place_codes: Tensor = place[0].flatten(1).T.contiguous().to(self.device)
@@ -79,10 +82,10 @@ class Model:
     ) -> tuple[Tensor, Tensor]:
         """The decoder's sparse and dense prompts, for `points` in input pixels and the logits `hint`."""
         marks = points.to(self.device)[None], kinds.to(self.device)[None]
-        sparse, dense = self.network.sam_prompt_encoder(
-            marks, None, None if hint is None else hint[None, None]
-        )
-        return sparse[0], dense
+        prompt_encoder = self.network.sam_prompt_encoder
+        sparse, dense = prompt_encoder(marks, None, None)  # in full precision, or a point moves by pixels
+        with self.autocast():
+            return sparse[0], dense if hint is None else prompt_encoder.mask_downscaling(hint[None, None])
 
     def decode_points(
         self,
@@ -93,13 +96,13 @@ class Model:
         recall: Recall | None = None,
     ) -> Candidates:
         """Masks for `points`, starting from `hint` and guided by `recall`, if given."""
+        prompts = self.embed_points(points, kinds, hint)
         with self.autocast():
             fine, middle, coarse = features
             if recall is None:
                 coarse = coarse + self.network.no_mem_embed
             else:
                 coarse = self.propagator.attention(coarse, *recall)
-            prompts = self.embed_points(points, kinds, hint)
             return Candidates(*self.runtime.steps.decode(fine, middle, coarse, *prompts))
 
     def decode_mask(self, features: Features, mask: Tensor) -> Candidates:
@@ -109,6 +112,16 @@ class Model:
                 self.network.mask_downsample(mask[None, None])
             )
             return Candidates(*self.runtime.steps.decode(*features, self.propagator.sparse, dense))
+
+    def search(self, features: Features) -> Candidates:
+        """The lesions in a picture, without a prompt. Only for weights that have a search token."""
+        assert self.additions.search_token is not None
+        fine, middle, coarse = features
+        sparse = torch.cat([self.additions.search_token.to(self.device), self.propagator.sparse[:1]])
+        dense = self.propagator.dense.expand(-1, -1, self.side, self.side)
+        with self.autocast():
+            coarse = coarse + self.network.no_mem_embed
+            return Candidates(*self.runtime.steps.decode(fine, middle, coarse, sparse, dense))
 
     def pointer_codes(self, ages: Tensor) -> Tensor:
         """Position codes for pointers, where an age of 1 is the oldest that the bank keeps."""

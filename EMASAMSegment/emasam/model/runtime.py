@@ -21,13 +21,16 @@ class Steps(NamedTuple):
 
 
 class Runtime:
-    batch = 1
-    """How many frames to encode at once."""
     encodes_in_thread = False
     """Whether frames are encoded in a second thread. A GPU needs none to work while the host goes on."""
 
     def __init__(self, steps: Steps, device: torch.device) -> None:
         self.steps, self.device = steps, device
+
+    @property
+    def batch(self) -> int:
+        """How many frames to encode at once."""
+        return 1
 
     def running(self) -> AbstractContextManager[None]:
         return nullcontext()

@@ -1,43 +1,40 @@
-"""The file that `emasam finetune` writes: what tuning changed, and the base model that it changed."""
+"""Tuned weights: what training changed in a base model, and what it added."""
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
+from typing import NamedTuple
 
-from safetensors import SafetensorError, safe_open
+import torch
 from safetensors.torch import load_file, save
-from sam2.modeling.sam2_base import SAM2Base
 from torch import Tensor, nn
 
 from emasam.core.errors import EmasamError
 from emasam.core.files import replacing
-from emasam.model import catalog
+from emasam.model.sam2_package import SAM2Base
+from emasam.model.tuned_header import KEY, Header
 
-FORMAT_VERSION = 1
-HEAD, CHANGE, DOWN, UP, GUARD = "confidence_head.", "change.", "down.", "up.", "guard"
-_KEY = "emasam"
+HEAD, CHANGE, STEP, DOWN, UP = "confidence_head.", "change.", "step.", "down.", "up."
+GUARD, SEARCH = "guard", "search_token"
 
 
-@dataclass(frozen=True)
-class Header:
-    base: str
-    """A released model, or the name of a weights file in the same folder."""
-    base_weights: str
-    """Its revision or SHA-256."""
-    size: int
-    adapted_encoder: bool
-    version: str
-    format: int = FORMAT_VERSION
+class Additions(NamedTuple):
+    """The parts of tuned weights that SAM 2 has no place for."""
 
-    def base_for(self, path: Path) -> str:
-        """The model's name or file, for the tuned file at `path`."""
-        if self.base in catalog.RELEASES:
-            return self.base
-        file = path.with_name(Path(self.base).name)
-        if not file.is_file() or catalog.identity(str(file)) != self.base_weights:
-            raise EmasamError(f"{path} needs its base model in the same folder. Put {self.base} there.")
-        return str(file)
+    confidence_head: nn.Module | None = None
+    search_token: Tensor | None = None
+    """The prompt that asks the decoder for every lesion in a picture."""
+    guard: Tensor | None = None
+    """Format 1 holds its own weights for the confidence's cues."""
+
+    @property
+    def knows_visibility(self) -> bool:
+        """Whether the decoder has been trained to tell when a lesion is gone."""
+        return self.confidence_head is not None and self.guard is None
+
+
+NO_ADDITIONS = Additions()
 
 
 def confidence_head() -> nn.Module:
@@ -48,25 +45,26 @@ def confidence_head() -> nn.Module:
     return nn.Sequential(nn.Linear(4 * 256, 64), nn.ReLU(), last)
 
 
-def read_header(path: Path) -> Header | None:
-    """None for any other kind of file."""
-    try:
-        with safe_open(path, "pt") as file:
-            record = json.loads((file.metadata() or {})[_KEY])
-    except (SafetensorError, KeyError):
-        return None
-    if record["format"] > FORMAT_VERSION:
-        raise EmasamError(f"{path} was written by a later version of emasam. Upgrade to use it.")
-    return Header(**record)
+def packed_change(name: str, change: Tensor) -> dict[str, Tensor]:
+    """A matrix's change is small beside the matrix, so 8 bits for each number are enough."""
+    if change.squeeze().dim() < 2:
+        return {CHANGE + name: change}
+    step = change.abs().amax(dim=tuple(range(1, change.dim())), keepdim=True) / 127 + 1e-12
+    return {CHANGE + name: (change / step).round().to(torch.int8), STEP + name: step}
 
 
 def write(path: Path, header: Header, tensors: Mapping[str, Tensor]) -> None:
     packed = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     with replacing(path) as partial:
-        partial.write_bytes(save(packed, {_KEY: json.dumps(asdict(header))}))
+        partial.write_bytes(save(packed, {KEY: json.dumps(asdict(header))}))
 
 
-def apply(path: Path, network: SAM2Base) -> None:
+def adapters(path: Path) -> dict[str, Tensor]:
+    """The file's low-rank factors."""
+    return {name: tensor for name, tensor in load_file(path).items() if name.startswith((UP, DOWN))}
+
+
+def apply(path: Path, network: SAM2Base) -> Additions:
     """Turn the base `network` into the tuned one, with every tensor accounted for."""
     tensors = {name: tensor.float() for name, tensor in load_file(path).items()}
 
@@ -75,14 +73,15 @@ def apply(path: Path, network: SAM2Base) -> None:
             name.removeprefix(prefix): tensors.pop(name) for name in [*tensors] if name.startswith(prefix)
         }
 
+    head, ups, steps = confidence_head().requires_grad_(False), take(UP), take(STEP)
+    additions = Additions(head, tensors.pop(SEARCH, None), tensors.pop(GUARD, None))
     try:
-        ups = take(UP)
-        for name, change in (take(CHANGE) | {n: ups.pop(n) @ down for n, down in take(DOWN).items()}).items():
+        changes = {name: change * steps.pop(name, 1) for name, change in take(CHANGE).items()}
+        for name, change in (changes | {n: ups.pop(n) @ down for n, down in take(DOWN).items()}).items():
             network.get_parameter(name).add_(change)
-        network.confidence_head = confidence_head().requires_grad_(False)
-        network.confidence_head.load_state_dict(take(HEAD))
-        network.guard = tensors.pop(GUARD)
-        if tensors or ups:
-            raise KeyError(min(tensors or ups))
+        head.load_state_dict(take(HEAD))
+        if unused := tensors or ups or steps:
+            raise KeyError(min(unused))
     except (AttributeError, KeyError, RuntimeError) as error:
         raise EmasamError(f"{path} holds tensors that do not fit its base model.") from error
+    return additions

@@ -251,7 +251,7 @@ def _run(run: TrackingRun, result: Result, video: Video, model: "Model", listene
 
     committed = time.monotonic()
     try:
-        with closing(Tracker(model, run.job, run.checkpoints)) as tracker:
+        with closing(Tracker(model, run.job, run.checkpoints, listener=listener)) as tracker:
             answers = zip(run.visits, tracker.run(run.visits, read), strict=True)
             for done, (visit, answer) in enumerate(answers, start=1):
                 run.add(answer)

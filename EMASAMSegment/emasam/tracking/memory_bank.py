@@ -13,7 +13,7 @@ from emasam.model.network import Model
 
 RECENT_MEMORIES = 6
 RECENT_POINTERS = 15
-_TOKENS_PER_POINTER = 4
+TOKENS_PER_POINTER = 4
 _MARGIN = 3  # cells kept around the lesion in a thinned memory
 _STRIDE = 4  # further out, one cell stands for 4×4
 
@@ -34,13 +34,19 @@ class Memory(NamedTuple):
 
     def thinned(self, logits: Tensor, upload: Callable[[Tensor], Tensor]) -> "Memory":
         """Every token near the lesion in `logits`, and a sample of the rest that keeps their weight."""
-        near = F.max_pool2d(F.max_pool2d(logits[None], 4), 2 * _MARGIN + 1, 1, _MARGIN)[0] > 0
-        weights = near.float()
-        sample = weights[_STRIDE // 2 - 1 :: _STRIDE, _STRIDE // 2 - 1 :: _STRIDE]
-        sample[sample == 0] = _STRIDE**2
+        weights = thinning_weights(logits)
         kept = weights.flatten().nonzero()[:, 0]
         cells = upload(kept)
         return Memory(self.values[cells], cells, upload(weights.flatten()[kept].log()))
+
+
+def thinning_weights(logits: Tensor) -> Tensor:
+    """How many cells each cell of the coarse grid stands for. Most stand for none."""
+    lesion = F.max_pool2d(logits.unsqueeze(-3), 4)
+    weights = (F.max_pool2d(lesion, 2 * _MARGIN + 1, 1, _MARGIN).squeeze(-3) > 0).float()
+    sample = weights[..., _STRIDE // 2 - 1 :: _STRIDE, _STRIDE // 2 - 1 :: _STRIDE]
+    sample.masked_fill_(sample == 0, _STRIDE**2)
+    return weights
 
 
 class Anchor(NamedTuple):
@@ -54,19 +60,22 @@ class Anchor(NamedTuple):
 class MemoryBank:
     """Times count steps in the direction of tracking, so a smaller time is always earlier."""
 
-    def __init__(self, model: Model, frame_count: int = RECENT_POINTERS + 1) -> None:
+    def __init__(
+        self, model: Model, frame_count: int = RECENT_POINTERS + 1, depth: int | None = None
+    ) -> None:
+        """`depth` is how many recent frames to keep, in place of SAM 2's numbers."""
         self._model = model
         # SAM 2 scales pointers' ages by the clip's length where that is shorter than the bank.
         self._oldest_pointer = max(1, min(frame_count - 1, RECENT_POINTERS))
-        self.memories: deque[tuple[int, Memory]] = deque(maxlen=RECENT_MEMORIES)
-        self.pointers: deque[tuple[int, Tensor]] = deque(maxlen=RECENT_POINTERS)
+        self.memories: deque[tuple[int, Memory]] = deque(maxlen=depth or RECENT_MEMORIES)
+        self.pointers: deque[tuple[int, Tensor]] = deque(maxlen=depth or RECENT_POINTERS)
 
     def add(self, time: int, memory: Memory, pointer: Tensor) -> None:
         self.memories.append((time, memory))
         self.pointers.append((time, pointer))
 
-    def recall(self, now: int, anchors: Sequence[Anchor], prototype: Tensor | None = None) -> Recall:
-        """The anchors, the recent frames and the `prototype`, which counts as a pointer of age zero."""
+    def recall(self, now: int, anchors: Sequence[Anchor], ema_pointer: Tensor | None = None) -> Recall:
+        """The anchors, the recent frames and the `ema_pointer`, which counts as a pointer of age zero."""
         model = self._model
         coded = [(anchor.memory, model.age_codes[-1]) for anchor in anchors]
         coded += [
@@ -76,8 +85,8 @@ class MemoryBank:
         ]
         aged = [(now - anchor.time, anchor.pointer) for anchor in anchors if anchor.time <= now]
         aged += [(now - t, pointer) for t, pointer in self.pointers if now - t <= self._oldest_pointer]
-        if prototype is not None:
-            aged.append((0, prototype))
+        if ema_pointer is not None:
+            aged.append((0, ema_pointer))
         parts = [
             Recall(
                 memory.values.float(),
@@ -92,7 +101,7 @@ class MemoryBank:
         return Recall(*map(torch.cat, zip(*parts, strict=True)))
 
     def _as_tokens(self, ages: Sequence[int], pointers: Sequence[Tensor]) -> Recall:
-        values = torch.cat(list(pointers)).view(len(pointers) * _TOKENS_PER_POINTER, -1)
+        values = torch.cat(list(pointers)).view(len(pointers) * TOKENS_PER_POINTER, -1)
         codes = self._model.pointer_codes(torch.tensor(ages) / self._oldest_pointer)
         zeros = values.new_zeros(len(values))
-        return Recall(values, codes.repeat(1, _TOKENS_PER_POINTER).view_as(values), zeros.long(), zeros)
+        return Recall(values, codes.repeat(1, TOKENS_PER_POINTER).view_as(values), zeros.long(), zeros)

@@ -9,22 +9,28 @@ import torch
 
 from emasam.core.errors import EmasamError
 from emasam.core.job import Answer, Checkpoint, Job, Visit
+from emasam.core.listener import LOG, Listener
 from emasam.core.masks import Mask, SoftMask
 from emasam.core.outlines import Outline, State
-from emasam.core.plan import Route, Stretch
+from emasam.core.plan import LesionPlan, Stretch
 from emasam.core.prompts import Prompt
-from emasam.core.settings import Method
+from emasam.core.settings import Method, Picture
 from emasam.core.video import Frame
+from emasam.model.loading import preset
 from emasam.model.network import Model
 from emasam.tracking.feature_cache import FeatureCache
-from emasam.tracking.follower import Finding, Follower
-from emasam.tracking.guarded import GuardedFollower
+from emasam.tracking.guarded import GuardedTracker, state_of
 from emasam.tracking.heat_map import grad_cam
-from emasam.tracking.marking import Marked
-from emasam.tracking.prefetcher import Lookout
-from emasam.tracking.view import Sight, View
+from emasam.tracking.hidden_stretch import HiddenStretches
+from emasam.tracking.input_frame import InputFrame
+from emasam.tracking.pacing import EveryFrame, FollowingTissue
+from emasam.tracking.prefetcher import Prefetcher
+from emasam.tracking.prompting import PromptedFrame
+from emasam.tracking.stretch_tracker import Estimate, StretchTracker
+from emasam.tracking.view import View
 
 CHECKPOINT_SECONDS = 2.0
+SMALLEST_LESION = 12  # pixels across, at the network's input size
 
 
 class Tracker:
@@ -36,36 +42,42 @@ class Tracker:
         job: Job,
         checkpoints: Iterable[Checkpoint] = (),
         cache: FeatureCache | None = None,
-        follower: type[Follower] | None = None,
+        rule: type[StretchTracker] | None = None,
+        *,
+        live: bool = False,
+        listener: Listener = LOG,
     ) -> None:
+        """`rule` stands in for the job's method. With `live`, no answer revises an earlier one."""
         guarded = job.settings.method is Method.GUARDED
-        self._model, self._job = model, job
-        self._follower_type = follower or (GuardedFollower if guarded else Follower)
+        self._model, self._job, self._live, self._listener = model, job, live, listener
+        self._rule = rule or (GuardedTracker if guarded else StretchTracker)
+        self._stride = preset(job.settings, model.device).stride if guarded and not live else 1
         self._view = View.of(job.video, model.size, job.scan_area if guarded else None)
-        self._lookout = Lookout(model, job.video, self._view, cache)
-        self._routes = {label: Route(job, label) for label in job.lesions}
-        self._checkpoints = {checkpoint.source: checkpoint for checkpoint in checkpoints}
-        self._marks: dict[tuple[int, int], Marked] = {}
-        self._followers: dict[int, Follower] = {}
-        self._last_checkpoint = time.monotonic()
+        self._prefetcher = Prefetcher(model, job.video, self._view, cache)
+        self._prefetcher.encodes_ahead, self._examined_in_a_row = self._stride == 1, 0
+        self._plans = {label: LesionPlan(job, label) for label in job.lesions}
+        self._checkpoints = {checkpoint.digest: checkpoint for checkpoint in checkpoints}
+        self._prompted: dict[tuple[int, int], PromptedFrame] = {}
+        self._under_way: dict[int, EveryFrame] = {}
+        self._saved_at = dict.fromkeys(job.lesions, time.monotonic())
 
     def expect(self, frame: int, read: Callable[[], Frame]) -> None:
         """Start on a frame that `visit` will be asked for, without its image, after those expected before."""
-        self._lookout.expect(frame, read)
+        self._prefetcher.expect(frame, read)
 
     def run(self, visits: Sequence[Visit], read: Callable[[int], Frame]) -> Iterator[Answer]:
         """`read` is called ahead of time, in another thread."""
         coming = iter(visits)
         for visit in visits:
-            while self._lookout.has_room and (later := next(coming, None)):
+            while self._prefetcher.has_room and (later := next(coming, None)):
                 self.expect(later.frame, partial(read, later.frame))
             yield self.visit(visit)
 
     def visit(self, visit: Visit, image: Frame | None = None) -> Answer:
         try:
             with self._model.running():
-                sight = self._lookout.next() if image is None else self._lookout.see(visit.frame, image)
-                return self._answer(visit.labels, sight)
+                frame = self._prefetcher.next() if image is None else self._prefetcher.now(visit.frame, image)
+                return self._answer(visit.labels, frame)
         except torch.OutOfMemoryError:
             raise EmasamError(
                 "The GPU ran out of memory. Finished frames are kept: close other programs that use it and "
@@ -73,80 +85,108 @@ class Tracker:
             ) from None
 
     def close(self) -> None:
-        self._lookout.close()
+        self._prefetcher.close()
 
     def heat_map(self, frame: int, label: int, image: Frame) -> Frame:
         """Grad-CAM++ for the lesion on this frame, from 0 to 255. Its prompts must have been visited."""
-        route = self._routes[label]
-        stretch = route.stretch_at(frame) or min(route.stretches, key=lambda s: abs(s.start.frame - frame))
-        follower = self._followers.get(label)
-        if follower is None or follower.stretch != stretch or not follower.is_before(frame):
-            follower = self._new_follower(label, stretch)
+        plan = self._plans[label]
+        stretch = plan.stretch_at(frame) or min(plan.stretches, key=lambda s: abs(s.start.frame - frame))
+        tracker = self._under_way[label].tracker if label in self._under_way else None
         with self._model.running():
-            heat = grad_cam(self._model, self._lookout.see(frame, image).features, follower.recall(frame))
+            if tracker is None or tracker.stretch != stretch or not tracker.is_before(frame):
+                tracker = self._start(label, stretch).tracker
+            heat = grad_cam(self._model, self._prefetcher.now(frame, image).features, tracker.recall(frame))
         return self._view.levels(heat).to_array(*image.shape[:2])
 
-    def _answer(self, labels: Sequence[int], sight: Sight) -> Answer:
-        frame, findings, followed = sight.frame, {}, {}
+    def _answer(self, labels: Sequence[int], frame: InputFrame) -> Answer:
+        estimates, followed = {}, {}
         for label in labels:
-            if prompt := self._routes[label].prompts.get(frame):
-                findings[label] = self._mark(label, prompt, sight)
+            if prompt := self._plans[label].prompts.get(frame.number):
+                estimates[label] = [self._outline_prompt(label, prompt, frame)]
             else:
-                followed[label] = self._follower(label, frame)
-        found = self._model.runtime.side_by_side([partial(each.examine, sight) for each in followed.values()])
-        for (label, follower), evidence in zip(followed.items(), found, strict=True):
-            findings[label] = follower.conclude(sight, evidence)
-        outlines = tuple(self._outline(label, frame, findings[label]) for label in labels)
-        if time.monotonic() - self._last_checkpoint < CHECKPOINT_SECONDS:
-            return Answer(outlines)
-        self._last_checkpoint = time.monotonic()
-        return Answer(outlines, tuple(_checkpoint(follower, frame) for follower in followed.values()))
-
-    def _mark(self, label: int, prompt: Prompt, sight: Sight) -> Finding:
-        guide = self._routes[label].guide(prompt)
-        marked = self._follower_type.mark(
-            self._model, self._view, sight, prompt, self._marks[label, guide.frame] if guide else None
+                followed[label] = self._pacer(label, frame.number)
+        due = [label for label, pacer in followed.items() if pacer.needs_network(frame)]
+        self._examined_in_a_row = self._examined_in_a_row + 1 if due else 0
+        self._prefetcher.encodes_ahead = self._stride == 1 or self._examined_in_a_row > 2
+        if due:
+            _ = frame.features  # once for all lesions, and before their streams part
+        found = self._model.runtime.side_by_side(
+            [partial(followed[label].tracker.examine, frame) for label in due]
         )
-        self._marks[label, prompt.frame] = marked
-        return (
-            Finding(marked.logits, 0.0, State.HIDDEN)
-            if prompt.is_absence
-            else Finding(marked.logits, 1.0, State.VISIBLE)
-        )
+        by_label = dict(zip(due, found, strict=True))
+        for label, pacer in followed.items():
+            estimates[label] = pacer.conclude(frame, by_label.get(label))
+        revised = [self._outline(label, each) for label in labels for each in estimates[label][:-1]]
+        present = [self._outline(label, estimates[label][-1]) for label in labels]
+        saved = (self._checkpoint(label, frame.number) for label in followed)
+        return Answer((*present, *revised), tuple(filter(None, saved)))
 
-    def _follower(self, label: int, frame: int) -> Follower:
-        follower = self._followers.get(label)
-        if follower is None or frame not in follower.stretch.frames:
-            stretch = self._routes[label].stretch_at(frame)
+    def _outline_prompt(self, label: int, prompt: Prompt, frame: InputFrame) -> Estimate:
+        guide = self._plans[label].guide(prompt)
+        prompted = self._prompted[label, prompt.frame] = self._rule.outline_prompt(
+            self._model, frame, prompt, self._prompted[label, guide.frame] if guide else None
+        )
+        if prompt.is_absence:
+            return Estimate(prompt.frame, prompted.logits, 0.0, State.HIDDEN)
+        # The user has said that the lesion is here, so no threshold hides it.
+        state = state_of(prompted.confidence, 0.5)
+        if mask := prompted.mask or self._view.mask(prompted.logits):
+            self._mention_if_small(label, mask, prompt.frame)
+        return Estimate(prompt.frame, prompted.logits, prompted.confidence, state)
+
+    def _mention_if_small(self, label: int, mask: Mask, frame: int) -> None:
+        x0, y0, x1, y1 = self._view.box
+        least = SMALLEST_LESION * ((x1 - x0) * (y1 - y0)) ** 0.5 / self._model.size
+        if (across := 2 * (mask.area / torch.pi) ** 0.5) < least:
+            self._listener.notice(
+                f"{self._job.lesions[label].name!r} is about {across:.0f} pixels across on frame {frame}, "
+                f"and may be lost. In this clip a lesion needs {least:.0f}, or fewer at a larger input size."
+            )
+
+    def _pacer(self, label: int, frame: int) -> EveryFrame:
+        pacer = self._under_way.get(label)
+        if pacer is None or frame not in pacer.tracker.stretch.frames:
+            stretch = self._plans[label].stretch_at(frame)
             assert stretch is not None
-            follower = self._followers[label] = self._new_follower(label, stretch)
-            if checkpoint := self._checkpoints.pop(stretch.source, None):
-                follower.restore(
+            pacer = self._under_way[label] = self._start(label, stretch)
+            if checkpoint := self._checkpoints.pop(stretch.digest, None):
+                pacer.restore(
                     torch.load(io.BytesIO(checkpoint.memory), self._model.device, weights_only=True)
                 )
-        return follower
+        return pacer
 
-    def _new_follower(self, label: int, stretch: Stretch) -> Follower:
-        marks = {prompt.frame: self._marks[label, prompt.frame] for prompt in stretch.anchors}
-        return self._follower_type(self._model, self._job, stretch, marks)
+    def _start(self, label: int, stretch: Stretch) -> EveryFrame:
+        prompted = {prompt.frame: self._prompted[label, prompt.frame] for prompt in stretch.anchors}
+        tracker = self._rule(self._model, self._job, stretch, prompted)
+        if isinstance(tracker, GuardedTracker):
+            expects = partial(HiddenStretches, self._view, hindsight=not self._live)
+            return FollowingTissue(
+                tracker, self._stride, expects if self._job.picture is Picture.ULTRASOUND else None
+            )
+        return EveryFrame(tracker)
 
-    def _outline(self, label: int, frame: int, finding: Finding) -> Outline:
-        marked = self._marks.get((label, frame))
-        mask, soft = marked.mask if marked else None, None
+    def _checkpoint(self, label: int, frame: int) -> Checkpoint | None:
+        pacer = self._under_way[label]
+        if time.monotonic() - self._saved_at[label] < CHECKPOINT_SECONDS or not pacer.can_be_saved:
+            return None
+        self._saved_at[label] = time.monotonic()
+        torch.save(pacer.tracker.state(), memory := io.BytesIO())
+        return Checkpoint(pacer.tracker.stretch.digest, frame, memory.getvalue())
+
+    def _outline(self, label: int, estimate: Estimate) -> Outline:
+        frame, logits, confidence, state, examined, expected = estimate
+        prompted, hidden = self._prompted.get((label, frame)), state is State.HIDDEN
+        mask, soft = prompted.mask if prompted else None, None
         if mask is None:
-            hidden = finding.state is State.HIDDEN
-            mask = Mask() if hidden else self._view.mask(finding.logits)
+            mask = Mask() if hidden else self._view.mask(logits)
             if self._job.soft:
-                soft = SoftMask() if hidden else self._view.soft_mask(finding.logits)
+                soft = SoftMask() if hidden else self._view.soft_mask(logits)
             if not (hidden or mask):  # the network was sure of a lesion, and drew nothing inside the picture
-                finding = finding._replace(confidence=0.0, state=State.HIDDEN)
-        source = self._routes[label].source(frame) or ""
+                confidence, state = 0.0, State.HIDDEN
+        digest = self._plans[label].digest(frame) or ""
         return Outline(
-            label, frame, mask, finding.confidence, finding.state, marked is not None, source, soft
+            *(label, frame, mask, confidence, state, prompted is not None, digest, soft),
+            expected=expected.mask if expected else None,
+            expected_margin=expected.margin if expected else 0.0,
+            examined=examined,
         )
-
-
-def _checkpoint(follower: Follower, frame: int) -> Checkpoint:
-    memory = io.BytesIO()
-    torch.save(follower.state(), memory)
-    return Checkpoint(follower.stretch.source, frame, memory.getvalue())

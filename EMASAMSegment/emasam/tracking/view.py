@@ -1,7 +1,6 @@
 """Between the video's pixels and the network's square input."""
 
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,19 +12,9 @@ from torch import Tensor
 from emasam.core.masks import Mask, SoftMask
 from emasam.core.prompts import Point
 from emasam.core.video import Frame, VideoInfo
-from emasam.model.encoder import Features
 
 Region = tuple[int, int, int, int]
 """x0, y0, x1, y1 in the video's pixels."""
-
-
-class Sight(NamedTuple):
-    """A frame, and what the network sees of it."""
-
-    frame: int
-    image: Frame
-    pixels: Tensor
-    features: Features
 
 
 class View:
@@ -75,20 +64,30 @@ class View:
     def within_picture(self, mask: Mask) -> Mask:
         return Mask.from_array(mask.within(self.box) & self._inside, self._x, self._y)
 
-    def logits_in(self, box: Region, logits: Tensor) -> Tensor:
-        """One logit for each pixel of `box`, which must lie in the view."""
-        x0, y0, x1, y1 = box
-        return self._enlarged(logits)[y0 - self._y : y1 - self._y, x0 - self._x : x1 - self._x]
+    def holds(self, point: Point) -> bool:
+        x0, y0, x1, y1 = self.box
+        return x0 - 0.5 <= point[0] < x1 and y0 - 0.5 <= point[1] < y1
+
+    def part_of(self, wider: "View") -> tuple[slice, slice]:
+        """The rows and columns of `wider` that this view covers."""
+        (x0, y0, x1, y1), (left, top) = self.box, wider.box[:2]
+        return slice(y0 - top, y1 - top), slice(x0 - left, x1 - left)
+
+    def to_grid(self, logits: Tensor) -> Tensor:
+        """From one logit for each pixel of the view to the decoder's grid."""
+        return F.interpolate(logits[None, None], size=(self.size // 4,) * 2, mode="bilinear", antialias=True)[
+            0, 0
+        ]
 
     def soft_mask(self, logits: Tensor) -> SoftMask:
-        return self.levels(self._enlarged(logits).sigmoid())
+        return self.levels(self.enlarged(logits).sigmoid())
 
     def levels(self, fractions: Tensor) -> SoftMask:
         """A map from 0 to 1, of any resolution, in the video's pixels."""
-        levels = (255 * self._enlarged(fractions)).round().byte().cpu().numpy()
+        levels = (255 * self.enlarged(fractions)).round().byte().cpu().numpy()
         return SoftMask.from_array(levels * self._inside, self._x, self._y)
 
-    def _enlarged(self, grid: Tensor) -> Tensor:
+    def enlarged(self, grid: Tensor) -> Tensor:
         return F.interpolate(grid[None, None], size=self._shape, mode="bilinear")[0, 0]
 
 

@@ -75,7 +75,8 @@ class Worker(Listener):
                 # Visits already on their way must not reach the last job if this one fails.
                 self._tracker = None
                 job = Job.from_json(fields["job"])
-                self._tracker = Tracker(self._model, job, protocol.checkpoints_in(request), self._cache)
+                checkpoints, live = protocol.checkpoints_in(request), fields.get("live", False)
+                self._tracker = Tracker(self._model, job, checkpoints, self._cache, live=live, listener=self)
                 return Message("started")
             case "visit" if self._tracker:
                 visits = [request, *takewhile(lambda later: later.kind == "visit", waiting)]

@@ -7,6 +7,7 @@ from functools import partial
 
 import av
 import pytest
+from emasam.tracking.follower import Follower
 
 from emasam.cli.demonstration import demo
 from emasam.core.errors import EmasamError
@@ -20,7 +21,6 @@ from emasam.imaging.scan_area import find_shown_area
 from emasam.model.loading import load_model
 from emasam.simulation import SimulatedClip
 from emasam.tracking.api import track
-from emasam.tracking.follower import Follower
 from support.clips import save, simulated
 from support.command import emasam
 

@@ -1,33 +1,31 @@
 """The GPU's fast path: on a card where there is one, and else acted out on the CPU."""
 
+import weakref
 from dataclasses import replace
 
 import pytest
 import torch
 
 from emasam import EmasamError, Lesion, Prompt, Settings, load_model
-from emasam.core.job import Engine, Visit
-from emasam.core.plan import Route
+from emasam.core.job import ModelInfo, Visit
 from emasam.model import loading
 from emasam.model.cuda_runtime import CudaRuntime
 from emasam.model.network import Model
 from emasam.simulation import SimulatedClip
 from emasam.tracking.api import make_job
-from emasam.tracking.guarded import GuardedFollower
 from emasam.tracking.tracker import Tracker
-from emasam.tracking.view import Sight, View
 from support import fake_cuda
 from support.notices import Notices
 
 HAS_CARD = torch.cuda.is_available()
-SETTINGS = Settings(model="tiny", size=128)
+SETTINGS = Settings(model="tiny", size=128, quality="best")
 CLIP = SimulatedClip(frames=8, width=200, height=160, ablation=False)
 LESIONS = [Lesion([CLIP.prompt]), Lesion([Prompt(0, box=(20, 90, 70, 130))])]
 
 
 def plain_model(device="cuda" if HAS_CARD else "cpu"):
-    engine = Engine("tiny", "", 128, device, "float32", "")
-    return Model(loading.Weights.find("tiny").network(128), engine)
+    engine = ModelInfo("tiny", "", 128, device, "float32", "")
+    return Model(loading.Weights.find("tiny").load(128)[0], engine)
 
 
 @pytest.fixture(scope="module")
@@ -87,19 +85,35 @@ def test_a_failing_graph_gives_a_message_and_the_plain_path(plain, fast, monkeyp
     assert plain.runtime.batch == 1
 
 
-def test_nothing_waits_for_the_device_until_a_frames_evidence_is_complete(plain):
-    """Tensors on the meta device have no values, so any wait for one raises."""
-    job, view = make_job(CLIP, CLIP.prompt, SETTINGS), View.of(CLIP.info, 128)
-    pixels = view.pixels(CLIP.read(0))
-    sight = Sight(0, CLIP.read(0), pixels, plain.encode([pixels])[0])
-    marked = GuardedFollower.mark(plain, view, sight, CLIP.prompt, None)
-    blind = plain_model("meta")
-    parts = {name: getattr(marked, name) for name in ("memory", "pointer", "appearance")}
-    marked = replace(marked, **torch.utils._pytree.tree_map(lambda tensor: tensor.to("meta"), parts))
-    follower = GuardedFollower(blind, job, Route(job, 1).stretches[0], {0: marked})
-    evidence = follower.examine(Sight(1, CLIP.read(0), pixels, blind.encode([pixels])[0]))
-    assert evidence.cues.is_meta
-    assert evidence.logits.shape == (32, 32)
+def test_a_dropped_runtime_frees_its_graphs_at_once(plain, fast):
+    fast()
+    runtime = weakref.ref(CudaRuntime(plain.runtime.steps, plain.device, plain.side**2, Notices()))
+    assert runtime() is None
+
+
+@pytest.mark.skipif(HAS_CARD, reason="the next test asks the card itself")
+def test_lanes_are_told_to_wait_and_are_waited_for(plain, fast):
+    def task():
+        lane = torch.cuda.current_stream()
+        lane.queued += 1
+        return lane, lane.is_behind(main)
+
+    fast()
+    main = torch.cuda.current_stream()
+    main.queued += 1
+    lanes = dict(plain.runtime.side_by_side([task] * 2))
+    assert [(waited, main.is_behind(lane)) for lane, waited in lanes.items()] == [(True, True)] * 2
+
+
+@pytest.mark.skipif(not HAS_CARD, reason="only a card has streams")
+def test_lanes_wait_for_what_was_queued_before_them_and_are_waited_for(plain, fast):
+    fast()
+    value, slow = torch.zeros(1, device="cuda"), torch.ones(8192, 8192, device="cuda")
+    for _ in range(2):  # the first pass loads the kernels, which waits for the card
+        value.zero_().add_((slow @ slow)[0, 0])
+        tasks = [lambda: value + (slow @ slow)[0, 0]] * 2
+        assert torch.cat(plain.runtime.side_by_side(tasks)).tolist() == [2 * 8192] * 2
+        value.fill_(-1)
 
 
 def test_a_card_too_small_for_the_model_gives_a_message_and_the_cpu(monkeypatch):

@@ -1,32 +1,22 @@
-"""`guarded` with its default model, on simulated interruptions whose seeds it was not fitted on."""
+"""`guarded` with its default model, on simulated occlusions whose seeds it was not fitted on."""
 
-import io
+from dataclasses import replace
 
 import matplotlib
 import numpy as np
 import pytest
-import torch
-from PIL import Image
 
 import emasam
-from emasam import ArrayVideo, Prompt, Settings, State, load_model, open_video
-from emasam.core.job import Visit
-from emasam.core.video import VideoInfo
+from emasam import ArrayVideo, Prompt, Settings, State, load_model
 from emasam.datasets.choices import Kind
 from emasam.simulation import SimulatedClip
+from emasam.simulation.distractions import calipers, doppler, needle, with_twin
 from emasam.simulation.occlusions import EFFECTS, Look, label
-from emasam.tracking import tracker as tracker_module
-from emasam.tracking.api import make_job
-from emasam.tracking.confidence import Head
-from emasam.tracking.feature_cache import FeatureCache
-from emasam.tracking.optical import is_optical
-from emasam.tracking.tracker import Tracker
-from emasam.tracking.view import View
-from support.data import DATA, needs_data
+from emasam.tracking.cues import Head
 
 SETTINGS = Settings(quality="balanced")
-CLIP = SimulatedClip(frames=60, width=400, height=300, seed=1001, ablation=False)
-LOOK = Look.draw(CLIP.read(0), CLIP.truth(0), seed=1001)
+CLIP = SimulatedClip(frames=60, width=400, height=300, seed=2001, ablation=False)
+LOOK = Look.draw(CLIP.read(0), CLIP.truth(0), seed=2001)
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +24,7 @@ def model():
     return load_model(SETTINGS)
 
 
-def interrupted(kind, strengths):
+def occluded(kind, strengths):
     """Frames, and the mask that belongs to each."""
     plain = [(CLIP.read(frame), CLIP.truth(frame), strength) for frame, strength in enumerate(strengths)]
     frames = [
@@ -61,7 +51,7 @@ def finds(outline, truth):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_hidden_lesion_gets_no_outline_and_is_found_again_within_two_frames(model, kind, strengths):
-    frames, truths = interrupted(kind, strengths)
+    frames, truths = occluded(kind, strengths)
     outlines = follow(model, frames)
     hidden = [outline for outline, strength in zip(outlines, strengths, strict=True) if strength == 1]
     assert [(outline.state, outline.mask.area) for outline in hidden] == [(State.HIDDEN, 0)] * 3
@@ -74,71 +64,88 @@ def test_a_hidden_lesion_gets_no_outline_and_is_found_again_within_two_frames(mo
 
 @pytest.mark.parametrize("kind", [Kind.GAIN, Kind.ZOOM])
 def test_a_real_change_is_not_locked_out(model, kind):
-    frames, truths = interrupted(kind, [0, 0, 1, 1, 1, 1])
+    frames, truths = occluded(kind, [0, 0, 1, 1, 1, 1])
     outlines = follow(model, frames)
     assert all(map(finds, outlines, truths))
     assert outlines[-1].state is State.VISIBLE
 
 
-def test_memory_and_prototype_freeze_for_900_hidden_frames_and_the_lesion_returns_elsewhere(
-    model, monkeypatch
-):
-    monkeypatch.setattr(tracker_module, "CHECKPOINT_SECONDS", 0)
-    frames, _ = interrupted(Kind.BUBBLES, [0, 0, 0, 1])
-    moved = np.roll(CLIP.read(3), (25, -70), axis=(0, 1))
-    video = ArrayVideo(frames[:3] + frames[3:] * 900 + [moved] * 2)
-    tracker = Tracker(model, make_job(video, CLIP.prompt, SETTINGS), cache=FeatureCache(1 << 26))
+def test_nothing_is_forgotten_in_900_hidden_frames_and_the_lesion_returns_elsewhere(model):
+    frames, _ = occluded(Kind.BUBBLES, [0, 0, 0, 1])
+    moved = np.roll(CLIP.read(3), (15, -50), axis=(0, 1))
+    brief, long = (follow(model, frames[:3] + frames[3:] * count + [moved] * 2) for count in (1, 900))
+    assert [outline.state for outline in long[3:903]] == [State.HIDDEN] * 900
+    assert [(o.mask, o.confidence) for o in long[-2:]] == [(o.mask, o.confidence) for o in brief[-2:]]
+    assert finds(
+        long[-1], emasam.Mask.from_array(np.roll(CLIP.truth(3).to_array(300, 400), (15, -50), (0, 1)))
+    )
 
-    def visit(frame):
-        answer = tracker.visit(Visit(frame, (1,)), video.read(frame))
-        return answer.outlines[0], [torch.load(io.BytesIO(saved.memory)) for saved in answer.checkpoints]
 
-    *_, (_, (before,)) = map(visit, range(3))
-    # Nothing changes on a hidden frame, as checked here, so most of the 900 need not be run.
-    for frame in (3, 4, 5, 902):
-        outline, (during,) = visit(frame)
-        assert outline.state is State.HIDDEN
-        for part in ("memories", "pointers", "prototype", "expectation", "_clock"):
-            torch.testing.assert_close(during[part], before[part], rtol=0, atol=0)
-    truth = emasam.Mask.from_array(np.roll(CLIP.truth(3).to_array(300, 400), (25, -70), axis=(0, 1)))
-    assert any([finds(visit(frame)[0], truth) for frame in (903, 904)])  # noqa: C419
+@pytest.mark.parametrize("distraction", [needle, calipers, doppler])
+def test_the_lesion_is_followed_through_what_leaves_it_in_view(model, distraction):
+    frames = [
+        distraction(CLIP.read(f), CLIP.truth(f), 1, LOOK.at(f)) if f > 1 else CLIP.read(f) for f in range(7)
+    ]
+    assert all(finds(outline, CLIP.truth(outline.frame)) for outline in follow(model, frames))
+
+
+def test_a_twin_is_not_taken_for_the_lesion(model):
+    frames, _ = occluded(Kind.FADE, [0, 0, 1, 1, 1, 0])
+    for frame, image in enumerate(frames):
+        copy = with_twin(CLIP.read(frame), CLIP.truth(frame), (-70, 70))
+        frames[frame] = np.where(copy != CLIP.read(frame), copy, image)
+    assert [bool(outline.mask) for outline in follow(model, frames)] == [
+        True,
+        True,
+        False,
+        False,
+        False,
+        True,
+    ]
+
+
+@pytest.mark.parametrize("colours", ["copper", "hot", "inferno", "jet"])
+def test_false_colour_is_guarded_as_grey_is(model, colours):
+    frames, _ = occluded(Kind.BUBBLES, [0, 0, 1, 1, 0])
+    outlines = follow(model, [matplotlib.colormaps[colours](frame, bytes=True)[..., :3] for frame in frames])
+    assert [bool(outline.mask) for outline in outlines] == [True, True, False, False, True]
+
+
+def test_a_covered_lesion_has_an_expected_outline_and_a_swapped_one_has_none(model):
+    covered, swapped = (
+        follow(model, occluded(kind, [0, 0, *[1] * 5, 0])[0]) for kind in (Kind.BUBBLES, Kind.SWAP)
+    )
+    assert [outline.expected is not None for outline in covered] == [False] * 2 + [True] * 5 + [False]
+    assert all(finds(replace(each, mask=each.expected), CLIP.truth(each.frame)) for each in covered[2:7])
+    assert not any(outline.expected for outline in swapped)
+
+
+def test_a_lesion_in_two_pieces_stays_in_two(model):
+    small = emasam.Mask.from_array(np.hypot(*np.ogrid[-11:12, -11:12]) < 11, 90, 190)
+    frames = [np.where(small.to_array(300, 400), 5, CLIP.read(frame)).astype(np.uint8) for frame in range(4)]
+    both = emasam.Mask.from_array(small.to_array(300, 400) | CLIP.truth(0).to_array(300, 400))
+    assert small.area < 0.3 * CLIP.truth(0).area
+    with emasam.track(ArrayVideo(frames), Prompt(0, mask=both), SETTINGS, model=model) as result:
+        assert result.outline(3).mask.within(small.box).sum() > small.area / 2
 
 
 def test_a_new_prompt_resets_what_is_expected(model):
-    frames, _ = interrupted(Kind.BUBBLES, [0, 0, 1, 1, 1, 1])
+    frames, _ = occluded(Kind.BUBBLES, [0, 0, 1, 1, 1, 1])
     outlines = follow(model, frames, Prompt(3, mask=CLIP.truth(3)))
     assert [bool(outline.mask) for outline in outlines] == [True, True, False, True, True, True]
 
 
-def test_not_visible_sticks_while_the_picture_stays_the_same(model):
-    faint, _ = interrupted(Kind.FADE, [0, 0, 0.3, 0.3, 0.3, 0, 0])
-    assert all(outline.mask for outline in follow(model, faint))
-    outlines = follow(model, faint, Prompt.not_visible(2))
-    assert [bool(outline.mask) for outline in outlines[2:5]] == [False] * 3
-    assert finds(outlines[-1], CLIP.truth(6))
+def test_not_visible_blanks_its_own_frames_and_no_others(model):
+    outlines = follow(model, [CLIP.read(frame) for frame in range(8)], Prompt.not_visible(2, 5))
+    assert [bool(outline.mask) for outline in outlines] == [True] * 2 + [False] * 3 + [True] * 3
+
+
+def test_the_released_weights_are_guarded_by_cues():
+    frames, _ = occluded(Kind.BUBBLES, [0, 0, 1, 1, 0])
+    with emasam.track(ArrayVideo(frames), CLIP.prompt, replace(SETTINGS, model="small")) as result:
+        assert [bool(outline.mask) for outline in result.outlines()] == [True, True, False, False, True]
 
 
 def test_no_cue_counts_against_a_lesion_for_being_plainer():
     assert (Head.of().weights >= 0).all()
     assert Head.of().weights.any(dim=0).all()
-
-
-def seen(image):
-    return View.of(VideoInfo(1, image.shape[1], image.shape[0]), 384).pixels(image)
-
-
-@pytest.mark.parametrize("tint", ["gray", "copper", "bone", "pink"])
-def test_tinted_ultrasound_is_not_taken_for_a_cameras_picture(tint):
-    Image.fromarray(matplotlib.colormaps[tint](CLIP.read(0), bytes=True)[..., :3]).save(
-        saved := io.BytesIO(), "jpeg"
-    )
-    assert not is_optical(seen(np.array(Image.open(saved))))
-
-
-@needs_data
-def test_endoscopy_is_told_from_colour_doppler():
-    assert all(
-        is_optical(seen(np.array(Image.open(file)))) for file in DATA.glob("polyps/*/frames/00000.jpg")
-    )
-    with open_video(DATA / "formats" / "US1_J2KR.dcm") as doppler:
-        assert not is_optical(seen(doppler.read(0)))

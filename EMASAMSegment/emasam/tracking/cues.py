@@ -1,4 +1,4 @@
-"""The visibility confidence: how a candidate compares with the prompted lesion and with trusted frames since.
+"""Visibility from cues, for weights that were not trained to tell when a lesion is gone.
 
 The prompted frame never drifts, so cues that look back to it catch an occlusion however slowly it builds.
 They set the lesion against its surroundings, which a sweep, a zoom or a gain change moves with it. The
@@ -15,13 +15,13 @@ from torch import Tensor
 
 from emasam.tracking.appearance import Appearance
 
-PARAMETERS = files(__package__) / "confidence.json"
+PARAMETERS = files(__package__) / "cues.json"
 _FAINT = 0.1  # a log contrast that is hard to tell from none
 _RETURN_ODDS = 0.15
 
 
 class Cues(NamedTuple):
-    """Each speaks for the lesion when it is high."""
+    """Each speaks for the lesion when it is high. Tuned weights of format 1 depend on this order."""
 
     presence: Tensor
     """SAM 2's occlusion logit."""

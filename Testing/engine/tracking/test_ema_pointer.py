@@ -5,11 +5,11 @@ import math
 import pytest
 import torch
 
-from emasam.tracking.prototype import start_prototype, update_prototype
+from emasam.tracking.ema_pointer import start_ema_pointer, update_ema_pointer
 
 
-def test_prototype_starts_at_unit_length():
-    assert start_prototype(torch.tensor([3.0, 4.0])).tolist() == pytest.approx([0.6, 0.8])
+def test_ema_pointer_starts_at_unit_length():
+    assert start_ema_pointer(torch.tensor([3.0, 4.0])).tolist() == pytest.approx([0.6, 0.8])
 
 
 @pytest.mark.parametrize(
@@ -22,5 +22,5 @@ def test_prototype_starts_at_unit_length():
     ],
 )
 def test_update_follows_the_papers_equations(alpha0, confidence, expected):
-    updated = update_prototype(torch.tensor([1.0, 0.0]), torch.tensor([0.0, 2.0]), confidence, alpha0)
+    updated = update_ema_pointer(torch.tensor([1.0, 0.0]), torch.tensor([0.0, 2.0]), confidence, alpha0)
     assert updated.tolist() == pytest.approx(expected)

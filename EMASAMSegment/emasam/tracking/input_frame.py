@@ -1,0 +1,37 @@
+"""A frame, and what is worked out from it. Nothing is worked out until it is asked for."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+from torch import Tensor
+
+from emasam.core.video import Frame
+from emasam.imaging.motion import Thumbnail, thumbnail
+from emasam.model.encoder import Features
+from emasam.tracking.view import View
+
+Encode = Callable[[Sequence[Tensor]], list[Features]]
+
+
+class InputFrame:
+    def __init__(self, number: int, image: Frame, view: View, encode: Encode) -> None:
+        self.number, self.image, self.view, self.encode = number, image, view, encode
+        self._features: Features | None = None
+
+    @cached_property
+    def pixels(self) -> Tensor:
+        return self.view.pixels(self.image)
+
+    @cached_property
+    def thumbnail(self) -> Thumbnail:
+        return thumbnail(self.image, self.view.box)
+
+    @property
+    def features(self) -> Features:
+        if self._features is None:
+            (self._features,) = self.encode([self.pixels])
+        return self._features
+
+    @features.setter
+    def features(self, features: Features) -> None:
+        self._features = features

@@ -1,0 +1,126 @@
+"""Which frames the network looks at, and what the frames in between get."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import torch
+
+from emasam.core.outlines import State
+from emasam.imaging.motion import Motion, Thumbnail, is_frozen
+from emasam.tracking.guarded import GuardedTracker, state_of
+from emasam.tracking.hidden_stretch import HiddenStretches
+from emasam.tracking.input_frame import InputFrame
+from emasam.tracking.stretch_tracker import Estimate, StretchTracker
+
+Expects = Callable[[Estimate, Thumbnail], HiddenStretches]
+
+_CHANGE = 0.2  # near the lesion, that motion does not explain
+
+
+class EveryFrame:
+    """Examines each frame. A frame's way is `needs_network`, perhaps `examine`, `conclude`."""
+
+    def __init__(self, tracker: StretchTracker) -> None:
+        self.tracker = tracker
+
+    def needs_network(self, frame: InputFrame) -> bool:
+        return True
+
+    def conclude(self, frame: InputFrame, found: Any | None) -> list[Estimate]:
+        """This frame's estimate comes last. Any before it replace those of earlier frames."""
+        return [self.tracker.conclude(frame, found)]
+
+    @property
+    def can_be_saved(self) -> bool:
+        """Whether the tracker's state is all that it takes to go on from here."""
+        return True
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self.tracker.restore(state)
+
+
+class FollowingTissue(EveryFrame):
+    """Carries the outline along with the tissue for up to `stride` frames, and under whatever hides it."""
+
+    tracker: GuardedTracker
+
+    def __init__(self, tracker: GuardedTracker, stride: int, expects: Expects | None) -> None:
+        super().__init__(tracker)
+        self._stride, self._expects = stride, expects
+        self._hidden = expects and expects(tracker.last.estimate, tracker.last.thumbnail)
+        self._motion: Motion | None = None
+        """From the last examined frame to the present one. None if the picture is frozen."""
+        self._passed: list[tuple[InputFrame, Estimate]] = []
+
+    def needs_network(self, frame: InputFrame) -> bool:
+        last = self.tracker.last
+        may_pass = self._stride > 1 and last.shown is not None
+        if may_pass and not self._passed and is_frozen(last.thumbnail, frame.thumbnail):
+            self._motion = None
+            return False
+        self._motion = Motion.between(last.thumbnail, frame.thumbnail)
+        if (
+            not may_pass
+            or len(self._passed) + 1 >= self._stride
+            or frame.number == self.tracker.stretch.frames[-1]
+        ):
+            return True
+        lesion = self._motion.carry(last.estimate.logits.numpy()) if last.shown else None
+        return self._motion.unexplained(last.thumbnail, frame.thumbnail, lesion).near > _CHANGE
+
+    def conclude(self, frame: InputFrame, found: Any | None) -> list[Estimate]:
+        tracker, last = self.tracker, self.tracker.last.estimate
+        if self._motion is None:
+            same = last._replace(frame=frame.number, examined=False)
+            return self._settle(frame, same) if last.state is State.HIDDEN else [same]
+        if found is None:
+            carried = last._replace(frame=frame.number, logits=_carried(last, self._motion), examined=False)
+            self._passed.append((frame, carried))
+            return [carried]
+        verdict, passed, self._passed = tracker.weigh(frame, found, self._motion), self._passed, []
+        settled = []
+        if passed and not verdict.continues:  # so that an exit or a return is found to the frame
+            for each in (*(earlier for earlier, _ in passed), frame):
+                settled += self._settle(each, tracker.conclude(each, tracker.examine(each)))
+            return settled
+        now = tracker.accept(frame, verdict)
+        for step, (earlier, carried) in enumerate(passed, start=1):
+            back = Motion.between(frame.thumbnail, earlier.thumbnail)
+            settled += self._settle(earlier, self._blended(carried, now, back, step / (len(passed) + 1)))
+        return settled + self._settle(frame, now)
+
+    @property
+    def can_be_saved(self) -> bool:
+        return (
+            bool(self.tracker.last.shown)
+            and not self._passed
+            and (not self._hidden or self._hidden.is_at_rest)
+        )
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        super().restore(state)
+        self._hidden = self._expects and self._expects(
+            self.tracker.last.estimate, self.tracker.last.thumbnail
+        )
+
+    def _blended(self, carried: Estimate, later: Estimate, motion: Motion, share: float) -> Estimate:
+        confidence = carried.confidence + share * (later.confidence - carried.confidence)
+        logits = _bounded(carried.logits).lerp(_bounded(_carried(later, motion)), share)
+        state = (
+            State.HIDDEN
+            if later.state is State.HIDDEN
+            else state_of(confidence, self.tracker.settings.threshold)
+        )
+        return carried._replace(logits=logits, confidence=confidence, state=state)
+
+    def _settle(self, frame: InputFrame, estimate: Estimate) -> list[Estimate]:
+        return self._hidden.take(estimate, frame.thumbnail) if self._hidden else [estimate]
+
+
+def _carried(estimate: Estimate, motion: Motion) -> torch.Tensor:
+    return torch.from_numpy(motion.carry(estimate.logits.numpy()))
+
+
+def _bounded(logits: torch.Tensor) -> torch.Tensor:
+    """Or the frame whose logits are steeper would decide where the edge is."""
+    return logits.clamp(-6, 6)

@@ -1,0 +1,87 @@
+"""The network looks only where the picture calls for it, and nothing that a user can see depends on that."""
+
+from dataclasses import replace
+
+import pytest
+
+import emasam
+from emasam import ArrayVideo, Listener, Prompt, Settings, load_model
+from emasam.core.job import Visit
+from emasam.simulation import SimulatedClip
+from emasam.simulation.occlusions import Look, bubbles
+from emasam.tracking import pacing
+from emasam.tracking import tracker as tracker_module
+from emasam.tracking.api import make_job
+
+SETTINGS = Settings(quality="balanced", size=256)
+CLIP = SimulatedClip(frames=20, width=400, height=300, seed=2002, ablation=False)
+LOOK = Look.draw(CLIP.read(0), CLIP.truth(0), seed=1)
+PLAIN = [CLIP.read(frame) for frame in range(20)]
+COVERED = [
+    bubbles(image, CLIP.truth(f), 1, LOOK.at(f)) if 5 <= f < 12 else image for f, image in enumerate(PLAIN)
+]
+
+
+@pytest.fixture(scope="module")
+def follow():
+    model = load_model(SETTINGS)
+
+    def run(frames, prompt=CLIP.prompt, settings=SETTINGS, **options):
+        with emasam.track(ArrayVideo(frames), prompt, settings, model=model, **options) as result:
+            return list(result.outlines())
+
+    run.model = model
+    return run
+
+
+def dice(mask, truth):
+    return 2 * (mask.within(truth.box) & truth.pixels).sum() / (mask.area + truth.area)
+
+
+def test_steady_video_is_examined_on_every_third_frame_at_no_cost_in_accuracy(follow):
+    paced, every = follow(PLAIN), follow(PLAIN, settings=replace(SETTINGS, quality="best"))
+    assert [outline.frame for outline in paced if outline.examined] == [*range(0, 20, 3), 19]
+    assert all(outline.examined for outline in every)
+    assert min(dice(ours.mask, theirs.mask) for ours, theirs in zip(paced, every, strict=True)) > 0.93
+
+
+def test_a_frozen_picture_is_not_examined_again(follow):
+    outlines = follow(PLAIN[:1] * 12)
+    assert [outline.examined for outline in outlines] == [True] + [False] * 11
+    assert dice(outlines[-1].mask, outlines[0].mask) > 0.97
+
+
+def test_an_exit_and_a_return_are_found_to_the_frame_even_if_the_picture_gives_no_warning(
+    follow, monkeypatch
+):
+    monkeypatch.setattr(pacing, "_CHANGE", 99)
+    assert [outline.frame for outline in follow(COVERED) if not outline.mask] == list(range(5, 12))
+
+
+def test_tracking_backward_gives_what_the_reversed_file_gives(follow):
+    forward, backward = follow(COVERED), follow(COVERED[::-1], Prompt(19, box=CLIP.prompt.box))
+    assert [(o.mask, o.confidence, o.expected) for o in forward] == [
+        (o.mask, o.confidence, o.expected) for o in backward[::-1]
+    ]
+
+
+@pytest.mark.parametrize("stop", [5, 9, 15])
+def test_a_resumed_run_gives_what_an_unbroken_one_gives(follow, tmp_path, monkeypatch, stop):
+    class Stop(Listener):
+        def progress(self, done, total):
+            if done == stop:
+                raise KeyboardInterrupt
+
+    monkeypatch.setattr(tracker_module, "CHECKPOINT_SECONDS", 0)
+    with pytest.raises(KeyboardInterrupt):
+        follow(COVERED, out=tmp_path, listener=Stop())
+    assert follow(COVERED, out=tmp_path) == follow(COVERED)
+
+
+def test_live_answers_never_revise(follow):
+    tracker = tracker_module.Tracker(
+        follow.model, make_job(ArrayVideo(COVERED), CLIP.prompt, SETTINGS), live=True
+    )
+    answers = [tracker.visit(Visit(frame, (1,)), image).outlines for frame, image in enumerate(COVERED[:14])]
+    assert [[outline.frame for outline in answer] for answer in answers] == [[frame] for frame in range(14)]
+    assert answers[9][0].expected
