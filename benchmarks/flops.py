@@ -4,7 +4,7 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from emasam.core.job import Engine
+from emasam.core.job import ModelInfo
 from emasam.model.loading import Weights
 from emasam.model.network import Model
 from emasam.tracking.memory_bank import RECENT_MEMORIES, RECENT_POINTERS
@@ -12,7 +12,7 @@ from emasam.tracking.memory_bank import RECENT_MEMORIES, RECENT_POINTERS
 
 def frame_flops(name: str, size: int, memory_tokens: int) -> int:
     """Only shapes are computed."""
-    model = Model(Weights.find(name).network(size), Engine(name, "", size, "meta", "float32", ""))
+    model = Model(Weights.find(name).load(size)[0], ModelInfo(name, "", size, "meta", "float32", ""))
     with torch.device("meta"), sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
         features = model.encoder(torch.empty(1, size, size, 3))
         values, weights = torch.empty(memory_tokens, 64), torch.empty(memory_tokens)

@@ -1,145 +1,135 @@
-"""Milliseconds a frame on 786×531 frames, decoding included, beside SAM 2's own code. Exits with 1 on a miss.
+"""Milliseconds a frame, decoding included, beside SAM 2's own code in the same run. Exits with 1 on a miss.
 
-    python benchmarks/speed.py [--device cuda] [--precision P] [--brief]
+    python benchmarks/speed.py [DATA] [--device cuda] [--precision P] [--brief]
 
-Each is timed once its memory bank is full, on the same simulated clip in a folder of JPEG files.
+With DATA, on its real sweeps, and on its thinned clips, where few frames can be passed over. Without, on the
+simulated ablation at 786×531.
 """
 
 import argparse
 import sys
 import tempfile
-import timeit
-from collections.abc import Sequence
+import time
 from dataclasses import replace
 from pathlib import Path
-from unittest.mock import patch
 
+import cases
 import torch
-from flops import frame_flops
 from PIL import Image
 from timing import FILLING, Stopwatch
 
-from emasam import Lesion, Prompt, Settings, load_model, track
+from emasam import Prompt, Settings, load_model, track
 from emasam.core.settings import Device, Method, Precision, Quality
+from emasam.datasets.clips import open_clip
 from emasam.model.loading import PRESETS
 from emasam.simulation import SimulatedClip
 
 sys.path.append(str(Path(__file__).parents[1] / "Testing"))
-from support import transformers_model
 from support.package_predictor import add_prompt, build_predictor
 
-PAPER = Settings(Method.PAPER, model="tiny", size=1024)
-CPU_TARGETS = {"fast": 100, "balanced": 35, "paper, tiny, 1024": 2}  # times the package at 1024
+CPU_TARGETS = {"fast": 250, "balanced": 120}  # times the package as shipped
+WITHOUT_BFLOAT16 = {"balanced": 55}
 GPU_TARGET, H100_TARGET = 2, 300  # times the compiled package, and frames a second
+Clips = list[tuple[Path, Prompt]]
 
 
 class Bench:
-    def __init__(self, folder: Path, device: Device, precision: Precision) -> None:
-        engine = load_model(Settings(quality=Quality.BALANCED, device=device, precision=precision)).engine
-        self.folder, self.device, self.precision = folder, Device(engine.device), Precision(engine.precision)
-        self.asked_precision = precision
-        self.dtype = getattr(torch, self.precision)
+    def __init__(self, folder: Path, settings: Settings) -> None:
+        self.folder, self.settings = folder, settings
+        self.device = Device(load_model(settings).engine.device)
         self.on_gpu = self.device is not Device.CPU
-        self.clip = SimulatedClip(frames=400 if self.on_gpu else 64, ablation=False)
-        self.slow_frames = 100 if self.on_gpu else FILLING + 4
+        self.in_bfloat16 = load_model(replace(settings, quality=Quality.BEST)).engine.precision == "bfloat16"
+        self.clip = SimulatedClip(frames=400 if self.on_gpu else 120)
         self.passes = 2 if self.on_gpu else 1  # a card's first pass records or compiles its graphs
         for frame in range(len(self.clip)):
             Image.fromarray(self.clip.read(frame)).save(folder / f"{frame:05}.jpg", quality=90)
 
-    def ours(self, settings: Settings, prompts: Sequence[Prompt] = ()) -> tuple[float, float]:
-        """Milliseconds and floating-point operations a frame."""
-        settings = replace(settings, device=self.device, precision=self.asked_precision)
-        model, lesions = load_model(settings), [Lesion((prompt,)) for prompt in prompts or [self.clip.prompt]]
-        ahead = 2 * model.runtime.batch
-        frames = range(self.slow_frames + ahead) if model.size == 1024 else None
+    def ours(self, clips: Clips, **changes: object) -> tuple[float, float]:
+        """Milliseconds a frame, from opening each clip on, and the share that the network saw."""
+        settings = replace(self.settings, **changes)  # type: ignore[arg-type]
+        model = load_model(settings)
         for _ in range(self.passes):
-            with patch.object(model.runtime, "padded", wraps=model.runtime.padded) as recalls:
-                track(
-                    self.folder,
-                    lesions,
-                    settings,
-                    frames=frames,
-                    model=model,
-                    listener=(watch := Stopwatch()),
-                )
-        tokens = len(recalls.call_args.args[0].values)
-        return watch.milliseconds(ahead), frame_flops(model.engine.model, model.size, tokens)
+            start, examined = time.perf_counter(), []
+            for path, prompt in clips:
+                with track(path, prompt, settings, model=model) as result:
+                    examined += [outline.examined for outline in result.outlines()]
+        return 1000 * (time.perf_counter() - start) / len(examined), sum(examined) / len(examined)
 
     def package(self, size: int, name: str = "tiny", **options: bool) -> float:
-        """It decodes every frame before it starts, which is left out here, in its favour."""
-        predictor = build_predictor(size, self.device, name, **options)
-        with torch.autocast(self.device, self.dtype, enabled=self.dtype != torch.float32):
+        """With a full memory bank. Its decoding of every frame beforehand is left out, in its favour."""
+        predictor, frames = (
+            build_predictor(size, self.device, name, **options),
+            100 if self.on_gpu else FILLING + 4,
+        )
+        with torch.autocast(self.device, torch.bfloat16, enabled=self.in_bfloat16):
             state = predictor.init_state(str(self.folder))
             for _ in range(self.passes):
                 predictor.reset_state(state)
                 add_prompt(predictor, state, self.clip.prompt, (self.clip.info.height, self.clip.info.width))
                 watch = Stopwatch()
-                for frame, _, logits in predictor.propagate_in_video(state, 0, self.slow_frames - 1):
+                for frame, _, logits in predictor.propagate_in_video(state, 0, frames - 1):
                     (logits > 0).cpu()
-                    watch.progress(frame, self.slow_frames)
+                    watch.progress(frame, frames)
         return watch.milliseconds()
 
-    def transformers(self) -> float:
-        watch, box = Stopwatch(), self.clip.truth(0).box
-        for _ in transformers_model.follow(self.clip, box, 1024, self.slow_frames, self.device, self.dtype):
-            watch.progress(0, 0)
-        return watch.milliseconds()
 
-    def peak_flops(self) -> float:
-        side = 8192 if self.on_gpu else 2048
-        matrix = torch.randn(side, side, device=self.device).to(self.dtype)
-        return 2 * side**3 / min(timeit.repeat(lambda: float((matrix @ matrix)[0, 0]), number=1, repeat=10))
+def real_clips(folder: Path) -> Clips:
+    """The confirming part, each from its first mask."""
+    clips = []
+    for path in sorted(folder.iterdir()):
+        if cases.patient_of(path.name) in cases.SPLIT["clips"]["confirm"]:
+            with open_clip(path) as clip:
+                prompt = Prompt(clip.prompt.frame, mask=clip.reference[clip.prompt.frame])
+            clips.append((next(path.glob("frames*")), prompt))
+    return clips
 
 
-def compare(bench: Bench, brief: bool) -> list[str]:
+def compare(bench: Bench, data: Path | None, brief: bool) -> list[str]:
     """Prints the figures, and gives the targets that they miss."""
-    peak = bench.peak_flops()
-    print(f"{bench.device}, {bench.precision}, {torch.get_num_threads()} threads, {peak / 1e9:.0f} GFLOP/s")
-    peers = {"package at 1024": bench.package(1024), "package at 512": bench.package(512)}
-    cases = {str(quality): Settings(quality=quality) for quality in (Quality.FAST, Quality.BALANCED)}
-    if not brief:
-        peers["transformers at 1024"] = bench.transformers()
-        cases |= {"best": Settings(quality=Quality.BEST), "paper, tiny, 1024": PAPER}
+    print(f"{bench.device}, bfloat16: {bench.in_bfloat16}, {torch.get_num_threads()} threads")
+    peers = {"the package": bench.package(1024)} if not bench.on_gpu else {}
     if bench.device is Device.CUDA:
-        name, size = PRESETS[Quality.BALANCED]
-        peers["compiled package"] = bench.package(size, name, vos_optimized=True)
+        size = PRESETS[Quality.BALANCED].size
+        peers["the package at our size"] = bench.package(size, "small")
+        peers["the compiled package"] = bench.package(size, "small", vos_optimized=True)
     print(*(f"{peer}: {theirs:.1f} ms" for peer, theirs in peers.items()), sep="\n", flush=True)
-    times = {}
-    for name, settings in cases.items():
-        times[name], flops = bench.ours(settings)
-        ratios = ", ".join(f"{theirs / times[name]:.1f}× {peer}" for peer, theirs in peers.items())
-        print(
-            f"{name}: {times[name]:.1f} ms, {ratios}, {1000 * flops / times[name] / peak:.0%} of peak",
-            flush=True,
-        )
-    last = len(bench.clip) - 1
-    others = {
-        "backward": [Prompt(last, box=bench.clip.truth(last).box)],
-        "two lesions": [bench.clip.prompt] * 2,
+    video = real_clips(data / "sweeps") if data else [(bench.folder, bench.clip.prompt)]
+    runs: dict[str, tuple[Clips, dict[str, object]]] = {
+        str(quality): (video, {"quality": quality}) for quality in (Quality.FAST, Quality.BALANCED)
     }
-    for name, prompts in {} if brief else others.items():
-        print(f"balanced, {name}: {bench.ours(cases['balanced'], prompts)[0]:.1f} ms")
+    if data:
+        runs["balanced, thinned clips"] = real_clips(data / "ultrasound"), {"quality": Quality.BALANCED}
+    if not brief:
+        runs["best"] = video[:1], {"quality": Quality.BEST}
+        runs["sam2 at balanced"] = video[:1], {"quality": Quality.BALANCED, "method": Method.SAM2}
+    times = {}
+    for name, (clips, changes) in runs.items():
+        times[name], examined = bench.ours(clips, **changes)
+        ratios = "".join(f", {theirs / times[name]:.1f}× {peer}" for peer, theirs in peers.items())
+        print(
+            f"{name}: {times[name]:.1f} ms, the network on {examined:.0%} of the frames{ratios}", flush=True
+        )
     if bench.device is Device.CUDA:
-        limits = {f"{GPU_TARGET}× the compiled package": peers["compiled package"] / GPU_TARGET}
+        limits = {f"{GPU_TARGET}× the compiled package": peers["the compiled package"] / GPU_TARGET}
         if "H100" in torch.cuda.get_device_name():
             limits[f"{H100_TARGET} frames a second"] = 1000 / H100_TARGET
         return [target for target, limit in limits.items() if times["balanced"] > limit]
-    targets = CPU_TARGETS.items() if bench.device is Device.CPU else ()
+    targets = {} if bench.on_gpu or not data else CPU_TARGETS if bench.in_bfloat16 else WITHOUT_BFLOAT16
     return [
-        f"{name} at {ratio}×"
-        for name, ratio in targets
-        if times.get(name, 0) > peers["package at 1024"] / ratio
+        f"{name} at {ratio}×" for name, ratio in targets.items() if times[name] > peers["the package"] / ratio
     ]
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path, nargs="?")
     parser.add_argument("--device", type=Device, default=Device.CPU)
     parser.add_argument("--precision", type=Precision, default=Precision.AUTO)
-    parser.add_argument("--brief", action="store_true", help="only fast and balanced, against the package")
+    parser.add_argument("--brief", action="store_true", help="only fast and balanced")
     options = parser.parse_args()
+    settings = Settings(quality=Quality.BALANCED, device=options.device, precision=options.precision)
     with tempfile.TemporaryDirectory() as scratch:
-        missed = compare(Bench(Path(scratch), options.device, options.precision), options.brief)
+        missed = compare(Bench(Path(scratch), settings), options.data, options.brief)
     for target in missed:
         print(f"MISSED: {target}")
     return int(bool(missed))
