@@ -89,3 +89,30 @@ def test_a_contact_sheet_is_saved(app, tracked, tmp_path):
     app.answerFile(tmp_path / "sheet")
     app.finish()
     assert Image.open(tmp_path / "sheet.png").width > 3 * 360
+
+
+def test_an_open_study_is_exported_whole_with_its_latest_edit(app, tmp_path):
+    (tmp_path / "study.csv").write_text("video,patient\na.dcm,P1\nb.dcm,P2")
+    for start, name in enumerate("ab"):
+        save_dicom(tmp_path / f"{name}.dcm", cine(np.array([CLIP.read(start + n) for n in range(3)])))
+    app.run("logic.openStudy(folder + '/study.csv', folder + '/results'); None", folder=str(tmp_path))
+    paint = "import emasam; logic.marks.setMask(1, emasam.Mask.from_array(np.ones((30, 40)), 200, 100))"
+    app.run(paint)
+    app.key("ctrl+Next")
+    app.waitUntil("logic.study.name == 'b'")
+    app.run(paint)
+    assert app.get("Export scope", "currentText") == "Whole study"
+    app.press("Export for training")
+    app.choose("Training format", "nnU-Net v2")
+    app.press("Training go")
+    out = answerFolder(app, tmp_path / "Dataset502_Study")
+    splits = json.loads((out / "splits_final.json").read_text())
+    assert sorted(split["val"] for split in splits) == [["clip001_00001"], ["clip002_00001"]]
+    app.press("Export")
+    assert len(list(answerFolder(app, tmp_path / "masks").glob("[ab]/masks/00001.png"))) == 2
+    app.press("Contact sheet")
+    app.answerFile(tmp_path / "study.png")
+    app.finish()
+    app.screenshot("whole study")
+    assert (tmp_path / "study.png").exists()
+    app.run("logic.closeStudy()")

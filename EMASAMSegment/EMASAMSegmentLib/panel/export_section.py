@@ -31,10 +31,11 @@ class ExportSection(Section):
             self._formats[name] = self.add(qt.QCheckBox(_(kind.description)), name, tip, self.always)
             self._formats[name].setChecked(name in ("png", "csv"))
             grid.addWidget(self._formats[name], *divmod(place, 2))
-        tip = _("Export the open clip, or every clip in a study's folder of results.")
+        tip = _("Export the open clip, or every clip of the study.")
         self._scope = self.add(
             controls.comboBox([_("This clip"), _("Whole study")]), "Export scope", tip, self.always
         )
+        self._scopedStudy: object = None
         self.on(self._scope.currentTextChanged, lambda: None)
         grid.addWidget(self._scope, *divmod(len(FORMATS), 2))
         self.form.addRow(grid)
@@ -64,6 +65,10 @@ class ExportSection(Section):
         self.form.addRow(controls.row(save, load, result, convert))
 
     def refresh(self) -> None:
+        if self._scopedStudy is not self.logic.study:
+            self._scopedStudy = self.logic.study
+            with controls.quietly(self._scope):
+                self._scope.setCurrentIndex(int(self.logic.study is not None))
         super().refresh()
         hasRange = self.logic.workspace and self.logic.review.selection and not self._isForStudy()
         self._exportButton.setText(_("Export range…") if hasRange else _("Export…"))
@@ -129,7 +134,10 @@ class ExportSection(Section):
             self._write(path, partial(show, study, out=path, listener=self.logic.reporter))
 
     def _study(self) -> Path | None:
-        return controls.askFolder(_("The folder of the study's results"))
+        if self.logic.study is None:
+            return controls.askFolder(_("The folder of the study's results"))
+        self.logic.study.save()
+        return self.logic.study.folder
 
     def _write(self, path: Path, work: Callable[[], object]) -> None:
         """Then say so, with all the notices of what was left out."""

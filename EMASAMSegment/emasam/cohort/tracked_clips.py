@@ -92,11 +92,8 @@ def _entries(folder: Path) -> dict[str, Entry]:
 
 
 def _listed(result: Path, entry: Entry | None, listener: Listener) -> TrackedClip:
-    if entry is None:
-        return TrackedClip("", result)
-    return TrackedClip(
-        "", result, entry.video and partial(open_video, entry.video, listener=listener), entry.patient
-    )
+    video = partial(open_video, entry.video, listener=listener) if entry and entry.video else None
+    return TrackedClip("", result, video, entry.patient if entry else "")
 
 
 def _named(clips: list[TrackedClip]) -> list[TrackedClip]:

@@ -32,10 +32,10 @@ def write_measurements(current: CurrentOutlines, path: Path, listener: Listener)
 
     def rows() -> Iterator[list[object]]:
         for row, outline in frame_rows(current.result):
-            size = outline and measure_outline(current.result, outline)
-            sizes = [size.area, size.longest, size.across] if size and size.unit == unit else [None] * 3
-            sizes += [size and size.height_over_width, size and size.by_user]
-            yield [*(row[name] for name in IDENTITY), *sizes, *(row[name] for name in PROVENANCE)]
+            size = measure_outline(current.result, outline) if outline else None
+            sizes = (size.area, size.longest, size.across) if size and size.unit == unit else (None,) * 3
+            unitless = (size.height_over_width, size.by_user) if size else (None, None)
+            yield [*(row[name] for name in IDENTITY), *sizes, *unitless, *(row[name] for name in PROVENANCE)]
 
     measured = area, f"longest_{unit}", f"across_{unit}", "height_over_width", "by_user"
     write_csv(path, (*IDENTITY, *measured, *PROVENANCE), rows())

@@ -168,7 +168,7 @@ def _polygon(mask: Mask) -> NDArray[np.float64]:
     """Through the centres of the edge's pixels. Pieces and holes are joined by a line there and back."""
     import cv2
 
-    def corners(path: NDArray[np.int32]) -> NDArray[np.int32]:
+    def corners(path: NDArray[Any]) -> NDArray[Any]:
         turns = (path - np.roll(path, 1, axis=0) != np.roll(path, -1, axis=0) - path).any(axis=1)
         return path[turns] if turns.any() else path
 

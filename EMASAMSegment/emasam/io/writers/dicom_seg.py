@@ -209,10 +209,8 @@ def _state_pixel_sizes(segmentation: Dataset, spacings: Sequence[Spacing | None]
     known = [spacing for spacing in spacings if spacing]
     if len(known) < len(spacings):
         return
-    is_shared = len(set(known)) == 1
-    places = segmentation[
-        "SharedFunctionalGroupsSequence" if is_shared else "PerFrameFunctionalGroupsSequence"
-    ]
+    shared, own = segmentation.SharedFunctionalGroupsSequence, segmentation.PerFrameFunctionalGroupsSequence
+    places = shared if len(set(known)) == 1 else own
     for groups, (width, height) in zip(places, known, strict=False):
         # highdicom reads no pixel size without a thickness, which a frame does not have.
         measures = _item(PixelSpacing=[f"{height:.8g}", f"{width:.8g}"], SliceThickness="1")
