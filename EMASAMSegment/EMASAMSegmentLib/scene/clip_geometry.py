@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -60,18 +61,22 @@ def sizeOf(pixelToWorld: Matrix) -> Spacing:
 def inScene(source: SourceGeometry, placements: Sequence[Matrix], areValid: Sequence[bool]) -> VideoInfo:
     """The source's geometry, but for what the `placements` of the frames' pixels in the world say anew."""
     info = source.info
-    sizes = [sizeOf(placement) for placement in placements]
-    usual = next((size for size, isValid in zip(sizes, areValid, strict=True) if isValid), sizes[0])
+    valid = np.array(placements)[np.array(areValid)]
+    sizes = np.linalg.norm(np.array(placements)[:, :3, :2], axis=1).round(9).tolist()
+    usual = sizeOf(valid[0] if len(valid) else placements[0])
+
+    @cache
+    def isAsShown(size: Spacing) -> bool:
+        return source.shownSize is not None and np.allclose(size, source.shownSize, rtol=_ROUNDING, atol=0)
 
     def regions(frame: int) -> Sequence[Region]:
-        size = sizes[frame] if areValid[frame] else usual
-        if source.shownSize and np.allclose(size, source.shownSize, rtol=_ROUNDING, atol=0):
+        size = (sizes[frame][0], sizes[frame][1]) if areValid[frame] else usual
+        if isAsShown(size):
             return info.regions(frame)
         # Slicer gives an uncalibrated image a spacing of 1, which must not pass for millimetres.
         return [Region(size)] if calibration(*size) else []
 
     found = info.with_regions(map(regions, range(info.frames)))
-    valid = np.array([placement for placement, isValid in zip(placements, areValid, strict=True) if isValid])
     if not (found.is_calibrated and _leaveTheirPlane(valid, info)):
         return found
     poses = (
@@ -85,7 +90,8 @@ def transformsAbove(volume: Any, values: Sequence[str], browser: Any) -> tuple[l
 
     With no transform above the volume, one in `browser` that is called ImageTo… counts, as PLUS names it.
     """
-    matrices, areValid = [np.eye(4)] * len(values), [True] * len(values)
+    matrices: list[Matrix] = [np.eye(4)] * len(values)
+    areValid = [True] * len(values)
     node = volume.GetParentTransformNode() or _imageTransformIn(browser)
     while node is not None:
         items, areRead = _readings(node, values)

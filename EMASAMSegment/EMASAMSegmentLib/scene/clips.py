@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from slicer.util import VTKObservationMixin
 
 from emasam.core.errors import EmasamError
-from emasam.core.geometry import RAS_TO_LPS, Origin, calibration
+from emasam.core.geometry import RAS_TO_LPS, calibration
 from emasam.core.pixels import Window, to_frame
 from emasam.core.video import Frame, Video, VideoInfo
 from emasam.io.readers.opening import open_video
@@ -28,7 +28,7 @@ from EMASAMSegmentLib.scene.clip_geometry import (
 )
 from EMASAMSegmentLib.scene.grid import Axes, Grid, Matrix, planeAxes, planes, voxels
 from EMASAMSegmentLib.scene.signals import Signal
-from EMASAMSegmentLib.scene.sources import Excerpt, Numbering, openMatching, signature
+from EMASAMSegmentLib.scene.sources import Excerpt, openMatching, signature
 
 _SECONDS_PER_UNIT = {"s": 1.0, "ms": 0.001}
 _INSTANCE = "DICOM.instanceUIDs"
@@ -59,12 +59,6 @@ class Clip(Video, VTKObservationMixin):
         return [self.node, self.volume]
 
     @property
-    def numbering(self) -> Numbering:
-        origin = self.info.origin or Origin(range(len(self)), len(self))
-        counters = self.info.counters.values.tolist() if self.info.counters else None
-        return Numbering(origin.frames, origin.length, self.frame_numbers or counters)
-
-    @property
     def stack(self) -> tuple[Any, Axes] | None:
         """The 3D volume whose slices the frames are, if it is still there, and how they lie in it."""
         if (volume := self.node.GetNodeReference(_STACK)) is None or volume.GetImageData() is None:
@@ -80,11 +74,6 @@ class Clip(Video, VTKObservationMixin):
 
     def setOriginal(self, excerpt: Excerpt) -> None:
         self.original, self.frame_numbers = excerpt, excerpt.whole.frame_numbers
-
-    @property
-    def ijk_to_lps(self) -> Matrix:
-        """Where exported label volumes lie."""
-        return RAS_TO_LPS @ self.grid(0).pixelToRas
 
     @property
     @abstractmethod
@@ -121,6 +110,7 @@ class Clip(Video, VTKObservationMixin):
         if known and np.array_equal(self._placements(watched)[0], known):
             return False
         self._placed, areValid = self._placements(list(range(len(self))))
+        self.ijk_to_lps = RAS_TO_LPS @ self.grid(0).pixelToRas
         before, self.info = self.info, inScene(self._source, self._placed, areValid)
         return self.info != before
 
@@ -228,13 +218,14 @@ class SequenceClip(Clip):
         first, last = (self._item(frame).GetAttribute(_INSTANCE) for frame in (0, len(self) - 1))
         if not (first and first == last and slicer.dicomDatabase):
             return None
-        with suppress(EmasamError):  # the file has gone, or only Slicer can read it
+        with suppress(EmasamError, ModuleNotFoundError):  # the file has gone, or only Slicer can read it
             if file := slicer.dicomDatabase.fileForInstance(first):
                 with open_video(file) as video:
                     source = SourceGeometry(video.info, self.grid(0).spacing)
                 if source.info.shape == self.info.shape:
                     source.attachTo(self.node)
-                    with suppress(EmasamError):  # Slicer has decoded it otherwise
+                    # Slicer may have decoded it otherwise, or with a decoder that is not installed yet.
+                    with suppress(EmasamError, ModuleNotFoundError):
                         self.locate(Path(file))
                     return source
         return None

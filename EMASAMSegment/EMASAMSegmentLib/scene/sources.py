@@ -1,7 +1,5 @@
 """The files that clips come from."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -12,21 +10,6 @@ from emasam.core.video import Frame, Video, VideoInfo
 from emasam.io.readers.opening import open_video
 
 _SIGNATURE_TOLERANCE = 3  # grey levels: decoders round differently from one computer to the next
-
-
-@dataclass(frozen=True)
-class Numbering:
-    """Which frames of its file a clip has. Masks on disk are matched by this."""
-
-    frames: range
-    length: int
-    """Of the whole file."""
-    numbers: Sequence[int] | None = None
-    """Those in the names of a folder's files."""
-
-    @property
-    def isWhole(self) -> bool:
-        return len(self.frames) == self.length
 
 
 class Excerpt(Video):

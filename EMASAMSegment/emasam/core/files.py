@@ -86,10 +86,6 @@ def reading(path: Path, what: str = "it") -> Iterator[None]:
         if not error.strerror:
             raise
         raise EmasamError(f"{error.filename or path}: {error.strerror}.") from error
-    except ModuleNotFoundError as error:
-        if not error.name or "." in error.name:
-            raise
-        raise EmasamError(f"{path}: reading it needs the Python package {error.name}.") from error
 
 
 def why_unwritable(error: OSError) -> str:

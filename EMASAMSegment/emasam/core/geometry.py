@@ -20,7 +20,7 @@ Spacing = tuple[float, float]
 """A pixel's width and height in millimetres."""
 Box = tuple[int, int, int, int]
 """x0, y0, x1, y1, with exclusive ends."""
-Matrix = NDArray[np.float64]
+Matrix = NDArray[np.floating[Any]]
 
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 """And back."""
@@ -321,7 +321,7 @@ class VideoInfo:
     def to_json(self) -> dict[str, Any]:
         """The first five fields always, and the others where they say anything."""
         record = {field.name: getattr(self, field.name) for field in fields(self)[:5]}
-        more = {
+        more: dict[str, Any] = {
             "scales": [[s.start, [[r.spacing_mm, r.box] for r in s.regions]] for s in self.scales],
             "pixel_aspect": self.pixel_aspect != 1 and self.pixel_aspect,
             "times": self.times and self.times.text,

@@ -7,6 +7,7 @@ depth scale move.
 from collections import deque
 from collections.abc import Iterator
 from statistics import median
+from typing import Any
 
 import cv2
 import numpy as np
@@ -46,7 +47,7 @@ def zoom_changes(video: Video, listener: Listener = LOG) -> Iterator[int]:
     """The first frame of `video` after each change. `listener` hears of progress."""
     area = find_scan_area(video)
     x0, y0, x1, y1 = area.box if area else (0, 0, video.info.width, video.info.height)
-    margin = (~area.to_array(*video.info.shape[1:])).astype(np.uint8) if area else None
+    margin = ~area.to_array(*video.info.shape[1:]) if area else None
     recent: deque[float] = deque([0.0], 9)
     last: tuple[Frame, Floats] | None = None
     for index in range(len(video)):
@@ -70,7 +71,7 @@ def _texture(picture: Frame) -> Floats:
     return np.subtract(cv2.GaussianBlur(small, (0, 0), 0.8), cv2.blur(small, (15, 15)))
 
 
-def _match(picture: Floats, part: Floats) -> float:
+def _match(picture: Floats, part: NDArray[Any]) -> float:
     """The correlation where `part` fits best."""
     return float(cv2.matchTemplate(picture, part, cv2.TM_CCOEFF_NORMED).max())
 
@@ -96,15 +97,15 @@ def _middle(tissue: Floats) -> Floats:
     return tissue[_SIDE // 8 : -_SIDE // 8, _SIDE // 8 : -_SIDE // 8]
 
 
-def _have_ticks_moved(before: Frame, after: Frame, margin: NDArray[np.uint8] | None) -> bool:
+def _have_ticks_moved(before: Frame, after: Frame, margin: NDArray[np.bool_] | None) -> bool:
     """Whether small marks have both gone and come along one upright line in the `margin` of the screen."""
     if margin is None:
         return False
     gone, come = (
-        cv2.threshold(cv2.subtract(one, other), _TICK_CONTRAST, 1, cv2.THRESH_BINARY)[1] & margin
+        (cv2.subtract(one, other) > _TICK_CONTRAST) & margin
         for one, other in ((before, after), (after, before))
     )
-    if not (cv2.countNonZero(gone) and cv2.countNonZero(come)):
+    if not (gone.any() and come.any()):
         return False
     height, width = margin.shape
     strip = max(4, round(_STRIP * width))

@@ -91,12 +91,12 @@ def _decode_with_ffmpeg(data: bytes, bits: int, colors: str) -> tuple[NDArray[An
     decoder = av.CodecContext.create("mjpeg", "r")
     decoder.options = {"err_detect": "explode"}
     with decoding(av.FFmpegError):
-        pictures = decoder.decode(av.Packet(data))  # type: ignore[attr-defined]
+        pictures = decoder.decode(av.Packet(data))
     if not pictures:
         raise DamagedError("its JPEG holds no picture")
     picture = pictures[0]
     if picture.format.name.startswith("gray"):
-        pixels = picture.to_ndarray()
+        pixels: NDArray[Any] = picture.to_ndarray()
         return pixels >> (8 * pixels.itemsize - bits), colors
     if picture.format.name.startswith("bgr"):  # the channels as they were stored, whatever they mean
         return picture.to_ndarray()[..., 2::-1], colors

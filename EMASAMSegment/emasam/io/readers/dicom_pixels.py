@@ -33,7 +33,7 @@ _IS_PYDICOM_3 = int(pydicom.__version_info__[0]) >= 3
 if _IS_PYDICOM_3:
     from pydicom.pixels import apply_color_lut
 else:
-    from pydicom.pixel_data_handlers import apply_color_lut
+    from pydicom.pixel_data_handlers import apply_color_lut  # type: ignore[no-redef]
 
 Span = tuple[int, int]
 """Offset and length in the file."""
@@ -147,10 +147,10 @@ class DicomFile:
         with decoding(*PYDICOM_ERRORS, AttributeError):
             try:
                 return frame.pixel_array
-            except RuntimeError as error:
+            except (RuntimeError, OverflowError) as error:
                 raise EmasamError(
                     f"its pixels ({self.syntax.name}, {self.header.BitsStored} bits) cannot be decoded. "
-                    "It is damaged, or pydicom needs a plugin for it."
+                    f"It is damaged, or pydicom {pydicom.__version__} has no working decoder for it."
                 ) from error
 
     def _image_pixel_module(self) -> Dataset:

@@ -147,7 +147,8 @@ def _times(fields: Mapping[str, Any], axis: int) -> ArrayLike:
     unit, step = _of_axis(fields, "units", axis, ""), _step(fields, axis)
     if len(direction) == 4 and np.isfinite(direction[3]):  # a space that has time
         unit, step = _of_axis(fields, "space units", 3, ""), direction[3]
-    if values := fields.get(f"axis {axis} index values"):
+    # Slicer leaves a colour axis out when it counts them.
+    if values := fields.get(f"axis {axis} index values") or fields.get(f"axis {axis - 1} index values"):
         try:
             return np.array(values.split(), float) * SECONDS_PER_UNIT[unit or ("s" if is_time else "")]
         except (ValueError, KeyError):  # Slicer's index may be any text, or count frames
