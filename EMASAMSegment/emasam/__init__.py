@@ -7,6 +7,7 @@ __version__ = "1.0.0"
 
 if TYPE_CHECKING:
     from emasam.cli.demonstration import demo as demo
+    from emasam.cohort.agreement import agreement as agreement
     from emasam.cohort.exporting import export_study as export_study
     from emasam.cohort.showing import show as show
     from emasam.cohort.study import batch as batch
@@ -54,6 +55,7 @@ _HOMES = {
     "Settings": "core.settings",
     "State": "core.outlines",
     "Worklist": "cohort.worklist",
+    "agreement": "cohort.agreement",
     "batch": "cohort.study",
     "compare_result": "evaluation.stored",
     "demo": "cli.demonstration",

@@ -5,7 +5,7 @@ import pytest
 import slicer
 
 from emasam.core.errors import EmasamError
-from emasam.datasets.clips import Clip
+from emasam.datasets.clips import LabelledClip
 from EMASAMSegmentLib.scene import sequences
 from support.clips import rectangle, save, simulated
 from support.slicer_app import scenes
@@ -18,7 +18,7 @@ def _lowLimit(monkeypatch):
 
 @pytest.fixture
 def folder(logic, video, tmp_path):
-    path = save(Clip("long", video, video.reference, video.prompt), tmp_path / "long")
+    path = save(LabelledClip("long", video, video.reference, video.prompt), tmp_path / "long")
     logic.importVideo(path)
     return path
 

@@ -6,7 +6,7 @@ import zipfile
 
 import slicer
 
-from EMASAMSegmentLib.session import comparing, measuring
+from EMASAMSegmentLib.session import measuring, score_sources
 from EMASAMSegmentLib.setup import preferences
 from support.clips import rectangle, save, simulated
 from support.slicer_app import scenes
@@ -137,7 +137,7 @@ def test_an_imported_range_still_pairs_with_its_files_masks_and_with_its_own_exp
     logic = reopen(user, tmp_path)
     logic.export(tmp_path / "out", ["png"])
     for source in (folder / "masks", tmp_path / "out" / "masks", tmp_path / "out" / "result.emasam"):
-        reference = comparing._fileReference(logic.tracking, source, None)
+        reference = score_sources.referenceOf(source, None, logic.tracking)
         assert dict(reference) == {frame: clip.reference[frame + 2] for frame in range(4)}
     logic.locateVideo(folder)
     assert logic.clip.original.frames == range(2, 6)

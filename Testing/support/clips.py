@@ -6,13 +6,13 @@ import numpy as np
 from PIL import Image
 
 from emasam.core.masks import Mask
-from emasam.datasets.clips import Clip
+from emasam.datasets.clips import LabelledClip
 from emasam.simulation import SimulatedClip
 
 
 def simulated(frames=12, seed=0, ablation=False, width=160, height=128):
     video = SimulatedClip(frames, width, height, seed, ablation)
-    return Clip(f"simulated_{seed}", video, video.reference, video.prompt)
+    return LabelledClip(f"simulated_{seed}", video, video.reference, video.prompt)
 
 
 def save(clip, folder, first_number=0):

@@ -2,158 +2,165 @@
 
 from pathlib import Path
 
-import qt
-
 from EMASAMSegmentLib.panel import controls
 from EMASAMSegmentLib.panel.feedback import Feedback
+from EMASAMSegmentLib.panel.score_table import ScoreTable
 from EMASAMSegmentLib.panel.section import Section
-from EMASAMSegmentLib.session import comparing
+from EMASAMSegmentLib.scene.translation import _
+from EMASAMSegmentLib.session import score_sources
 from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
+from EMASAMSegmentLib.session.score_sources import Source
+from EMASAMSegmentLib.session.scoreboard import Figures
 from EMASAMSegmentLib.session.tasks import Task
-from EMASAMSegmentLib.session.tracking import Tracking
 
 
 class CompareSection(Section):
     def __init__(self, logic: EMASAMSegmentLogic, feedback: Feedback) -> None:
-        super().__init__("Compare", logic, feedback)
-        self._sources: dict[str, comparing.Source] = {}
+        super().__init__(_("Compare"), logic, feedback)
+        self._sources: dict[str, Source] = {}
         self._files: dict[str, Path] = {}
-        self._listedFor: tuple[comparing.Source, str] = None, ""
-        self._scores: comparing.Scores | None = None
-        tip = "A segmentation or labelmap sequence, another run, or masks on disk."
+        self._listedFor: object = None
+        self._parts: list[str | None] = []
+        tip = _("A segmentation or labelmap sequence, another run, or masks on disk.")
         self._reference = self.add(controls.comboBox(), "Reference", tip, self._hasSources)
-        self.on(self._reference.currentIndexChanged, self._hide)
-        self._part = self.add(
-            controls.comboBox(), "Reference part", "The segment or label to compare with.", self._hasSources
-        )
-        browse = self.button(
-            "From disk…", "A label volume, a result, or one image of a folder of masks.", self._browse
-        )
+        self.on(self._reference.currentIndexChanged, logic.comparing.hide)
+        tip = _("The segment or label to compare with.")
+        self._part = self.add(controls.comboBox(), "Reference part", tip, self._hasSources)
+        self.on(self._part.currentIndexChanged, logic.comparing.hide)
+        tip = _("A label volume, a result, or one image of a folder of masks.")
+        browse = self.button(_("From disk…"), tip, self._browse)
         self.form.addRow(controls.row(self._reference, self._part, browse))
 
-        score = self.button(
-            "Compare",
-            "Score the selected lesion. Marked frames are left out.",
-            self._compare,
-            self._canCompare,
-        )
-        baseline = self.button(
-            "Run plain SAM 2",
-            "Track the same marks without the EMA pointer, and compare.",
-            self._runBaseline,
-            self._canRun,
-        )
-        keep = self.button(
-            "Keep a copy",
-            "Keep this run, to compare it with one under other settings.",
-            self._keep,
-            self.needsOutlines,
-        )
+        tip = _("Score the selected lesion. Frames with a prompt are left out.")
+        score = self.button(_("Compare"), tip, self._compare, self._canCompare)
+        tip = _("Track from the same prompts without the EMA pointer, and compare.")
+        baseline = self.button(_("Run plain SAM 2"), tip, self._runBaseline, self._canRun)
+        tip = _("Keep this run, to compare it with one under other settings.")
+        keep = self.button(_("Keep a copy"), tip, self._keep, self.needsOutlines)
         self.form.addRow(controls.row(score, baseline, keep))
 
-        self._table = qt.QTableWidget()
-        self._table.setObjectName("Scores")
-        self._table.setEditTriggers(qt.QAbstractItemView.NoEditTriggers)
-        self._table.verticalHeader().hide()
-        self._table.verticalHeader().setDefaultSectionSize(20)
-        self._table.horizontalHeader().setSectionResizeMode(qt.QHeaderView.Stretch)
-        self._table.setFixedHeight(170)
-        self.form.addRow(self._table)
-        worst = self.button(
-            "Worst frame", "Go to the lowest IoU. The reference is white.", self._goToWorst, self._hasScores
-        )
-        report = self.button(
-            "Save report…", "A page with plots, and its tables.", self._saveReport, self._hasScores
-        )
-        hide = self.button(
-            "Hide", "Take the scores and the reference's outline away.", self._hide, self._hasScores
-        )
-        self.form.addRow(controls.row(worst, report, hide))
+        self._table = ScoreTable()
+        self.form.addRow(self._table.widget)
+        choices = [_("Main"), _("Paper's six"), _("All")]
+        self._figures = self.add(controls.comboBox(choices), "Figures", _("Which to show."), self._hasScores)
+        self.on(self._figures.currentIndexChanged, lambda: None)
+        tip = _("Go to the lowest IoU. The reference is white.")
+        worst = self.button(_("Worst frame"), tip, self._goToWorst, self._hasScores)
+        tip = _("A page with plots, and its tables.")
+        report = self.button(_("Save report…"), tip, self._saveReport, self._hasScores)
+        tip = _("Take the scores and the reference's outline away.")
+        hide = self.button(_("Hide"), tip, logic.comparing.hide, self._hasScores)
+        self._scoreRow = controls.row(self._figures, worst, report, hide, stretch=0)
+        self.form.addRow(self._scoreRow)
+        tip = _("Write how well the open study, or any reader's work, agrees with another reader's.")
+        self._readers = self.button(_("Two readers…"), tip, self._compareReaders, self.notLive)
+        self.form.addRow(self._readers)
 
     def switch(self) -> None:
-        self._files, self._listedFor = {}, (None, "")
-        self._part.clear()
-        self._hide()
-
-    def _hide(self) -> None:
-        self._scores = None
-        if self.logic.workspace:
-            self.logic.workspace.showReference(None)
+        self._files, self._listedFor = {}, None
 
     def refresh(self) -> None:
-        self._sources = comparing.sources(self.logic.workspace) | self._files if self.logic.workspace else {}
+        workspace, comparing = self.logic.workspace, self.logic.comparing
+        self._sources = score_sources.sources(workspace) | self._files if workspace else {}
         self._select(self._reference.property("currentText"))
-        self._table.setVisible(self._scores is not None)
+        # Listing a labelmap sequence's labels reads all of it, so that waits until the tab is open.
+        if self.isOpen:
+            self.feedback.attempt(self._listParts, clears=False)
+            self.feedback.attempt(comparing.renewIfQuick, clears=False)
+        which = list(Figures)[self._figures.property("currentIndex")]
+        self._table.show(comparing.scores, which, comparing.caveat(), comparing.isOutOfDate)
+        self._scoreRow.setVisible(comparing.scores is not None)
+        self._readers.setVisible(comparing.scores is None)
         super().refresh()
 
     def _select(self, name: str) -> None:
         names = list(self._sources)
         controls.showItems(self._reference, names, names.index(name) if name in names else 0)
-        source = self._source()
-        lesion = self.logic.marks.lesion.name if self.logic.workspace else ""
-        # Listing a labelmap sequence's labels reads all of it, so that waits until the section is open.
-        if (source, lesion) != self._listedFor and self.isOpen:
-            self._listedFor = source, lesion
-            parts = [] if source is None else comparing.parts(source)
-            controls.showItems(self._part, parts, parts.index(lesion) if lesion in parts else 0)
-            self._part.setEditable(isinstance(source, Path))
 
-    def _source(self) -> comparing.Source:
+    def _listParts(self) -> None:
+        source, workspace = self._source(), self.logic.workspace
+        if source is None or workspace is None:
+            self._listedFor = None
+            self._showParts([], None)
+            return
+        listedFor = source, score_sources.revisionOf(source), self.logic.marks.lesion.name
+        if listedFor != self._listedFor:
+            isSameAsked = isinstance(self._listedFor, tuple) and self._listedFor[::2] == listedFor[::2]
+            chosen, self._listedFor = self._chosenPart() if isSameAsked else None, listedFor
+            self._showParts([], None)  # in case a file cannot be read
+            names = score_sources.parts(source, workspace.tracking)
+            self._showParts(
+                names, chosen if chosen in names else score_sources.likelyPart(names, workspace.tracking)
+            )
+
+    def _showParts(self, names: list[str], chosen: str | None) -> None:
+        self._parts = [*([None] if names and chosen is None else []), *names]
+        titles = [_("Which label?") if name is None else name for name in self._parts]
+        controls.showItems(self._part, titles, self._parts.index(chosen) if names else 0)
+        self._part.setVisible(bool(names))
+
+    def _source(self) -> Source:
         return self._sources.get(self._reference.property("currentText"))
 
+    def _chosenPart(self) -> str | None:
+        return self._parts[self._part.property("currentIndex")] if self._parts else None
+
     def _hasSources(self) -> str | None:
-        return self.needsClip() or (None if self._sources else "The scene holds no reference.")
+        return self.needsClip() or (None if self._sources else _("The scene holds no reference."))
 
     def _canCompare(self) -> str | None:
-        return self.needsOutlines() or self._hasSources()
+        isOpenQuestion = self._parts and self._chosenPart() is None
+        question = _("The reference has several labels. Choose the lesion's.") if isOpenQuestion else None
+        return self.needsOutlines() or self._hasSources() or question
 
     def _canRun(self) -> str | None:
         if self.logic.runner.isTracking:
-            return "Stop tracking first."
+            return _("Stop tracking first.")
         return self.needsOutlines() or self.logic.whyNoModel() or self.logic.whyNotTrack()
 
     def _hasScores(self) -> str | None:
-        return None if self._scores else "Compare first."
+        return None if self.logic.comparing.scores else _("Compare first.")
 
     def _browse(self) -> None:
-        if path := controls.askFile("A label volume, a result, or one image of a folder of masks"):
-            path = comparing.maskSource(path)
+        if path := controls.askFile(_("A label volume, a result, or one image of a folder of masks")):
+            path = score_sources.maskSource(path)
             self._files[path.name] = self._sources[path.name] = path
+            self.logic.comparing.hide()
             self._select(path.name)
+            self._listedFor = None
+            self._listParts()
+            if self._parts:
+                self.feedback.say(_("The reference has several labels. Choose the lesion's."))
 
     def _keep(self) -> None:
         assert self.logic.workspace
-        self.feedback.say(
-            f"Kept in the list of references, as “{self.logic.workspace.keepCopy().store.title}”."
-        )
+        title = self.logic.workspace.keepCopy().store.title
+        self.feedback.say(_("Kept in the list of references, as “{title}”.").format(title=title))
 
     def _runBaseline(self) -> None:
         self.logic.runBaseline(wait=False).then(self._onBaseline)
 
     def _onBaseline(self, task: Task) -> None:
         if task.isComplete:
-            if isinstance(self._source(), Tracking):  # the baseline may have gained a lesion
-                self._listedFor = None, ""
             self.refresh()
             self.feedback.attempt(self._compare)
 
     def _compare(self) -> None:
-        part = self._part.property("currentText") if self._source() is self._listedFor[0] else ""
-        self._scores = self.logic.compare(self._source(), part or None)
-        summary = self._scores.summary()
-        self._table.setColumnCount(len(summary))
-        self._table.setRowCount(len(summary[""]))
-        self._table.setHorizontalHeaderLabels(list(summary))
-        for column, texts in enumerate(summary.values()):
-            for line, text in enumerate(texts):
-                self._table.setItem(line, column, qt.QTableWidgetItem(text))
-        self.logic.changed.emit()
+        self._listParts()
+        self.logic.compare(self._source(), self._chosenPart())
 
     def _goToWorst(self) -> None:
-        assert self._scores
-        self.logic.clip.seek(self._scores.comparison.worst_frame)
+        assert self.logic.comparing.scores
+        self.logic.clip.seek(self.logic.comparing.scores.comparison.worst_frame)
 
     def _saveReport(self) -> None:
-        if self._scores and (folder := controls.askFolder("A folder for the report")):
-            self._compare()  # the outlines may have been corrected since
-            self.feedback.say(f"Saved {self._scores.writeReport(folder)}.")
+        if (folder := controls.askFolder(_("A folder for the report"))) and self.logic.comparing.scores:
+            self.feedback.say(_("Saved {page}.").format(page=self.logic.comparing.saveReport(folder)))
+
+    def _compareReaders(self) -> None:
+        if study := self.logic.study:
+            study.save()
+        first = study.folder if study else controls.askFolder(_("One reader's results, or masks"))
+        second = first and controls.askFolder(_("The other reader's results, or masks"))
+        if first and second and (out := controls.askFolder(_("A folder for the report"))):
+            self.feedback.say(self.logic.comparing.compareReaders(first, second, out))

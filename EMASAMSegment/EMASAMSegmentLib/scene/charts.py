@@ -1,7 +1,7 @@
 """Tables and plots. Each has a role under its owner, so that doing the work again replaces it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,8 +11,10 @@ import vtk
 from EMASAMSegmentLib.scene import layouts
 from EMASAMSegmentLib.scene.segments import toRgb
 from EMASAMSegmentLib.scene.sequences import addNode, removeNodes
+from EMASAMSegmentLib.scene.translation import _
 
 FRAME = "Frame"
+_OUT_OF_DATE = " (out of date)"
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Series:
     isPoints: bool = False
     hasMarkers: bool = False
     """On a line."""
+    markerSize: int = 7
 
 
 def table(owner: Any, role: str, name: str, columns: Mapping[str, Sequence[Any]]) -> Any:
@@ -71,12 +74,36 @@ def chart(
         plot.SetMarkerStyle(
             plot.MarkerStyleCircle if one.isPoints or one.hasMarkers else plot.MarkerStyleNone
         )
+        plot.SetMarkerSize(one.markerSize)
         node.AddAndObservePlotSeriesNodeID(plot.GetID())
     return node
 
 
 def show(tableNode: Any, chartNode: Any) -> None:
     layouts.showCharts(tableNode, chartNode)
+
+
+def hide(chartNode: Any) -> None:
+    """Give the user's layout back, unless another chart has taken this one's place."""
+    shown = slicer.app.applicationLogic().GetSelectionNode().GetActivePlotChartID()
+    if chartNode is not None and chartNode.GetID() == shown:
+        layouts.restore()
+
+
+def markOutOfDate(nodes: Iterable[Any], isOutOfDate: bool = True) -> None:
+    """Say it in their names, above a plot, and at the head of a table."""
+    for node in nodes:
+        node.SetName(node.GetName().removesuffix(_OUT_OF_DATE) + _OUT_OF_DATE * isOutOfDate)
+        if node.IsA("vtkMRMLPlotChartNode"):
+            node.SetTitle(_("Out of date") if isOutOfDate else "")
+        elif node.GetNumberOfColumns():
+            first = node.GetColumnName(0)
+            node.SetColumnTitle(first, first + _OUT_OF_DATE if isOutOfDate else "")
+
+
+def findAll(owner: Any, roles: Iterable[str]) -> list[Any]:
+    """Those of the tables and charts with these roles that exist."""
+    return [node for role in roles if (node := find(owner, role)) is not None]
 
 
 def find(owner: Any, role: str) -> Any:
@@ -87,4 +114,6 @@ def find(owner: Any, role: str) -> Any:
 def _node(owner: Any, role: str, className: str, name: str) -> Any:
     if find(owner, role) is None:
         owner.SetNodeReferenceID(f"EMASAMSegment.{role}", addNode(className, name).GetID())
-    return find(owner, role)
+    node = find(owner, role)
+    node.SetName(name)
+    return node

@@ -1,166 +1,145 @@
-"""Scoring the selected lesion against a reference, beside plain SAM 2 where that has been run."""
+"""Scoring the selected lesion against a reference, and keeping those scores honest as outlines change."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Protocol
 
-from emasam.core.errors import EmasamError
-from emasam.core.files import IMAGE_SUFFIXES, has_suffix
 from emasam.core.listener import Listener
-from emasam.core.masks import Mask
-from emasam.core.settings import Method
-from emasam.evaluation.comparison import Comparison, compare
-from emasam.evaluation.frame_metrics import FrameScore
-from emasam.io.references.opening import open_reference
-from emasam.store.result import Result
+from emasam.evaluation.comparison import compare_lesion
+from emasam.evaluation.summary import METRICS
+from emasam.io.references.reference import Reference
 from EMASAMSegmentLib.scene import charts
-from EMASAMSegmentLib.scene.references import partsOf, referenceSequences, sequenceReference
-from EMASAMSegmentLib.session.tracking import Tracking
+from EMASAMSegmentLib.scene.signals import Signal
+from EMASAMSegmentLib.scene.translation import _
+from EMASAMSegmentLib.session import score_sources
+from EMASAMSegmentLib.session.reporter import Reporter
+from EMASAMSegmentLib.session.runner import Runner
+from EMASAMSegmentLib.session.score_sources import BASELINE, Source
+from EMASAMSegmentLib.session.scoreboard import CHART, Scoreboard, nodesOf
 from EMASAMSegmentLib.session.workspace import Workspace
 
-BASELINE = "plain SAM 2"
-
-Source = Tracking | Path | Any
-"""Another run on the clip, a file or folder of masks, or a segmentation or labelmap sequence."""
+_MOST_FRAMES_UNASKED = 500  # about a second's work
 
 
-@dataclass(frozen=True)
-class Scores:
-    tracking: Tracking
-    label: int
-    reference: Mapping[int, Mask]
-    runs: dict[str, tuple[Tracking, Comparison]]
-    """By name: the lesion, and then the baseline if there is one."""
+class ComparingHost(Protocol):
+    """What comparing needs of the logic."""
+
+    workspace: Workspace | None
+    runner: Runner
+    reporter: Reporter
+    changed: Signal
+    switched: Signal
+
+
+class Comparing:
+    """Scores are marked as out of date the moment that their outlines or their reference change."""
+
+    def __init__(self, host: ComparingHost) -> None:
+        self._host = host
+        self.scores: Scoreboard | None = None
+        self.isOutOfDate = False
+        self._asked: tuple[Source, str | None] = None, None
+        self._watched: list[Source] = []
+        self._scoredAt: list[int] = []
+        self._renewedAt: list[int] = []
+        host.switched.connect(self._onSwitched)
+        host.changed.connect(self.follow)
+
+    def compare(self, source: Source, part: str | None = None) -> Scoreboard:
+        """Score the selected lesion against that `part` of `source`, and show the tables and the plot."""
+        scores = self._score(source, part, self._workspace.tracking.marks.label, self._host.reporter)
+        charts.show(*self._keep(scores, source, part))
+        for sentence in scores.comparison.left_out:
+            self._host.reporter.notice(sentence)
+        return scores
+
+    def follow(self) -> None:
+        """Notice whether what was scored has changed."""
+        if self._host.workspace and not self.isOutOfDate and self._revisions() != self._scoredAt:
+            self.isOutOfDate = True
+            charts.markOutOfDate(nodesOf(self._workspace.tracking))
+        if self.scores and self.scores.label not in self.scores.tracking.job.lesions:
+            self.hide()
+
+    def renewIfQuick(self) -> None:
+        """Score again unasked, once tracking has caught up, if that takes no longer than a moment."""
+        self.follow()
+        scores = self.scores
+        if not (scores and self.isOutOfDate) or self._host.runner.isTracking:
+            return
+        if self._renewedAt != self._revisions() and len(scores.reference) <= _MOST_FRAMES_UNASKED:
+            self._renewedAt = self._revisions()  # one that fails is not tried over and over
+            if not scores.tracking.result.out_of_date(scores.label):
+                self._keep(self._score(*self._asked, scores.label, Listener()), *self._asked)
+
+    def saveReport(self, folder: Path | str) -> Path:
+        """Of the outlines as they are now. Returns the page."""
+        assert self.scores
+        self._host.runner.interrupt()
+        scores = self._score(*self._asked, self.scores.label, self._host.reporter)
+        self._keep(scores, *self._asked)
+        return scores.writeReport(folder)
+
+    def compareReaders(self, first: Path | str, second: Path | str, out: Path | str) -> str:
+        """Write a report in `out` on two readers' results or masks. Returns its gist, in a sentence."""
+        from emasam.cohort.agreement import agreement
+        from emasam.evaluation.agreement_report import PAGE
+
+        found = agreement(first, second, out=out, listener=self._host.reporter)
+        sentence = _("Dice {dice} on {count} lesions; {left} left out. Saved {page}.")
+        dice, page = METRICS["dice"].text(found.overlap["dice"].value), Path(out) / PAGE
+        return sentence.format(dice=dice, count=len(found.lesions), left=len(found.skipped), page=page)
+
+    def hide(self) -> None:
+        """Take away the scores and the reference's outline, and give the user's layout back."""
+        scores, self.scores = self.scores, None
+        if scores:
+            charts.hide(charts.find(scores.tracking.store.node, CHART))
+        if self._host.workspace:
+            self._workspace.showReference(None)
+
+    def caveat(self) -> str:
+        """What to know before trusting the scores, in a few words."""
+        if self.scores is None:
+            return ""
+        if self.isOutOfDate:
+            return _("Out of date")
+        comparison = self.scores.comparison
+        scored, missing = len(comparison.rows), comparison.untracked_frames + comparison.out_of_date_frames
+        sentence = _("Only {scored} of {all} frames") if missing else _("{scored} frames")
+        return sentence.format(scored=scored, all=scored + missing)
 
     @property
-    def comparison(self) -> Comparison:
-        """The lesion's own."""
-        return next(iter(self.runs.values()))[1]
+    def _workspace(self) -> Workspace:
+        assert self._host.workspace
+        return self._host.workspace
 
-    def summary(self) -> dict[str, list[str]]:
-        """A column of labels, and one of figures for each run."""
-        labels = [label for label, _ in self.comparison.summary.lines()]
-        return {"": labels} | {
-            name: [text for _, text in comparison.summary.lines()]
-            for name, (_, comparison) in self.runs.items()
-        }
+    def _score(self, source: Source, part: str | None, label: int, listener: Listener) -> Scoreboard:
+        tracking = self._workspace.tracking
+        reference = score_sources.referenceOf(source, part, tracking)
+        own = compare_lesion(tracking.result, label, reference, listener)
+        name = tracking.job.lesions[label].name
+        runs = {name: (tracking, own)}
+        baseline = score_sources.finishedBaseline(self._workspace, label)
+        if baseline and baseline is not source and name != BASELINE:
+            same = Reference([row.frame for row in own.rows], reference.__getitem__)
+            runs[BASELINE] = baseline, compare_lesion(baseline.result, label, same, listener)
+        return Scoreboard(tracking, label, reference, runs)
 
-    def show(self) -> None:
-        """Tables for the summary and for each frame, and a plot of IoU with its spikes marked."""
-        owner, clipName = self.tracking.store.node, self.tracking.clip.name
-        summary = {title or "Metric": column for title, column in self.summary().items()}
-        charts.table(owner, "Summary", f"{clipName} scores", summary)
-        colors = (self.tracking.job.lesions[self.label].color, "#808080")
-        series = [
-            charts.Series(
-                name,
-                _frameTable(owner, f"Scores{place}", f"{clipName} {name} scores", one.rows),
-                "IoU",
-                color,
-            )
-            for place, ((name, (_, one)), color) in enumerate(zip(self.runs.items(), colors, strict=False))
-        ]
-        deepest = {spike.deepest for spike in self.comparison.spikes}
-        if rows := [row for row in self.comparison.rows if row.frame in deepest]:
-            spikes = _frameTable(owner, "Spikes", f"{clipName} spikes", rows)
-            series.append(charts.Series("Spikes", spikes, "IoU", "#e02020", isPoints=True))
-        charts.show(series[0].table, charts.chart(owner, "IoU", f"{clipName} IoU", "IoU", series))
+    def _keep(self, scores: Scoreboard, source: Source, part: str | None) -> tuple[object, object]:
+        self.scores, self._asked = scores, (source, part)
+        self._watch([source, *(run for run, _comparison in scores.runs.values())])
+        nodes = scores.tabulate()
+        self._workspace.showReference(scores.reference)
+        return nodes
 
-    def writeReport(self, folder: Path | str) -> Path:
-        """A page and its tables; the baseline's go in a subfolder. Returns the page."""
-        from emasam.evaluation.report import write_comparison
+    def _onSwitched(self) -> None:
+        """A saved scene brings back its tables, which must not go stale either."""
+        self.hide()
+        self._watch([self._workspace.tracking] if self._host.workspace else [])
 
-        clip, area = self.tracking.clip, self.tracking.job.scan_area
-        places = Path(folder), Path(folder) / "plain-sam2"
-        pages = [
-            write_comparison(place, comparison, run.masks(self.label), self.reference, clip, name, area)
-            for place, (name, (run, comparison)) in zip(places, self.runs.items(), strict=False)
-        ]
-        return pages[0]
+    def _watch(self, watched: list[Source]) -> None:
+        self._watched, self.isOutOfDate = watched, False
+        self._scoredAt = self._renewedAt = self._revisions()
 
-
-def sources(workspace: Workspace) -> dict[str, Source]:
-    """What the scene offers as a reference, by name."""
-    own = [node for run in (workspace.tracking, *workspace.others) for node in run.nodes]
-    foreign = {node.GetName(): node for node in referenceSequences() if node not in own}
-    return {run.store.title: run for run in workspace.others} | foreign
-
-
-def parts(source: Source) -> list[str]:
-    """The lesions, segments or labels that a source in the scene holds. A file's are not listed."""
-    if isinstance(source, Path):
-        return []
-    if isinstance(source, Tracking):
-        return [lesion.name for lesion in source.job.lesions.values()]
-    return partsOf(source)
-
-
-def maskSource(path: Path) -> Path:
-    """One image of a folder of masks stands for the folder."""
-    return (
-        path.parent if has_suffix(path, IMAGE_SUFFIXES) and not has_suffix(path, (".tif", ".tiff")) else path
-    )
-
-
-def score(workspace: Workspace, source: Source, part: str | None, listener: Listener) -> Scores:
-    tracking, label = workspace.tracking, workspace.tracking.marks.label
-    reference = _reference(tracking, source, part)
-    lesion = tracking.job.lesions[label]
-    runs = {lesion.name: tracking}
-    baseline = workspace.run(BASELINE)
-    if baseline and baseline is not source and _hasSameMarks(baseline, tracking, label):
-        runs[BASELINE] = baseline
-    scored = {
-        name: (run, compare(run.result.outlines(label), reference, tracking.job.video, listener=listener))
-        for name, run in runs.items()
-    }
-    return Scores(tracking, label, reference, scored)
-
-
-def baselineFor(workspace: Workspace) -> Tracking:
-    """A run with the same marks, model and size, and no EMA pointer. It has yet to be tracked."""
-    job = workspace.tracking.job
-    job = replace(job, settings=replace(job.settings, method=Method.SAM2))
-    if baseline := workspace.run(BASELINE):
-        baseline.edit().set_job(job, "Replace prompts")
-        return baseline
-    return workspace.addRun(BASELINE, Result.create(job))
-
-
-def _hasSameMarks(one: Tracking, other: Tracking, label: int) -> bool:
-    lesion = one.job.lesions.get(label)
-    return bool(
-        lesion and lesion.prompts == other.job.lesions[label].prompts and one.timeline(label).isComplete
-    )
-
-
-def _reference(tracking: Tracking, source: Source, part: str | None) -> Mapping[int, Mask]:
-    clip = tracking.clip
-    if isinstance(source, Path | str):
-        return _fileReference(tracking, Path(source), part)
-    names = parts(source)
-    if part is None:
-        part = names[0] if len(names) == 1 else tracking.marks.lesion.name
-    if part not in names:
-        raise EmasamError(
-            f"Choose what to compare with. The reference holds: {', '.join(names) or 'nothing'}."
-        )
-    if isinstance(source, Tracking):
-        return source.masks(list(source.job.lesions)[names.index(part)])
-    return sequenceReference(source, part, clip)
-
-
-def _fileReference(tracking: Tracking, path: Path, part: str | None) -> Mapping[int, Mask]:
-    return open_reference(path, tracking.clip.info, part, tracking.clip.frame_numbers)
-
-
-def _frameTable(owner: Any, role: str, name: str, rows: list[FrameScore]) -> Any:
-    titles = {"iou": "IoU", "hd95": "HD95", "mae": "MAE", "s_measure": "S-measure"}
-    columns = {
-        titles.get(column.name, column.name.replace("_", " ").capitalize()): [
-            getattr(row, column.name) for row in rows
-        ]
-        for column in fields(FrameScore)
-    }
-    return charts.table(owner, role, name, columns)
+    def _revisions(self) -> list[int]:
+        return [score_sources.revisionOf(one) for one in self._watched]

@@ -23,7 +23,8 @@ from EMASAMSegmentLib.scene.segment_display import segmentId
 from EMASAMSegmentLib.scene.signals import Signal
 from EMASAMSegmentLib.scene.translation import _
 from EMASAMSegmentLib.scene.views import Shown
-from EMASAMSegmentLib.session import comparing, exchange, measuring, sample
+from EMASAMSegmentLib.session import exchange, measuring, sample, score_sources
+from EMASAMSegmentLib.session.comparing import Comparing
 from EMASAMSegmentLib.session.lesion_list import LesionList
 from EMASAMSegmentLib.session.live import LiveRun
 from EMASAMSegmentLib.session.marks import Marks
@@ -31,6 +32,7 @@ from EMASAMSegmentLib.session.prompting import Prompting
 from EMASAMSegmentLib.session.reporter import Reporter
 from EMASAMSegmentLib.session.review import Review
 from EMASAMSegmentLib.session.runner import Runner, whyNoModel
+from EMASAMSegmentLib.session.scoreboard import Scoreboard
 from EMASAMSegmentLib.session.study import Study
 from EMASAMSegmentLib.session.tasks import TrackTask
 from EMASAMSegmentLib.session.timeline import Status
@@ -66,6 +68,7 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
         self.study: Study | None = None
         self._review: Review | None = None
         self._settings = Settings(model=preferences.weightsFile())
+        self.comparing = Comparing(self)
 
     # The clip
 
@@ -335,7 +338,7 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
     def runBaseline(self, wait: bool = True) -> TrackTask:
         """Track the same prompts with plain SAM 2, as a second run."""
         self._checkTrackable()
-        return self.runner.track(comparing.baselineFor(self._open), None, wait)
+        return self.runner.track(score_sources.baselineFor(self._open), None, wait)
 
     def stop(self) -> None:
         self.runner.stop()
@@ -345,13 +348,10 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
     def measure(self, plotted: str = "area") -> Any:
         return measuring.tabulate(self._checkedForUse(), plotted, self.reporter)
 
-    def compare(self, reference: comparing.Source, part: str | None = None) -> comparing.Scores:
+    def compare(self, reference: score_sources.Source, part: str | None = None) -> Scoreboard:
         """`part` is the reference's segment name or label value, where it has several."""
-        self._checkedForUse()
-        scores = comparing.score(self._open, reference, part, self.reporter)
-        scores.show()
-        self._open.showReference(scores.reference)
-        return scores
+        self._settled()
+        return self.comparing.compare(reference, part)
 
     def export(
         self,

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from emasam import __version__
+from emasam.cli.agreement import agreement
 from emasam.cli.batch import batch
 from emasam.cli.compare import compare
 from emasam.cli.demo import demo
@@ -42,6 +43,7 @@ for command in (
     measure,
     follow_up,
     compare,
+    agreement,
     evaluate,
     finetune,
     worker,

@@ -27,23 +27,37 @@ def compare(
 ) -> None:
     """Score a result against a reference.
 
-    Prompted and unlabelled frames are left out. An empty mask says that the lesion is absent.
+    Prompted, unlabelled and out-of-date frames are left out. An empty mask says that the lesion is absent.
     """
     if video and not out:
         raise EmasamError("--video is for the report's pictures, and needs --out.")
 
     from emasam.cli.console import ConsoleListener
+    from emasam.cohort.listing import is_cohort
     from emasam.evaluation.stored import compare_result
     from emasam.io.readers.opening import open_video
 
+    if is_cohort(result):
+        raise EmasamError(
+            f"{result} holds a cohort. Compare it with another reader's by emasam agreement, "
+            "or score it against labelled clips by emasam evaluate --predictions."
+        )
     with ConsoleListener("Comparing") as listener, open_video(video) if video else nullcontext() as clip:
         comparison = compare_result(
             result, reference, lesion=lesion, label=label, out=out, video=clip, listener=listener
         )
+    sections = {
+        "largest_section": comparison.largest,
+        "reference_largest_section": comparison.reference_largest,
+    }
     if as_json:
-        typer.echo(json.dumps(comparison.summary.to_json() | {"worst_frame": comparison.worst_frame}))
+        more = {name: one and one.to_json() for name, one in sections.items()}
+        typer.echo(json.dumps(comparison.summary.to_json() | {"worst_frame": comparison.worst_frame} | more))
         return
     for name, value in [*comparison.summary.lines(), ("Worst frame", comparison.worst_frame)]:
-        typer.echo(f"{name:<26}{value:>8}")
+        typer.echo(f"{name:<26}{value:>10}")
+    for name, section in zip(("Outline", "Reference"), sections.values(), strict=True):
+        if section:
+            typer.echo(f"{name}: {section}")
     if out:
         typer.echo(f"The report is in {out}.")

@@ -1,15 +1,15 @@
 """`emasam evaluate`"""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from emasam.cli import options
-from emasam.cli.options import DEFAULTS
 from emasam.core.errors import EmasamError
-from emasam.core.settings import Method, Settings
+from emasam.core.settings import Method, Settings, describe
 from emasam.datasets.choices import Kind, Occlusion, PromptKind
 
 if TYPE_CHECKING:
@@ -18,15 +18,32 @@ if TYPE_CHECKING:
 _PRINTED = ("dice", "iou", "false_masks", "missed", "max_dice", "spikes")
 
 
+@options.with_settings(without=["method", "model"])
 def evaluate(
-    clips: Annotated[Path, typer.Argument(help="A folder of clips, each with frames/ and masks/.")],
+    clips: Annotated[
+        Path,
+        typer.Argument(help="A folder of clips, each with frames/ and masks/, or a CSV manifest of them."),
+    ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the report.")],
-    method: Annotated[list[Method] | None, typer.Option(help="May repeat. By default, all.")] = None,
+    method: Annotated[
+        list[Method] | None, typer.Option(help="May repeat. By default all, or with several models, guarded.")
+    ] = None,
+    model: Annotated[
+        list[str] | None, typer.Option(metavar="NAME|PATH", help=f"{describe('model').help} May repeat.")
+    ] = None,
+    predictions: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[NAME=]DIR", help="Another method's masks for these clips. May repeat."),
+    ] = None,
+    predictions_only: Annotated[
+        bool, typer.Option("--predictions-only", help="Score the predictions, and track nothing.")
+    ] = False,
+    label: Annotated[str | None, typer.Option(help="The lesion's label, where masks have several.")] = None,
     prompt: Annotated[
         PromptKind, typer.Option(help="Prompt with each clip's box, or with its mask on that frame.")
     ] = PromptKind.BOX,
     occlude: Annotated[
-        list[Kind] | None, typer.Option(help="Induce this interruption in each clip. May repeat.")
+        list[Kind] | None, typer.Option(help="Induce this occlusion in each clip. May repeat.")
     ] = None,
     ramp: Annotated[int, typer.Option(help="Frames over which it builds up and clears.")] = 0,
     seed: Annotated[int, typer.Option(help="Decides how it looks.")] = 0,
@@ -34,33 +51,31 @@ def evaluate(
         list[int] | None,
         typer.Option(metavar="F", help="A frame for Grad-CAM++. May repeat. By default, four in each clip."),
     ] = None,
-    alpha0: options.Alpha0Option = DEFAULTS.alpha0,
-    gamma: options.GammaOption = DEFAULTS.gamma,
-    threshold: options.ThresholdOption = DEFAULTS.threshold,
-    quality: options.QualityOption = DEFAULTS.quality,
-    model: options.ModelOption = DEFAULTS.model,
-    size: options.SizeOption = DEFAULTS.size,
-    device: options.DeviceOption = DEFAULTS.device,
-    precision: options.PrecisionOption = DEFAULTS.precision,
+    settings: Settings = options.DEFAULTS,
     scheduler: options.SchedulerOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print all figures as JSON.")] = False,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace a different report in DIR.")
     ] = False,
 ) -> None:
-    """Compare the methods on labelled clips, and write the paper's tables and figures."""
-    settings = Settings(DEFAULTS.method, alpha0, gamma, threshold, quality, model, size, device, precision)
+    """Compare methods and models on labelled clips, and write the paper's tables and figures."""
     if (ramp or seed) and not occlude:
         raise EmasamError("--ramp and --seed shape an induced occlusion, and need --occlude.")
+    if predictions_only and (method or model or not predictions):
+        raise EmasamError("--predictions-only needs --predictions, and takes no --method or --model.")
 
     from emasam.cli.console import ConsoleListener
     from emasam.evaluation import report, study
 
+    models = model or []
     with ConsoleListener("Evaluating") as listener:
         evaluation = study.evaluate(
             clips,
-            settings,
-            methods=method or tuple(Method),
+            replace(settings, model=models[0]) if len(models) == 1 else settings,
+            methods=() if predictions_only else method or None,
+            models=models if len(models) > 1 else (),
+            predictions=_by_name(predictions or []),
+            label=label,
             prompt=prompt,
             occlusions=[Occlusion(kind, ramp, seed=seed) for kind in dict.fromkeys(occlude or ())],
             heat_frames=heat_map or None,
@@ -77,10 +92,29 @@ def evaluate(
         raise EmasamError(f"The report lacks these clips: {', '.join(evaluation.skipped)}.")
 
 
-def _table(evaluation: "Evaluation") -> str:
-    from emasam.evaluation.comparison import METRICS
+def _by_name(predictions: list[str]) -> dict[str, Path]:
+    folders: dict[str, Path] = {}
+    for text in predictions:
+        is_bare = "=" not in text or Path(text).is_dir()
+        name, folder = (Path(text).resolve().name, text) if is_bare else text.split("=", 1)
+        if name in folders:
+            raise EmasamError(
+                f"Two folders of predictions are called {name}. Name each, as in NAME={folder}."
+            )
+        folders[name] = Path(folder).expanduser()  # a shell leaves ~ alone after =
+    return folders
 
+
+def _table(evaluation: "Evaluation") -> str:
+    from emasam.evaluation.summary import METRICS
+
+    first, show = next(iter(evaluation.summaries)), METRICS["dice"].difference_text
     rows = [["Method", *(METRICS[name].label for name in _PRINTED)]]
-    for method, summary in evaluation.summaries.items():
-        rows.append([method, *(METRICS[name].text(getattr(summary, name)) for name in _PRINTED)])
-    return "\n".join(f"{title:<15}" + "".join(f"{cell:>12}" for cell in cells) for title, *cells in rows)
+    rows += [[method, *map(summary.text, _PRINTED)] for method, summary in evaluation.summaries.items()]
+    width = max(len(title) for title, *_ in rows)
+    lines = [title.ljust(width) + "".join(f"{cell:>13}" for cell in cells) for title, *cells in rows]
+    for method, figures in evaluation.differences.items():
+        if dice := figures.get("dice"):
+            spread = " (95%: {} to {})".format(*map(show, dice.interval)) if dice.interval else ""
+            lines.append(f"Dice, {method} less {first}: {show(dice.value)}{spread}")
+    return "\n".join(lines)

@@ -12,7 +12,7 @@ class PromptKind(StrEnum):
 
 
 class Kind(StrEnum):
-    """What interrupts the view. Under `gain` and `zoom`, the controls, the lesion stays visible."""
+    """What hides the lesion. Under `gain` and `zoom`, the controls, the lesion stays visible."""
 
     SWAP = "swap"
     BUBBLES = "bubbles"
@@ -26,7 +26,7 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class Occlusion:
-    """One interruption to induce in a clip."""
+    """One occlusion to induce in a clip."""
 
     kind: Kind
     ramp: int = 0

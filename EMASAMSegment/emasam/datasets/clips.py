@@ -1,4 +1,4 @@
-"""Labelled clips, as `evaluate` reads them."""
+"""Labelled clips, as `evaluate` and `finetune` read them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,12 +17,19 @@ from emasam.io.references.opening import open_reference
 
 
 @dataclass(frozen=True)
-class Clip:
+class LabelledClip:
+    """A clip with the right masks, and the prompt to track it from."""
+
     name: str
     video: Video
     reference: Mapping[int, Mask]
     """A frame that is left out is unlabelled. An empty mask says that the lesion is absent."""
     prompt: Prompt
+    patient: str = ""
+    """If none is given, the clip is a patient of its own."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "patient", self.patient or self.name)
 
     @property
     def can_be_scored(self) -> bool:
@@ -44,6 +51,9 @@ class Clip:
         self.video.close()
 
 
+Clip = LabelledClip  # until its callers have switched
+
+
 def find_clips(folder: Path | str) -> list[Path]:
     """The clips at any depth in `folder`, which may be a clip itself."""
     folder = Path(folder)
@@ -54,22 +64,41 @@ def find_clips(folder: Path | str) -> list[Path]:
     return clips
 
 
-def open_clip(folder: Path | str, name: str | None = None, listener: Listener = LOG) -> Clip:
-    """Without a prompt.json, the prompt is the box around the first mask."""
+def open_clip(
+    folder: Path | str,
+    name: str | None = None,
+    listener: Listener = LOG,
+    *,
+    patient: str = "",
+    label: int | str | None = None,
+    spacing_mm: float | None = None,
+) -> LabelledClip:
+    """Without a prompt.json, the prompt is the box around the first mask.
+
+    Args:
+        folder: It holds frames/ and masks/, or one file for each.
+        name: By default, the folder's.
+        listener: Hears of anything doubtful in the files.
+        patient: Whose clip it is.
+        label: The lesion's, where the masks have several.
+        spacing_mm: A pixel's width, in place of what the frames say.
+    """
     folder = Path(folder)
+    if not folder.is_dir():
+        raise EmasamError(f"{folder}: there is no such folder.")
     frames, masks = (_only(folder, part) for part in ("frames", "masks"))
-    video = open_video(frames, listener=listener)
+    video = open_video(frames, spacing_mm, listener)
     try:
-        reference = open_reference(masks, video.info, frame_numbers=video.frame_numbers)
+        reference = open_reference(masks, video.info, label, video.frame_numbers)
         prompt = _read_prompt(folder / "prompt.json", video) or _first_box(masks, reference)
     except BaseException:
         video.close()
         raise
-    return Clip(name or folder.resolve().name, video, reference, prompt)
+    return LabelledClip(name or folder.resolve().name, video, reference, prompt, patient)
 
 
 def _clips_under(folder: Path) -> list[Path]:
-    frames, masks = _parts(folder, "frames"), _parts(folder, "masks")
+    frames, masks = parts_of(folder, "frames"), parts_of(folder, "masks")
     if frames and masks:
         return [folder]
     inside = sorted(
@@ -80,14 +109,14 @@ def _clips_under(folder: Path) -> list[Path]:
     return clips or ([folder] if frames or masks else [])
 
 
-def _parts(folder: Path, part: str) -> list[Path]:
-    """A folder of images, or else a file such as frames.mp4 or masks.nii.gz."""
+def parts_of(folder: Path, part: str) -> list[Path]:
+    """What may be the `part` of the clip in `folder`: a folder of images, or a file such as frames.mp4."""
     paths = [path for path in folder.iterdir() if path.name.lower().split(".")[0] == part]
     return [path for path in paths if path.is_dir()] or [path for path in paths if path.suffix != ".csv"]
 
 
 def _only(folder: Path, part: str) -> Path:
-    match _parts(folder, part):
+    match parts_of(folder, part):
         case [path]:
             return path
         case []:

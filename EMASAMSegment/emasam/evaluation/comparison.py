@@ -1,7 +1,8 @@
 """Score one lesion's outlines against a reference, frame by frame and as a whole."""
 
+import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
 from typing import Any
@@ -9,73 +10,35 @@ from typing import Any
 import numpy as np
 
 from emasam.core.errors import EmasamError
+from emasam.core.geometry import VideoInfo
 from emasam.core.listener import LOG, Listener
 from emasam.core.masks import Mask, SoftMask
-from emasam.core.outlines import Outline
-from emasam.core.video import VideoInfo
+from emasam.core.outlines import Author, Outline, State
 from emasam.evaluation.events import Recovery, Spike, find_recoveries, find_spikes
-from emasam.evaluation.frame_metrics import FrameScore, score_frame
+from emasam.evaluation.frame_metrics import FrameScore, length_unit, score_frame
+from emasam.evaluation.resampling import weighted_mean
 from emasam.evaluation.soft_metrics import CURVES, Floats, joint_box, soft_score
-from emasam.imaging.measurements import unit_of
+from emasam.evaluation.summary import METRICS, Summary
+from emasam.evaluation.summary import Metric as Metric  # until its callers have switched
+from emasam.imaging.sizes import MeasuredSection, PackedOutline, TrackedLesion
+from emasam.store.result import Result
 
-
-@dataclass(frozen=True)
-class Metric:
-    """How an interface presents one figure of a `Summary`."""
-
-    label: str
-    style: str
-    """A format specification."""
-    higher_is_better: bool | None
-
-    def text(self, value: float | str | None) -> str:
-        return "–" if value is None else format(value, self.style)
-
-
-def _metric(label: str, style: str = ".3f", higher_is_better: bool | None = True) -> Any:
-    return field(metadata={"metric": Metric(label, style, higher_is_better)})
-
-
-@dataclass(frozen=True)
-class Summary:
-    """One clip's figures, or several clips'. None stands for a figure that no frame defines."""
-
-    dice: float | None = _metric("Dice")
-    iou: float | None = _metric("IoU")
-    true_positive: float | None = _metric("True positive")
-    false_positive: float | None = _metric("False positive", ".3f", False)
-    false_masks: float | None = _metric("False masks", ".1%", False)
-    missed: float | None = _metric("Missed", ".1%", False)
-    hd95: float | None = _metric("HD95", ".2f", False)
-    mean_distance: float | None = _metric("Mean distance", ".2f", False)
-    distance_unit: str | None = _metric("Unit of distance", "", None)
-    frames_to_recover: float | None = _metric("Frames to recover", ".1f", False)
-    never_recovered: int = _metric("Never recovered", ".0f", False)
-    spikes: int = _metric("IoU spikes", ".0f", False)
-    max_dice: float = _metric("maxDice")
-    max_specificity: float = _metric("maxSpe")
-    max_iou: float = _metric("maxIoU")
-    s_measure: float = _metric("S-measure")
-    e_measure_mean: float = _metric("E-measure, mean")
-    e_measure_max: float = _metric("E-measure, max")
-    mae: float = _metric("MAE", ".4f", False)
-    visible_frames: int = _metric("Frames with the lesion", ".0f", None)
-    absent_frames: int = _metric("Frames without it", ".0f", None)
-    untracked_frames: int = _metric("Labelled, but not tracked", ".0f", None)
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
-
-    def lines(self) -> list[tuple[str, str]]:
-        """Each figure's label and value, as people read them."""
-        return [(metric.label, metric.text(getattr(self, name))) for name, metric in METRICS.items()]
-
-
-METRICS: dict[str, Metric] = {figure.name: figure.metadata["metric"] for figure in fields(Summary)}
+_OVER_VISIBLE = (
+    *("dice", "iou", "true_positive", "false_positive"),
+    *("hd95", "mean_distance", "diameter_error", "area_error"),
+)
+_OVER_ALL = ("s_measure", "mae")
+_MEANS = (*_OVER_VISIBLE, *_OVER_ALL, "largest_diameter_error", "largest_area_error")
+_COUNTS = (
+    *("never_recovered", "spikes"),
+    *("visible_frames", "absent_frames", "untracked_frames", "out_of_date_frames"),
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
+    """One lesion's scores in one clip."""
+
     rows: list[FrameScore]
     """The scored frames, in order."""
     spikes: list[Spike]
@@ -84,6 +47,10 @@ class Comparison:
     distance_unit: str
     curves: Floats = field(repr=False)
     """The frames' mean of `SoftScore.curves`."""
+    largest: MeasuredSection | None = None
+    """The scored frame on which the outline is largest."""
+    reference_largest: MeasuredSection | None = None
+    out_of_date_frames: int = 0
 
     @cached_property
     def summary(self) -> Summary:
@@ -93,21 +60,47 @@ class Comparison:
     def worst_frame(self) -> int:
         return min(self.rows, key=lambda row: row.iou).frame
 
+    @property
+    def left_out(self) -> list[str]:
+        """Sentences on labelled frames that have no score."""
+        counts = {"were not tracked": self.untracked_frames, "are out of date": self.out_of_date_frames}
+        return [
+            f"Labelled frames that {why} are left out: {count}." for why, count in counts.items() if count
+        ]
+
+    def iou_line(self) -> tuple[list[int], list[float]]:
+        """Frames and their IoU, for a plot. NaN breaks the line wherever a frame has no score."""
+        points: list[tuple[int, float]] = []
+        for row in self.rows:
+            if points and row.frame > points[-1][0] + 1:
+                points.append((points[-1][0] + 1, math.nan))
+            points.append((row.frame, row.iou))
+        return [frame for frame, _ in points], [iou for _, iou in points]
+
     @cached_property
-    def totals(self) -> dict[str, Any]:
-        """This clip's means and counts, which `summarise` combines."""
+    def totals(self) -> dict[str, float | None]:
+        """This clip's means and counts, which `combine` weighs."""
         shown = [row for row in self.rows if row.visible]
         scopes = dict.fromkeys(_OVER_VISIBLE, shown) | dict.fromkeys(_OVER_ALL, self.rows)
-        return {name: _mean(getattr(row, name) for row in rows) for name, rows in scopes.items()} | {
-            "visible": len(shown),
-            "absent": len(self.rows) - len(shown),
+        diameter = area = None
+        if self.largest and self.reference_largest:
+            ours, theirs = self.largest.size, self.reference_largest.size
+            if ours.unit == theirs.unit == self.distance_unit:
+                diameter, area = abs(ours.longest - theirs.longest), abs(ours.area / theirs.area - 1)
+        return {name: _mean_size(getattr(row, name) for row in rows) for name, rows in scopes.items()} | {
+            "largest_diameter_error": diameter,
+            "largest_area_error": area,
+            "visible_frames": len(shown),
+            "absent_frames": len(self.rows) - len(shown),
+            "untracked_frames": self.untracked_frames,
+            "out_of_date_frames": self.out_of_date_frames,
             "missed": sum(not row.outlined for row in shown),
-            "false": sum(row.outlined and not row.visible for row in self.rows),
+            "false_masks": sum(row.outlined and not row.visible for row in self.rows),
+            "returns": len(self.recoveries),
+            "frames_to_recover": sum(recovery.delay for recovery in self.recoveries),
+            "never_recovered": sum(not recovery.recovered for recovery in self.recoveries),
+            "spikes": len(self.spikes),
         }
-
-
-_OVER_VISIBLE = ("dice", "iou", "true_positive", "false_positive", "hd95", "mean_distance")
-_OVER_ALL = ("s_measure", "mae")
 
 
 def compare(
@@ -119,10 +112,17 @@ def compare(
 ) -> Comparison:
     """Score the frames that are both tracked and labelled.
 
-    Prompted frames are left out: those of outlines that say so, and those in `prompted`.
+    Args:
+        outlines: One lesion's outlines, or its masks by frame.
+        reference: The right masks by frame. An empty one says that the lesion is absent.
+        info: The clip's size and pixel sizes.
+        prompted: Frames to leave out, besides those whose outlines say that they were prompted.
+        listener: Hears of progress.
     """
     labelled, prompts = set(reference), set(prompted)
     rows, curves = [], np.zeros((len(CURVES), 256))
+    found: dict[int, PackedOutline] = {}
+    wanted: dict[int, PackedOutline] = {}
     for frame, outline in _by_frame(outlines):
         if isinstance(outline, Outline) and outline.prompted:
             prompts.add(frame)
@@ -134,51 +134,82 @@ def compare(
                     f"A mask on frame {frame} is larger than the {info.width}×{info.height} video."
                 )
             soft = soft_score(_soft_of(outline), truth, info.width, info.height)
-            rows.append(score_frame(frame, mask, truth, info.spacing_mm, soft))
+            rows.append(score_frame(frame, mask, truth, info, soft))
             curves += soft.curves
+            found[frame], wanted[frame] = packed(frame, mask), packed(frame, truth)
             listener.progress(len(rows), len(labelled))
     if not rows:
         raise EmasamError(
             "There is nothing to compare: prompts aside, no frame is both tracked and labelled."
         )
     rows.sort(key=lambda row: row.frame)
-    recoveries = find_recoveries(rows, min(prompts, default=None))
-    untracked = len(labelled - prompts) - len(rows)
     return Comparison(
-        rows, find_spikes(rows), recoveries, untracked, unit_of(info.spacing_mm), curves / len(rows)
+        rows,
+        find_spikes(rows),
+        find_recoveries(rows, min(prompts, default=None)),
+        len(labelled - prompts) - len(rows),
+        length_unit(info),
+        curves / len(rows),
+        TrackedLesion("", info, found).section(),
+        TrackedLesion("", info, wanted).section(),
+    )
+
+
+def compare_lesion(
+    result: Result, label: int, reference: Mapping[int, Mask | Outline], listener: Listener = LOG
+) -> Comparison:
+    """Score the lesion `label` of `result` against `reference`, without outlines that are out of date."""
+    prompted = {frame for prompt in result.job.lesions[label].prompts for frame in prompt.frames}
+    stale = (result.out_of_date(label) - prompted) & set(reference)
+    tracked = {frame for frame, _, _ in result.timeline(label)}
+    if stale and stale == (tracked - prompted) & set(reference):
+        raise EmasamError(
+            "The outlines on all labelled frames are out of date. Track again, and then compare."
+        )
+    current = (outline for outline in result.outlines(label) if outline.frame not in stale)
+    scored = compare(current, reference, result.job.video, prompted, listener)
+    return replace(
+        scored, untracked_frames=scored.untracked_frames - len(stale), out_of_date_frames=len(stale)
     )
 
 
 def summarise(clips: Sequence[Comparison]) -> Summary:
     """Means count each clip once. False masks and missed are shares of all the clips' frames."""
-    means: dict[str, Any] = {
-        name: _mean(clip.totals[name] for clip in clips) for name in _OVER_VISIBLE + _OVER_ALL
+    figures: dict[str, Any] = {
+        name: None if np.isnan(value) else int(value) if name in _COUNTS else float(value)
+        for name, (value,) in combine(clips, np.ones((1, len(clips)))).items()
     }
-    visible, absent, missed, false = (
-        sum(clip.totals[name] for clip in clips) for name in ("visible", "absent", "missed", "false")
-    )
     units = {clip.distance_unit for clip in clips}
-    if len(units) > 1:  # millimetres and pixels have no mean
-        means |= {"hd95": None, "mean_distance": None}
-    curves = dict(zip(CURVES, np.mean([clip.curves for clip in clips], axis=0), strict=True))
-    recoveries = [recovery for clip in clips for recovery in clip.recoveries]
-    return Summary(
-        **means,
-        false_masks=false / absent if absent else None,
-        missed=missed / visible if visible else None,
-        distance_unit=units.pop() if len(units) == 1 else None,
-        frames_to_recover=_mean(recovery.delay for recovery in recoveries),
-        never_recovered=sum(not recovery.recovered for recovery in recoveries),
-        spikes=sum(len(clip.spikes) for clip in clips),
-        max_dice=float(curves["dice"].max()),
-        max_specificity=float(curves["specificity"].max()),
-        max_iou=float(curves["iou"].max()),
-        e_measure_mean=float(curves["e_measure"].mean()),
-        e_measure_max=float(curves["e_measure"].max()),
-        visible_frames=visible,
-        absent_frames=absent,
-        untracked_frames=sum(clip.untracked_frames for clip in clips),
-    )
+    return Summary(**figures, distance_unit=units.pop() if len(units) == 1 else None)
+
+
+def combine(clips: Sequence[Comparison], weights: Floats) -> dict[str, Floats]:
+    """Each figure once for each row of `weights`, which says how often each of `clips` counts.
+
+    NaN stands for a figure that no frame defines.
+    """
+    totals = {name: np.array([clip.totals[name] for clip in clips], float) for name in clips[0].totals}
+    figures = {name: weighted_mean(totals[name], weights) for name in _MEANS}
+    figures |= {name: weights @ totals[name] for name in _COUNTS}
+    shares = {"false_masks": "absent_frames", "missed": "visible_frames", "frames_to_recover": "returns"}
+    with np.errstate(invalid="ignore"):
+        figures |= {name: weights @ totals[name] / (weights @ totals[of]) for name, of in shares.items()}
+    if len({clip.distance_unit for clip in clips}) > 1:  # millimetres and pixels have no mean
+        figures |= {name: np.full(len(weights), np.nan) for name in figures if METRICS[name].is_length}
+    curves = np.tensordot(weights / weights.sum(axis=1, keepdims=True), [clip.curves for clip in clips], 1)
+    best, mean = (dict(zip(CURVES, each.T, strict=True)) for each in (curves.max(2), curves.mean(2)))
+    return figures | {
+        "max_dice": best["dice"],
+        "max_specificity": best["specificity"],
+        "max_iou": best["iou"],
+        "e_measure_mean": mean["e_measure"],
+        "e_measure_max": best["e_measure"],
+    }
+
+
+def packed(frame: int, mask: Mask, author: Author = Author.MODEL) -> PackedOutline:
+    """`mask`, on `frame`, ready to be measured as the word of `author`."""
+    return PackedOutline(Outline(1, frame, mask, 1.0, State.VISIBLE, author=author))
 
 
 def mask_of(outline: Mask | Outline) -> Mask:
@@ -201,6 +232,7 @@ def _soft_of(outline: Mask | Outline) -> SoftMask:
     return SoftMask(mask.x, mask.y, mask.pixels * np.uint8(255))
 
 
-def _mean(values: Iterable[float | None]) -> float | None:
-    defined = [value for value in values if value is not None]
+def _mean_size(values: Iterable[float | None]) -> float | None:
+    """Errors too small and too large do not cancel."""
+    defined = [abs(value) for value in values if value is not None]
     return fmean(defined) if defined else None

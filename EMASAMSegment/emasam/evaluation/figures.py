@@ -1,8 +1,9 @@
-"""The paper's figures 2, 3 and 4. Every frame goes through `draw`, which shows the scan area alone."""
+"""The paper's figures 2, 3 and 4. Every frame goes through `draw`, which keeps only the shown area."""
 
 import io
 from collections.abc import Mapping, Sequence
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image, ImageColor
@@ -13,6 +14,9 @@ from emasam.core.video import Frame, Video
 from emasam.evaluation.comparison import Comparison
 from emasam.evaluation.findings import Strip
 from emasam.exporting.drawing import draw
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _COLUMNS = 6
 _THUMBNAIL = (280, 280)
@@ -32,7 +36,7 @@ def telling_frames(comparisons: Sequence[Comparison]) -> list[int]:
 
 def outline_strip(
     video: Video,
-    scan_area: Mask | None,
+    shown: Mask,
     reference: Mapping[int, Mask],
     methods: Mapping[str, Mapping[int, Mask]],
 ) -> Strip:
@@ -41,14 +45,12 @@ def outline_strip(
     rows = [("Reference", reference, _REFERENCE_COLOR)]
     rows += [(method, masks, _OUTLINE_COLOR) for method, masks in methods.items()]
     return [
-        (title, {frame: _marked(image, masks[frame], color, scan_area) for frame, image in images.items()})
+        (title, {frame: _outlined(image, masks[frame], color, shown) for frame, image in images.items()})
         for title, masks, color in rows
     ]
 
 
-def heat_strip(
-    video: Video, scan_area: Mask | None, method: str, maps: Mapping[int, tuple[Mask, Frame]]
-) -> Strip:
+def heat_strip(video: Video, shown: Mask, method: str, maps: Mapping[int, tuple[Mask, Frame]]) -> Strip:
     """Figure 3, from each frame's outline and heat map."""
     from matplotlib import colormaps
 
@@ -56,9 +58,9 @@ def heat_strip(
     for frame, (mask, heat) in sorted(maps.items()):
         image = to_rgb(video.read(frame))
         colors = colormaps["turbo"](heat, bytes=True)[..., :3]
-        plain[frame] = _jpeg(draw(image, [], scan_area))
-        outlined[frame] = _marked(image, mask, _OUTLINE_COLOR, scan_area)
-        heated[frame] = _jpeg(draw((0.55 * image + 0.45 * colors).astype(np.uint8), [], scan_area))
+        plain[frame] = _jpeg(draw(image, [], shown))
+        outlined[frame] = _outlined(image, mask, _OUTLINE_COLOR, shown)
+        heated[frame] = _jpeg(draw((0.55 * image + 0.45 * colors).astype(np.uint8), [], shown))
     return [("Picture", plain), (method, outlined), ("Grad-CAM++", heated)] if maps else []
 
 
@@ -70,7 +72,7 @@ def iou_plot(comparisons: Mapping[str, Comparison]) -> bytes:
     panels = figure.subplots(len(comparisons), sharex=True, squeeze=False)[:, 0]
     for panel, (method, comparison) in zip(panels, comparisons.items(), strict=True):
         iou = {row.frame: row.iou for row in comparison.rows}
-        panel.plot(*_broken_at_gaps(iou), ".-", color="#1f5fa8", lw=1.2, ms=4 if len(iou) < 200 else 1.5)
+        panel.plot(*comparison.iou_line(), ".-", color="#1f5fa8", lw=1.2, ms=4 if len(iou) < 200 else 1.5)
         deepest = [spike.deepest for spike in comparison.spikes]
         panel.plot(deepest, [iou[frame] for frame in deepest], "v", color="#d1362b")
         for visible, rows in groupby(comparison.rows, lambda row: row.visible):
@@ -82,23 +84,20 @@ def iou_plot(comparisons: Mapping[str, Comparison]) -> bytes:
         panel.spines[["top", "right"]].set_visible(False)
     panels[-1].set_xlabel("Frame")
     panels[-1].locator_params("x", integer=True)
+    return to_png(figure)
+
+
+def to_png(figure: "Figure") -> bytes:
     png = io.BytesIO()
     figure.savefig(png, format="png", metadata={"Software": None})
     return png.getvalue()
 
 
-def _broken_at_gaps(iou: Mapping[int, float]) -> np.ndarray:
-    """The x and y of a line that stops where labels are much further apart than usual."""
-    steps = np.diff(list(iou))
-    gaps = 1 + np.flatnonzero(steps > 2 * np.median(steps if steps.size else 1))
-    return np.insert(np.array(list(iou.items())), gaps, np.nan, axis=0).T
-
-
-def _marked(image: Frame, mask: Mask, color: str, scan_area: Mask | None) -> bytes:
+def _outlined(image: Frame, mask: Mask, color: str, shown: Mask) -> bytes:
     # An edge alone would be too thin to see once the picture is shrunk.
     tinted, inside = to_rgb(image), mask.to_array(*image.shape[:2])
     tinted[inside] = 0.7 * tinted[inside] + 0.3 * np.array(ImageColor.getrgb(color))
-    return _jpeg(draw(tinted, [(mask, color)], scan_area))
+    return _jpeg(draw(tinted, [(mask, color)], shown))
 
 
 def _jpeg(picture: Frame) -> bytes:

@@ -1,26 +1,22 @@
 """What an evaluation found: each method's scores on each clip, and their summary with intervals."""
 
-from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
-import numpy as np
-
-from emasam.evaluation.comparison import METRICS, Comparison, Summary, summarise
-
-RESAMPLES = 1000
+from emasam.evaluation.comparison import Comparison, combine, summarise
+from emasam.evaluation.resampling import Interval, interval, patient_weights
+from emasam.evaluation.soft_metrics import Floats
+from emasam.evaluation.summary import METRICS, Summary
 
 Strip = list[tuple[str, dict[int, bytes]]]
 """Rows of a figure: a title, and a JPEG for each frame."""
-Intervals = dict[str, tuple[float, float]]
 
 
 @dataclass(frozen=True)
 class ClipFindings:
     name: str
-    source: str
-    """The clip in which an occlusion was induced, or else this one."""
+    patient: str
     comparisons: dict[str, Comparison]
     """By method."""
     outlines: Strip = field(default_factory=list, repr=False)
@@ -30,9 +26,29 @@ class ClipFindings:
     def summaries(self) -> dict[str, Summary]:
         return {method: comparison.summary for method, comparison in self.comparisons.items()}
 
+    def joined(self, later: Self) -> Self:
+        """With the methods of `later` too, whose pictures are of the same frames."""
+        outlines = [*self.outlines, *later.outlines[1:]]
+        return replace(self, comparisons=self.comparisons | later.comparisons, outlines=outlines)
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One method's figure less the first method's."""
+
+    value: float
+    interval: Interval | None
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether its interval leaves out zero."""
+        return self.interval is not None and self.interval[0] * self.interval[1] > 0
+
 
 @dataclass(frozen=True)
 class Evaluation:
+    """The scores of several methods on the same frames of the same clips."""
+
     clips: list[ClipFindings]
     setup: dict[str, str] = field(default_factory=dict)
     """How the outlines were made, in words."""
@@ -42,40 +58,62 @@ class Evaluation:
     @cached_property
     def summaries(self) -> dict[str, Summary]:
         """By method."""
-        methods = self.clips[0].comparisons
-        return {method: summarise([clip.comparisons[method] for clip in self.clips]) for method in methods}
+        return {method: summarise(self._of(method)) for method in self.clips[0].comparisons}
 
     @cached_property
-    def intervals(self) -> dict[str, Intervals]:
-        """By method and figure, the 95% bootstrap interval over clips. One clip gives none."""
-        return {method: self._bootstrap(method) for method in self.summaries}
+    def intervals(self) -> dict[str, dict[str, Interval]]:
+        """By method and figure, the 95% bootstrap interval over patients. One patient gives none."""
+        return {
+            method: {name: found for name, values in figures.items() if (found := interval(values))}
+            for method, figures in self._samples.items()
+        }
+
+    @cached_property
+    def differences(self) -> dict[str, dict[str, Difference]]:
+        """By method and figure, how it differs from the first method on the same patients."""
+        (first, baseline), *others = self._samples.items()
+        return {
+            method: {
+                name: Difference(
+                    getattr(self.summaries[method], name) - getattr(self.summaries[first], name),
+                    interval(values - baseline[name]),
+                )
+                for name, values in figures.items()
+                if name in baseline
+            }
+            for method, figures in others
+        }
+
+    @property
+    def patients(self) -> int:
+        """How many there are."""
+        return len({clip.patient for clip in self.clips})
 
     def to_json(self) -> dict[str, Any]:
         return {
             "setup": self.setup,
             "summary": {method: summary.to_json() for method, summary in self.summaries.items()},
             "intervals": self.intervals,
+            "differences": {
+                method: {name: asdict(difference) for name, difference in figures.items()}
+                for method, figures in self.differences.items()
+            },
             "clips": {
                 clip.name: {method: summary.to_json() for method, summary in clip.summaries.items()}
                 for clip in self.clips
             },
+            "patients": {clip.name: clip.patient for clip in self.clips},
             "skipped": self.skipped,
         }
 
-    def _bootstrap(self, method: str) -> Intervals:
-        # Occlusions induced in one clip show one patient, so they are drawn together.
-        by_source = defaultdict(list)
-        for clip in self.clips:
-            by_source[clip.source].append(clip.comparisons[method])
-        groups = list(by_source.values())
-        if len(groups) < 2:
-            return {}
-        draws = np.random.default_rng(0).integers(len(groups), size=(RESAMPLES, len(groups)))
-        samples = [summarise([clip for group in draw for clip in groups[group]]) for draw in draws]
-        intervals = {}
-        for name in METRICS:
-            if isinstance(getattr(self.summaries[method], name), float):
-                values = np.array([getattr(sample, name) for sample in samples], float)
-                low, high = np.nanpercentile(values, (2.5, 97.5)).tolist()
-                intervals[name] = low, high
-        return intervals
+    def _of(self, method: str) -> list[Comparison]:
+        return [clip.comparisons[method] for clip in self.clips]
+
+    @cached_property
+    def _samples(self) -> dict[str, dict[str, Floats]]:
+        """Every method gets the same draws, which is what pairs them. Counts have no interval."""
+        weights, samples = patient_weights([clip.patient for clip in self.clips]), {}
+        for method, summary in self.summaries.items():
+            figures = combine(self._of(method), weights)
+            samples[method] = {n: figures[n] for n in METRICS if isinstance(getattr(summary, n), float)}
+        return samples

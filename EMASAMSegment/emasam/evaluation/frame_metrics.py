@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import cKDTree
+from scipy.spatial import cKDTree, distance
 
+from emasam.core.geometry import Box, Spacing, VideoInfo
 from emasam.core.masks import Mask
 from emasam.evaluation.soft_metrics import SoftScore, joint_box
-from emasam.imaging.measurements import Spacing, outline_points
+from emasam.imaging.measurements import Points, outline_points, without_specks
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,12 +30,20 @@ class FrameScore:
     mean_distance: float | None
     s_measure: float
     mae: float
+    diameter_error: float | None
+    """The outline's longest diameter less the reference's."""
+    area_error: float | None
+    """The outline's area less the reference's, as a share of the reference's."""
 
 
-def score_frame(frame: int, mask: Mask, truth: Mask, spacing_mm: Spacing, soft: SoftScore) -> FrameScore:
-    box = joint_box(mask, truth)
-    shared, found, wanted = int(np.count_nonzero(mask.within(box) & truth.within(box))), mask.area, truth.area
-    hd95, mean_distance = _boundary_distances(mask, truth, spacing_mm) if mask and truth else (None, None)
+def score_frame(frame: int, mask: Mask, truth: Mask, info: VideoInfo, soft: SoftScore) -> FrameScore:
+    """Score `mask` against `truth` on `frame` of the clip that `info` describes."""
+    shared, found, wanted = shared_area(mask, truth), mask.area, truth.area
+    hd95 = mean_distance = diameter_error = None
+    if mask and truth and (scale := pixel_size(info, frame, truth.box)):
+        ours, theirs = outline_points(mask, scale), outline_points(truth, scale)
+        hd95, mean_distance = boundary_distances(ours, theirs)
+        diameter_error = _longest(mask, ours, scale) - _longest(truth, theirs, scale)
     return FrameScore(
         frame,
         visible=bool(truth),
@@ -47,16 +56,41 @@ def score_frame(frame: int, mask: Mask, truth: Mask, spacing_mm: Spacing, soft: 
         mean_distance=mean_distance,
         s_measure=soft.s_measure,
         mae=soft.mae,
+        diameter_error=diameter_error,
+        area_error=found / wanted - 1 if mask and truth else None,
     )
 
 
-def _boundary_distances(mask: Mask, truth: Mask, spacing_mm: Spacing) -> tuple[float, float]:
+def shared_area(one: Mask, other: Mask) -> int:
+    box = joint_box(one, other)
+    return int(np.count_nonzero(one.within(box) & other.within(box)))
+
+
+def length_unit(info: VideoInfo) -> str:
+    """mm, or px, which is a pixel's width."""
+    return "mm" if info.is_calibrated else "px"
+
+
+def pixel_size(info: VideoInfo, frame: int, box: Box) -> Spacing | None:
+    """In the clip's `length_unit`. None where a calibrated clip has no one size."""
+    return info.spacing(frame, box) if info.is_calibrated else (1.0, 1 / info.pixel_aspect)
+
+
+def boundary_distances(one: Points, other: Points) -> tuple[float, float]:
     """The larger of the two one-way 95th percentiles, and the mean over both outlines."""
-    ours, theirs = outline_points(mask, spacing_mm), outline_points(truth, spacing_mm)
     ways = [
         np.sort(cKDTree(end, leafsize=32, compact_nodes=False, balanced_tree=False).query(start)[0])
-        for start, end in ((ours, theirs), (theirs, ours))
+        for start, end in ((one, other), (other, one))
     ]
     # The same as np.percentile, which takes as long as the search itself.
     hd95 = max(np.interp(0.95 * (len(way) - 1), np.arange(len(way)), way) for way in ways)
     return float(hd95), float(np.concatenate(ways).mean())
+
+
+def _longest(mask: Mask, points: Points, scale: Spacing) -> float:
+    """The length that `measure_mask` gives, which is too slow for every frame since it places calipers."""
+    if (body := without_specks(mask)) is not mask:
+        points = outline_points(body, scale)
+    radii = np.hypot(*(points - points.mean(axis=0)).T)
+    at_least = distance.cdist(points[radii.argmax(), None], points).max()
+    return float(distance.pdist(points[radii + radii.max() > at_least - 1e-9]).max())

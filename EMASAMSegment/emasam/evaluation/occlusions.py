@@ -1,4 +1,4 @@
-"""Induce an interruption in a labelled clip. Frames and masks are made on demand."""
+"""Induce an occlusion in a labelled clip. Frames and masks are made on demand."""
 
 from bisect import bisect_left
 from dataclasses import replace
@@ -9,25 +9,25 @@ from emasam.core.errors import EmasamError
 from emasam.core.masks import Mask
 from emasam.core.video import Frame, Video
 from emasam.datasets.choices import Kind, Occlusion
-from emasam.datasets.clips import Clip
+from emasam.datasets.clips import LabelledClip
 from emasam.simulation.labels import LazyReference
 from emasam.simulation.occlusions import EFFECTS, Look, label
 
 __all__ = ["Kind", "Occlusion", "induce"]
 
 
-def induce(clip: Clip, occlusion: Occlusion, scan_area: Mask | None = None) -> Clip:
-    """The clip with one interruption. Hidden frames get an empty mask, and half-hidden ones lose theirs.
+def induce(clip: LabelledClip, occlusion: Occlusion, scan_area: Mask | None = None) -> LabelledClip:
+    """The clip with one occlusion. Hidden frames get an empty mask, and half-hidden ones lose theirs.
 
     Only the rectangle around `scan_area` changes, so that the scanner's text and borders stay as they are.
     """
-    video = _Interrupted(clip, occlusion, scan_area)
+    video = _OccludedVideo(clip, occlusion, scan_area)
     reference = LazyReference(clip.reference, video.label)
     name = f"{clip.name}+{occlusion.kind}" + (f"-ramp{occlusion.ramp}" if occlusion.ramp else "")
     return replace(clip, name=name, video=video, reference=reference)
 
 
-def _strengths(clip: Clip, occlusion: Occlusion) -> dict[int, float]:
+def _strengths(clip: LabelledClip, occlusion: Occlusion) -> dict[int, float]:
     """The strength on each frame that is affected. The prompted frame never is."""
     count, prompted, ramp = len(clip.video), clip.prompt.frame, occlusion.ramp
     full = occlusion.frames
@@ -43,8 +43,8 @@ def _strengths(clip: Clip, occlusion: Occlusion) -> dict[int, float]:
     return {frame: 1 - max(full[0] - frame, frame - full[-1], 0) / (ramp + 1) for frame in reached}
 
 
-class _Interrupted(Video):
-    def __init__(self, clip: Clip, occlusion: Occlusion, scan_area: Mask | None) -> None:
+class _OccludedVideo(Video):
+    def __init__(self, clip: LabelledClip, occlusion: Occlusion, scan_area: Mask | None) -> None:
         self.info = clip.video.info
         self._clip, self._kind = clip, occlusion.kind
         self._strengths = _strengths(clip, occlusion)

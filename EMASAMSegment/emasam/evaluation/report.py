@@ -1,92 +1,106 @@
 """An evaluation, or one comparison, as CSV tables and one self-contained HTML page."""
 
-import base64
 from collections.abc import Mapping
 from dataclasses import astuple, fields
 from pathlib import Path
 
-from emasam import __version__
-from emasam.core.files import replacing
 from emasam.core.masks import Mask
-from emasam.core.outlines import Outline
 from emasam.core.video import Video
 from emasam.evaluation import events
-from emasam.evaluation.comparison import METRICS, Comparison, mask_of
+from emasam.evaluation.comparison import Comparison
 from emasam.evaluation.figures import iou_plot, outline_strip, telling_frames
 from emasam.evaluation.findings import ClipFindings, Evaluation
 from emasam.evaluation.frame_metrics import FrameScore
-from emasam.imaging.scan_area import find_shown_area
+from emasam.evaluation.pages import write_page
+from emasam.evaluation.summary import METRICS, PAPER_METRICS
+from emasam.imaging.shown_area import shown_area
 from emasam.io.tables import write_csv
+from emasam.store.result import Result
 
 PAGE, SUMMARY, CLIPS, FRAMES = FILES = "report.html", "summary.csv", "clip-scores.csv", "frame-scores.csv"
 
 
 def write_report(evaluation: Evaluation, folder: Path | str, prefix: str = "") -> Path:
-    """Write `FILES`, and give the page's path."""
-    page = _page(evaluation)
+    """Write `FILES` in `folder`, each with `prefix` before its name, and give the page's path."""
     folder = Path(folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    runs = [(clip.name, *item) for clip in evaluation.clips for item in clip.comparisons.items()]
+    page = write_page(
+        folder / (prefix + PAGE),
+        PAGE,
+        evaluation=evaluation,
+        metrics=METRICS,
+        paper_metrics=PAPER_METRICS,
+        iou_plot=iou_plot,
+        events=events,
+    )
     write_csv(
         folder / (prefix + SUMMARY),
-        ["method", "metric", "value", "low_95", "high_95"],
+        [
+            "method",
+            "metric",
+            "value",
+            "low_95",
+            "high_95",
+            "difference",
+            "difference_low_95",
+            "difference_high_95",
+        ],
         (
-            (method, name, value, *evaluation.intervals[method].get(name, (None, None)))
+            (method, name, value, *_uncertainty(evaluation, method, name))
             for method, summary in evaluation.summaries.items()
             for name, value in summary.to_json().items()
         ),
     )
+    runs = [(clip, *item) for clip in evaluation.clips for item in clip.comparisons.items()]
     write_csv(
         folder / (prefix + CLIPS),
-        ["clip", "method", *METRICS],
-        ((clip, method, *astuple(comparison.summary)) for clip, method, comparison in runs),
+        ["clip", "method", *METRICS, "patient"],
+        (
+            (clip.name, method, *astuple(comparison.summary), clip.patient)
+            for clip, method, comparison in runs
+        ),
     )
     columns = [column.name for column in fields(FrameScore)]
     write_csv(
         folder / (prefix + FRAMES),
         ["clip", "method", *columns, "distance_unit"],
         (
-            (clip, method, *(getattr(row, column) for column in columns), comparison.distance_unit)
+            (clip.name, method, *(getattr(row, column) for column in columns), comparison.distance_unit)
             for clip, method, comparison in runs
             for row in comparison.rows
         ),
     )
-    with replacing(folder / (prefix + PAGE)) as partial:
-        partial.write_text(page, encoding="utf-8")
-    return folder / (prefix + PAGE)
+    return page
 
 
 def write_comparison(
     folder: Path | str,
-    comparison: Comparison,
-    outlines: Mapping[int, Mask | Outline],
-    reference: Mapping[int, Mask | Outline],
+    runs: Mapping[str, tuple[Result, Comparison]],
+    label: int,
+    reference: Mapping[int, Mask],
     video: Video | None = None,
-    name: str = "",
-    scan_area: Mask | None = None,
 ) -> Path:
-    """One lesion's report, in files named comparison-*. It has pictures if there is a `video`."""
-    name, strip = name or "Outlines", []
+    """One lesion's report, in files named comparison-*. Gives the page's path.
+
+    Args:
+        folder: Where they go.
+        runs: By name, each result of the clip and its scores.
+        label: The lesion's, in those results.
+        reference: What they were scored against.
+        video: The clip, if the page is to have pictures.
+    """
+    comparisons, strip = {name or "Outlines": one for name, (_, one) in runs.items()}, []
     if video is not None:
-        frames = telling_frames([comparison])
-        truths, masks = (
-            {frame: mask_of(source[frame]) for frame in frames} for source in (reference, outlines)
-        )
-        strip = outline_strip(video, scan_area or find_shown_area(video), truths, {name: masks})
-    return write_report(Evaluation([ClipFindings("", "", {name: comparison}, strip)]), folder, "comparison-")
+        truths = {frame: reference[frame] for frame in telling_frames(list(comparisons.values()))}
+        results = [result for result, _ in runs.values()]
+        masks = {
+            name: {frame: one.mask if (one := result.outline(frame, label)) else Mask() for frame in truths}
+            for name, result in zip(comparisons, results, strict=True)
+        }
+        strip = outline_strip(video, shown_area(video, results[0].job, truths.values()), truths, masks)
+    return write_report(Evaluation([ClipFindings("", "", comparisons, strip)]), folder, "comparison-")
 
 
-def _page(evaluation: Evaluation) -> str:
-    import jinja2
-
-    pages = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    pages.filters["base64"] = lambda data: base64.b64encode(data).decode()
-    return pages.get_template(PAGE).render(
-        evaluation=evaluation, metrics=METRICS, iou_plot=iou_plot, events=events, version=__version__
-    )
+def _uncertainty(evaluation: Evaluation, method: str, name: str) -> tuple[float | None, ...]:
+    unknown, difference = (None, None), evaluation.differences.get(method, {}).get(name)
+    paired = (difference.value, *(difference.interval or unknown)) if difference else (None, *unknown)
+    return *evaluation.intervals[method].get(name, unknown), *paired

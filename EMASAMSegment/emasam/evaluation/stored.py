@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
-from emasam.core.errors import EmasamError
+from emasam.core.lesion_choice import choose_lesion
 from emasam.core.listener import LOG, Listener
 from emasam.core.masks import Mask
 from emasam.core.video import Video
-from emasam.evaluation.comparison import Comparison, compare
+from emasam.evaluation.comparison import Comparison, compare_lesion
 from emasam.io.references.opening import open_reference
+from emasam.store.clip_identity import check_clip
 from emasam.store.result import Result
 
 
@@ -23,41 +24,32 @@ def compare_result(
     video: Video | None = None,
     listener: Listener = LOG,
 ) -> Comparison:
-    """`lesion` chooses in the result and `label` in the reference, by number or name.
+    """Score one lesion of a result. Prompted, unlabelled and out-of-date frames are left out.
 
-    With `out`, a report is written there, which has pictures if `video` is given.
+    Args:
+        result: A result, or its folder.
+        reference: Masks by frame, or a folder of masks, a label volume, a segmentation or another result.
+        lesion: Its label or name in the result, if that has several.
+        label: Its label or segment in the reference, if that has several.
+        out: A folder for a report.
+        video: The result's clip, for pictures in that report.
+        listener: Hears of progress, and of frames that are left out.
     """
     with ExitStack() as stack:
         if not isinstance(result, Result):
             result = stack.enter_context(Result.open(result))
-        job, chosen = result.job, _choose_lesion(result, lesion)
-        if video is not None and (len(video), video.info.width, video.info.height) != (
-            job.video.frames,
-            job.video.width,
-            job.video.height,
-        ):
-            raise EmasamError("The video is not the one that was tracked: its size or its length differs.")
+        chosen = choose_lesion(result.job.lesions, lesion)
+        if video is not None:
+            check_clip(result, video)
         if isinstance(reference, Path | str):
-            reference = open_reference(reference, job.video, label, result.recorded("frame_numbers"))
-        comparison = compare(result.outlines(chosen), reference, job.video, listener=listener)
-        if comparison.untracked_frames:
-            listener.notice(
-                f"Labelled frames that were not tracked are left out: {comparison.untracked_frames}."
-            )
+            numbers = None if video is None else video.frame_numbers
+            reference = open_reference(reference, result.job.video, label, numbers)
+        comparison = compare_lesion(result, chosen, reference, listener)
+        for sentence in comparison.left_out:
+            listener.notice(sentence)
         if out is not None:
             from emasam.evaluation.report import write_comparison
 
-            masks = {outline.frame: outline.mask for outline in result.outlines(chosen)}
-            write_comparison(
-                out, comparison, masks, reference, video, job.lesions[chosen].name, job.scan_area
-            )
+            name = result.job.lesions[chosen].name
+            write_comparison(out, {name: (result, comparison)}, chosen, reference, video)
     return comparison
-
-
-def _choose_lesion(result: Result, wanted: int | str | None) -> int:
-    lesions = result.job.lesions
-    chosen = [label for label, lesion in lesions.items() if wanted in (None, label, str(label), lesion.name)]
-    if len(chosen) != 1:
-        listed = ", ".join(f"{label} ({lesion.name})" for label, lesion in lesions.items())
-        raise EmasamError(f"Choose one of the result's lesions with --lesion: {listed}.")
-    return chosen[0]

@@ -1,28 +1,28 @@
 """The paper's evaluation: every method on every labelled clip."""
 
 import json
-import zlib
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from emasam.core.errors import EmasamError
 from emasam.core.files import replacing
-from emasam.core.job import Engine, Job
+from emasam.core.job import ModelInfo
 from emasam.core.listener import LOG, Listener
 from emasam.core.settings import Method, Settings
 from emasam.datasets.choices import Occlusion, PromptKind
-from emasam.datasets.clips import Clip, find_clips, open_clip
+from emasam.datasets.clips import LabelledClip
 from emasam.evaluation import report
+from emasam.evaluation.cases import Case, cases_of, openers
 from emasam.evaluation.findings import ClipFindings, Evaluation
-from emasam.evaluation.occlusions import induce
-from emasam.evaluation.trial import Contender, frames_needed, run_trial
-from emasam.parallel.runner import choose_workers, run_tasks
-from emasam.parallel.tasks import Station, Task, portable
+from emasam.evaluation.trial import Trial
+from emasam.model import catalog
+from emasam.parallel.runner import choose_workers, quality_on, run_tasks
+from emasam.parallel.tasks import Outcome, Task, portable
 from emasam.tracking.api import make_job
 
 if TYPE_CHECKING:
@@ -31,14 +31,15 @@ if TYPE_CHECKING:
 RECORD = "evaluation.json"
 _DEFAULTS = Settings()
 
-Opener = Callable[[Listener], AbstractContextManager[Clip]]
-
 
 def evaluate(
-    clips: Path | str | Iterable[Clip],
+    clips: Path | str | Iterable[LabelledClip],
     settings: Settings = _DEFAULTS,
     *,
-    methods: Sequence[Method | Contender] = tuple(Method),
+    methods: Sequence[Method | str] | None = None,
+    models: Sequence[Path | str] = (),
+    predictions: Mapping[str, Path | str] | None = None,
+    label: int | str | None = None,
     prompt: PromptKind = PromptKind.BOX,
     occlusions: Sequence[Occlusion] = (),
     heat_frames: Collection[int] | None = None,
@@ -48,48 +49,64 @@ def evaluate(
     scheduler: str | None = None,
     listener: Listener = LOG,
 ) -> Evaluation:
-    """Track each clip with each of `methods`, which take the place of the settings' own, and score them.
+    """Track labelled clips, and score every method on the same frames. A bad clip is listed in `skipped`.
 
-    With `occlusions`, each clip is run once with each. A bad clip is left out and listed in `skipped`.
-    With `out`, the report is written there. Another evaluation's report is an error, unless `overwrite`.
-    `scheduler` is the address of a Dask cluster. A `model` or open clips keep the work in this process.
+    Args:
+        clips: A folder or manifest of labelled clips. Open clips keep the work in this process.
+        settings: For tracking, apart from the method.
+        methods: By default all four, or with several `models` only `guarded`. With none, nothing is tracked.
+        models: Names or weights files, in place of the settings' own. Each method is run with each.
+        predictions: Other methods by name, each with the folder of its masks.
+        label: The lesion's, where masks have several.
+        prompt: Whether to start from each clip's box, or from its mask on that frame.
+        occlusions: Each clip is run once with each, in place of the plain clip.
+        heat_frames: Those that get a heat map of the first method. By default, four in each clip.
+        out: A folder for the report.
+        overwrite: Replace another evaluation's report there.
+        model: One that is loaded already, which keeps the work in this process.
+        scheduler: The address of a Dask cluster.
+        listener: Hears of progress, and of clips and frames that are left out.
     """
-    folder = Path(clips).absolute() if isinstance(clips, Path | str) else None
-    stays_here = folder is None or model is not None
+    stays_here = not isinstance(clips, Path | str) or model is not None
     if stays_here and scheduler is not None:
         raise EmasamError("A cluster needs a folder of clips, and loads its own model.")
-    contenders = _contenders(methods)
-    openers, kind = _openers(clips), PromptKind(prompt)
+    quality = quality_on(scheduler, settings, listener)
+    rounds = _rounds(replace(settings, quality=quality), methods, models)
+    ours = [name for one in rounds for name in one]
+    folders = _prediction_folders(predictions or {}, ours, occlusions)
+    listed, kind = openers(clips, label, listener), PromptKind(prompt)
+    extras = {"models": list(map(str, models)), "label": label and str(label)}
     request = {
-        "clips": list(openers),
-        "methods": [contender.name for contender in contenders],
+        "clips": list(listed),
+        "methods": [*ours, *folders],
         "settings": settings.to_json(),
         "prompt": kind,
         "occlusions": list(map(_in_words, occlusions)),
-    }
+    } | {name: value for name, value in extras.items() if value}
     if out is not None:
         _prepare(Path(out), request, overwrite)
-    cases, unusable = [], {}
-    for name, opener in openers.items():
-        try:
-            with opener(listener) as clip:
-                job = make_job(clip.video, clip.prompt_by(kind), portable(settings), soft=True)
-                cases += _cases(clip, opener, job, occlusions)
-        except EmasamError as error:
-            unusable[name] = str(error)
-    _take_stock(cases, unusable, listener)
 
-    files = (folder,) if folder else ()
-    tasks = {
-        case.name: Task(partial(case.run, contenders, heat_frames), files, case.frames) for case in cases
-    }
-    workers = None if stays_here else choose_workers(scheduler, settings.device, len(tasks), listener)
-    outcomes = run_tasks(tasks, workers, listener, model)
-    failed = {name: outcome.error for name, outcome in outcomes.items() if outcome.error is not None}
-    trials = [outcome.value for outcome in outcomes.values() if outcome.error is None]
-    _take_stock(trials, failed, listener)
-    findings, engines = zip(*trials, strict=True)
-    evaluation = Evaluation(list(findings), _setup(settings, engines, kind, occlusions), unusable | failed)
+    cases: list[Case] = []
+    skipped = {}
+    for name, opener in listed.items():
+        try:
+            with opener.open(listener) as clip:
+                job = make_job(clip.video, clip.prompt_by(kind), portable(settings), soft=True)
+                cases += cases_of(clip, opener, job, occlusions, folders)
+        except EmasamError as error:
+            skipped[name] = str(error)
+    _take_stock(cases, skipped, listener)
+
+    def run(tasks: Mapping[str, Task]) -> dict[str, Outcome]:
+        is_shared_out = bool(ours) and not stays_here
+        workers = choose_workers(scheduler, settings.device, len(tasks), listener) if is_shared_out else None
+        return run_tasks(tasks, workers, listener, model)
+
+    findings, ran, failed = _run_rounds(cases, rounds, folders, heat_frames, run)
+    _take_stock(findings, failed, listener)
+    evaluation = Evaluation(findings, _setup(settings, ran, folders, kind, occlusions), skipped | failed)
+    if count := next(iter(evaluation.summaries.values())).untracked_frames:
+        listener.notice(f"Labelled frames that lack a prediction are left out for every method: {count}.")
     if out is not None:
         with replacing(Path(out) / RECORD) as file:
             file.write_text(json.dumps(evaluation.to_json() | {"request": request}, indent=2))
@@ -97,76 +114,77 @@ def evaluate(
     return evaluation
 
 
-@dataclass(frozen=True)
-class _Case:
-    """A clip that passed its checks. It is opened again in its turn, so that few files are open at once."""
-
-    name: str
-    opener: Opener
-    job: Job
-    occlusion: Occlusion | None
-    frames: int
-
-    def run(
-        self, contenders: Sequence[Contender], heat_frames: Collection[int] | None, station: Station
-    ) -> tuple[ClipFindings, Engine]:
-        model, listener = station.model(self.job.settings), station.listener
-        with self.opener(listener) as clip:
-            shown = induce(clip, self.occlusion, self.job.scan_area) if self.occlusion else clip
-            named = replace(shown, name=self.name)
-            return run_trial(
-                named, clip.name, self.job, contenders, model, heat_frames, listener
-            ), model.engine
-
-
-def _cases(clip: Clip, opener: Opener, job: Job, occlusions: Sequence[Occlusion]) -> list[_Case]:
-    if not clip.can_be_scored:
-        raise EmasamError(f"{clip.name} has no labelled frame to score, apart from the prompted one.")
-    if not occlusions:
-        return [_Case(clip.name, opener, job, None, len(frames_needed(clip)))]
-    cases, names = [], Counter[str]()
-    for occlusion in occlusions:
-        # Each clip gets a look of its own, whatever other clips are evaluated with it.
-        own = replace(occlusion, seed=occlusion.seed + zlib.crc32(clip.name.encode(errors="replace")))
-        shown = induce(clip, own, job.scan_area)
-        names[shown.name] += 1
-        name = shown.name + (f" ({names[shown.name]})" if names[shown.name] > 1 else "")
-        cases.append(_Case(name, opener, job, own, len(frames_needed(shown))))
-    return cases
+def _run_rounds(
+    cases: Sequence[Case],
+    rounds: Sequence[Mapping[str, Settings]],
+    folders: Mapping[str, Path],
+    heat_frames: Collection[int] | None,
+    run: Callable[[Mapping[str, Task]], Mapping[str, Outcome]],
+) -> tuple[list[ClipFindings], Mapping[ModelInfo, Iterable[str]], dict[str, str]]:
+    """One model at a time, so that each is loaded once. Gives findings, who ran what, and failures."""
+    findings: dict[str, ClipFindings] = {}
+    ran, failed = defaultdict[ModelInfo, dict[str, None]](dict), dict[str, str]()
+    for methods in rounds:
+        others, tasks = folders if methods is rounds[-1] else {}, {}
+        for case in (case for case in cases if case.name not in failed):
+            trial = Trial(case.job, methods, case.scored, heat_frames)
+            if earlier := findings.get(case.name):
+                trial = replace(trial, heat_frames=(), pictured=list(earlier.outlines[0][1]))
+            files = *case.opener.files, *others.values()
+            tasks[case.name] = Task(partial(case.run, trial, others), files, case.frames)
+        for name, outcome in run(tasks).items() if tasks else ():
+            if outcome.error is not None:
+                failed[name] = outcome.error
+                continue
+            found, infos = outcome.value
+            findings[name] = findings[name].joined(found) if name in findings else found
+            for method, info in infos.items():
+                ran[info][method] = None
+    return [found for name, found in findings.items() if name not in failed], ran, failed
 
 
-def _take_stock(good: Sequence[object], bad: dict[str, str], listener: Listener) -> None:
+def _rounds(
+    settings: Settings, methods: Sequence[Method | str] | None, models: Sequence[Path | str]
+) -> list[dict[str, Settings]]:
+    """For each model, the settings of its rows by their names."""
+    given = list(dict.fromkeys(map(str, models)))
+    if methods is None:
+        methods = [Method.GUARDED] if len(given) > 1 else list(Method)
+    rows = {str(method): replace(settings, method=method) for method in methods}  # type: ignore[arg-type]
+    if len(given) < 2 or not rows:
+        return [
+            {name: portable(replace(own, model=next(iter(given), own.model))) for name, own in rows.items()}
+        ]
+    for model in given:
+        catalog.identity(model)  # a misspelt one fails now, and not after the others have run
+    stems = [Path(model).stem for model in given]
+    return [
+        {f"{name}, {short}": portable(replace(own, model=model)) for name, own in rows.items()}
+        for model, short in zip(given, stems if len(set(stems)) == len(given) else given, strict=True)
+    ]
+
+
+def _prediction_folders(
+    predictions: Mapping[str, Path | str], ours: Sequence[str], occlusions: Sequence[Occlusion]
+) -> dict[str, Path]:
+    if not (ours or predictions):
+        raise EmasamError("There is no method to evaluate.")
+    if predictions and occlusions:
+        raise EmasamError("Predictions were made without the occlusions, so give only one of the two.")
+    for name, folder in predictions.items():
+        if name in ours or not name.strip():
+            raise EmasamError(f"The predictions in {folder} need a name of their own, and not {name!r}.")
+        if not Path(folder).is_dir():
+            raise EmasamError(f"{folder}: there is no such folder.")
+    return {name: Path(folder).absolute() for name, folder in predictions.items()}
+
+
+def _take_stock(good: Collection[object], bad: dict[str, str], listener: Listener) -> None:
     """Say which clips are left out, or fail if none is left."""
     if not good:
         raise EmasamError(f"No clip can be evaluated. {next(iter(bad.values()), '')}".strip())
     for name, cause in bad.items():
         listener.notice(f"{name} is left out. {cause}")
-
-
-def _contenders(methods: Sequence[Method | Contender]) -> list[Contender]:
-    if not methods:
-        raise EmasamError("There is no method to evaluate.")
-    return [
-        entry if isinstance(entry, Contender) else Contender(str(entry), Settings(method=entry).method)
-        for entry in dict.fromkeys(methods)
-    ]
-
-
-def _openers(clips: Path | str | Iterable[Clip]) -> dict[str, Opener]:
-    if isinstance(clips, Path | str):
-        paths = {path.relative_to(clips).as_posix(): path for path in find_clips(clips)}
-        if "." in paths:
-            paths = {paths["."].resolve().name: paths["."]}
-        return {name: partial(open_clip, path.absolute(), name) for name, path in paths.items()}
-    given = list(clips)
-    if len({clip.name for clip in given}) < len(given):
-        raise EmasamError("Each clip needs a name of its own.")
-    return {clip.name: partial(_left_open, clip) for clip in given}
-
-
-def _left_open(clip: Clip, _: Listener) -> AbstractContextManager[Clip]:
-    """The caller's clips are the caller's to close."""
-    return nullcontext(clip)
 
 
 def _prepare(out: Path, request: dict[str, Any], overwrite: bool) -> None:
@@ -181,17 +199,26 @@ def _prepare(out: Path, request: dict[str, Any], overwrite: bool) -> None:
 
 
 def _setup(
-    settings: Settings, engines: Sequence[Engine], prompt: PromptKind, occlusions: Sequence[Occlusion]
+    settings: Settings,
+    ran: Mapping[ModelInfo, Iterable[str]],
+    predicted: Collection[str],
+    prompt: PromptKind,
+    occlusions: Sequence[Occlusion],
 ) -> dict[str, str]:
-    models = (f"{e.model} at {e.size} pixels, {e.precision} on {e.device}" for e in engines)
+    models = (
+        f"{info.model} at {info.size} pixels, {info.precision} on {info.device}"
+        + f" ({' / '.join(methods)})" * (len(ran) > 1)
+        for info, methods in ran.items()
+    )
+    tracking = f"alpha0 {settings.alpha0:g}, gamma {settings.gamma:g}, threshold {settings.threshold:g}"
     setup = {
-        "Model": "; ".join(dict.fromkeys(models)),  # a cluster's workers may differ
-        "Settings": f"alpha0 {settings.alpha0:g}, gamma {settings.gamma:g}, threshold {settings.threshold:g}",
-        "Prompt": f"one {prompt} for each clip",
+        "Model": "; ".join(models),
+        "Settings": tracking * bool(ran),
+        "Prompt": f"one {prompt} for each clip" * bool(ran),
+        "Read from files": "; ".join(predicted),
+        "Simulated occlusions": "; ".join(map(_in_words, occlusions)),
     }
-    if occlusions:
-        setup["Simulated occlusions"] = "; ".join(map(_in_words, occlusions))
-    return setup
+    return {term: text for term, text in setup.items() if text}
 
 
 def _in_words(occlusion: Occlusion) -> str:

@@ -1,110 +1,110 @@
-"""Track one labelled clip with several methods in lockstep, so that they share each frame's features."""
+"""Score several methods on one labelled clip. Ours track in lockstep, to share each frame's features."""
 
-from collections.abc import Collection, Sequence
-from contextlib import ExitStack
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
-from emasam.core.job import Job
-from emasam.core.listener import Listener
+from emasam.core.job import Job, ModelInfo
 from emasam.core.masks import Mask
-from emasam.core.settings import Method
+from emasam.core.settings import Settings
 from emasam.core.video import Frame
-from emasam.datasets.clips import Clip
-from emasam.evaluation.comparison import compare
+from emasam.datasets.clips import LabelledClip
+from emasam.datasets.predictions import Predictions
+from emasam.evaluation.comparison import compare, mask_of
 from emasam.evaluation.figures import heat_strip, outline_strip, telling_frames
 from emasam.evaluation.findings import ClipFindings
-from emasam.imaging.scan_area import find_shown_area
+from emasam.imaging.shown_area import shown_area
+from emasam.io.references.reference import Reference
+from emasam.parallel.tasks import Station
 from emasam.store.result import Result
-
-if TYPE_CHECKING:
-    from emasam.model.network import Model
-    from emasam.tracking.follower import Follower
+from emasam.store.runs import TrackingRun
 
 _CACHE_BYTES = 256 << 20  # one frame's features for each method, at the largest size
 _HEAT_MAPS = 4
 
 
 @dataclass(frozen=True)
-class Contender:
-    """A row of the tables: one of our methods, or with a `follower`, another rule for the memory."""
+class Trial:
+    """What to do with one clip."""
 
-    name: str
-    method: Method
-    follower: "type[Follower] | None" = None
+    job: Job
+    methods: Mapping[str, Settings]
+    """Ours, by their names in the tables."""
+    scored: Collection[int]
+    """The labelled frames that every method has an answer for."""
+    heat_frames: Collection[int] | None
+    """For the first method's heat maps. By default, a few from all over the clip."""
+    pictured: Sequence[int] | None = None
+    """The frames whose outlines are shown. By default, the telling ones."""
 
+    def run(
+        self, clip: LabelledClip, predictions: Mapping[str, Predictions], station: Station
+    ) -> tuple[ClipFindings, dict[str, ModelInfo]]:
+        """Track `clip` at `station`, and score that and others' `predictions`. Also gives what ran."""
+        reference = Reference([n for n in clip.reference if n in self.scored], clip.reference.__getitem__)
+        unscored = len(set(clip.reference) - set(reference) - {clip.prompt.frame})
+        with ExitStack() as stack:
+            results = {
+                name: stack.enter_context(Result.create(replace(self.job, settings=settings)))
+                for name, settings in self.methods.items()
+            }
+            models, heat_maps = self._track(clip, results, station) if results else ({}, {})
+            outlines = {name: result.outlines() for name, result in results.items()} | dict(predictions)
+            comparisons = {
+                name: replace(
+                    compare(own, reference, self.job.video, [clip.prompt.frame]), untracked_frames=unscored
+                )
+                for name, own in outlines.items()
+            }
+            truths = {n: reference[n] for n in self.pictured or telling_frames(list(comparisons.values()))}
+            masks = {name: {n: _mask_on(n, result) for n in truths} for name, result in results.items()}
+            masks |= {name: {n: mask_of(own[n]) for n in truths} for name, own in predictions.items()}
+            first = next(iter(outlines))
+            heated = {frame: (_mask_on(frame, results[first]), heat) for frame, heat in heat_maps.items()}
+        shown = shown_area(clip.video, self.job, truths.values())
+        strips = outline_strip(clip.video, shown, truths, masks), heat_strip(clip.video, shown, first, heated)
+        return ClipFindings(clip.name, clip.patient, comparisons, *strips), models
 
-def run_trial(
-    clip: Clip,
-    source: str,
-    job: Job,
-    contenders: Sequence[Contender],
-    model: "Model",
-    heat_frames: Collection[int] | None,
-    listener: Listener,
-) -> ClipFindings:
-    """Heat maps are the first contender's, on `heat_frames` or else on a few from all over the clip."""
-    with ExitStack() as stack:
-        results = {
-            contender: stack.enter_context(
-                Result.create(replace(job, settings=replace(job.settings, method=contender.method)))
-            )
-            for contender in contenders
+    def _track(
+        self, clip: LabelledClip, results: Mapping[str, Result], station: Station
+    ) -> tuple[dict[str, ModelInfo], dict[int, Frame]]:
+        from emasam.tracking.feature_cache import FeatureCache
+        from emasam.tracking.tracker import Tracker
+
+        frames, heat_frames, heat_maps = frames_needed(clip), self.heat_frames, {}
+        if heat_frames is None:
+            heat_frames = {frames[len(frames) * (2 * n + 1) // (2 * _HEAT_MAPS)] for n in range(_HEAT_MAPS)}
+        models = {
+            name: station.model(replace(settings, picture=self.job.picture))
+            for name, settings in self.methods.items()
         }
-        heat_maps = _track(clip, results, model, heat_frames, listener)
-        comparisons = {
-            contender.name: compare(result.outlines(), clip.reference, job.video)
-            for contender, result in results.items()
-        }
-        shown = telling_frames(list(comparisons.values()))
-        masks = {
-            contender.name: {frame: outline.mask for frame in shown if (outline := result.outline(frame))}
-            for contender, result in results.items()
-        }
-    area = job.scan_area or find_shown_area(clip.video)
-    return ClipFindings(
-        clip.name,
-        source,
-        comparisons,
-        outline_strip(clip.video, area, {frame: clip.reference[frame] for frame in shown}, masks),
-        heat_strip(clip.video, area, contenders[0].name, heat_maps),
-    )
+        caches = defaultdict[ModelInfo, FeatureCache](lambda: FeatureCache(_CACHE_BYTES))
+        runs = [TrackingRun(results[name], model.engine, frames) for name, model in models.items()]
+        with ExitStack() as stack:
+            trackers = [
+                stack.enter_context(closing(Tracker(model, run.job, cache=caches[model.engine])))
+                for model, run in zip(models.values(), runs, strict=True)
+            ]
+            # With one prompt, every method visits the frames in the same order.
+            for done, visit in enumerate(runs[0].visits, start=1):
+                image, is_prompt = clip.video.read(visit.frame), visit.frame == clip.prompt.frame
+                if visit.frame in heat_frames and not is_prompt:  # before the frame enters the memory
+                    heat_maps[visit.frame] = trackers[0].heat_map(visit.frame, 1, image)
+                for tracker, run in zip(trackers, runs, strict=True):
+                    run.add(tracker.visit(visit, image))
+                if visit.frame in heat_frames and is_prompt:
+                    heat_maps[visit.frame] = trackers[0].heat_map(visit.frame, 1, image)
+                station.listener.progress(done, len(runs[0].visits))
+        return {name: model.engine for name, model in models.items()}, heat_maps
 
 
-def frames_needed(clip: Clip) -> range:
+def frames_needed(clip: LabelledClip) -> range:
     """Frames beyond the outermost labels change no score."""
     frames = [clip.prompt.frame, *clip.reference]
     return range(min(frames), max(frames) + 1)
 
 
-def _track(
-    clip: Clip,
-    results: dict[Contender, Result],
-    model: "Model",
-    heat_frames: Collection[int] | None,
-    listener: Listener,
-) -> dict[int, tuple[Mask, Frame]]:
-    from emasam.tracking.feature_cache import FeatureCache
-    from emasam.tracking.tracker import Tracker
-
-    frames, cache = frames_needed(clip), FeatureCache(_CACHE_BYTES)
-    if heat_frames is None:
-        heat_frames = {frames[len(frames) * (2 * n + 1) // (2 * _HEAT_MAPS)] for n in range(_HEAT_MAPS)}
-    trackers = [Tracker(model, result.job, cache=cache, follower=c.follower) for c, result in results.items()]
-    # With one prompt, every method visits the frames in the same order.
-    plans = [result.begin(model.engine, frames).visits for result in results.values()]
-    heat_maps = {}
-    for done, visit in enumerate(plans[0], start=1):
-        image, heat = clip.video.read(visit.frame), None
-        is_prompt = visit.frame == clip.prompt.frame
-        if visit.frame in heat_frames and not is_prompt:  # before the frame enters the memory
-            heat = trackers[0].heat_map(visit.frame, 1, image)
-        answers = [tracker.visit(visit, image) for tracker in trackers]
-        if visit.frame in heat_frames and is_prompt:
-            heat = trackers[0].heat_map(visit.frame, 1, image)
-        if heat is not None:
-            heat_maps[visit.frame] = answers[0].outlines[0].mask, heat
-        for result, answer in zip(results.values(), answers, strict=True):
-            result.add(answer)
-        listener.progress(done, len(plans[0]))
-    return heat_maps
+def _mask_on(frame: int, result: Result) -> Mask:
+    outline = result.outline(frame)
+    return outline.mask if outline else Mask()

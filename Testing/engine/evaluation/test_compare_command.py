@@ -15,12 +15,11 @@ from support.command import emasam
 CLIP = simulated(ablation=True)  # visible on 0-3 and 10-11, hidden on 6-7
 
 
-def stored(folder, frames=12, names=("Nodule",), frame_numbers=None):
+def stored(folder, frames=12, names=("Nodule",), info=CLIP.video.info):
     """The first lesion always lies on the nodule, even when that is hidden. Others lie in a corner."""
     lesions = {label: Lesion((CLIP.prompt,), name) for label, name in enumerate(names, start=1)}
     folder.mkdir()
-    with Result.create(Job(CLIP.video.info, lesions)) as result:
-        result.record("frame_numbers", frame_numbers)
+    with Result.create(Job(info, lesions)) as result:
         for frame in range(frames):
             for label in lesions:
                 mask = CLIP.video.truth(frame) if label == 1 else rectangle(0, 0, 9, 9)
@@ -66,7 +65,7 @@ def test_a_partial_result_says_how_much_is_missing(tmp_path, clip_folder):
 
 
 def test_masks_named_like_frames_that_count_from_one_are_matched(tmp_path):
-    run = stored(tmp_path / "run", frame_numbers=list(range(1, 13)))
+    run = stored(tmp_path / "run", info=CLIP.video.info.with_counters(range(1, 13)))
     assert compare_result(run, save(CLIP, tmp_path / "clip", first_number=1)).summary.dice == 1
 
 
@@ -87,5 +86,5 @@ def test_a_reference_of_another_size_is_one_line_of_error(tmp_path):
 
 
 def test_another_video_is_refused_for_the_pictures(tmp_path, clip_folder):
-    with pytest.raises(EmasamError, match="not the one that was tracked"):
+    with pytest.raises(EmasamError, match="made from another clip"):
         compare_result(stored(tmp_path / "run"), clip_folder, out=tmp_path, video=simulated(frames=5).video)

@@ -1,6 +1,7 @@
 """`evaluate` and `demo`, with the real weights."""
 
 import json
+import re
 import shutil
 from dataclasses import replace
 from functools import partial
@@ -16,8 +17,7 @@ from emasam.core.settings import Method, Settings
 from emasam.datasets.choices import Kind, Occlusion, PromptKind
 from emasam.evaluation.comparison import compare
 from emasam.evaluation.study import evaluate
-from emasam.evaluation.trial import Contender
-from emasam.imaging.scan_area import find_shown_area
+from emasam.imaging.shown_area import shown_area
 from emasam.model.loading import load_model
 from emasam.simulation import SimulatedClip
 from emasam.tracking.api import track
@@ -55,19 +55,15 @@ def test_methods_that_share_features_encode_each_frame_once(model, monkeypatch):
     assert len(calls) == 4
 
 
-def test_a_contender_brings_its_own_rule_for_the_memory(model):
-    followed = []
-
-    class Watched(Follower):
-        def examine(self, sight):
-            followed.append(sight.frame)
-            return super().examine(sight)
-
-    methods = [Method.SAM2, Contender("watched", Method.SAM2, Watched)]
-    summaries = evaluate(
-        [simulated(frames=3)], SETTINGS, methods=methods, heat_frames=(), model=model
-    ).summaries
-    assert (followed, summaries["watched"]) == ([1, 2], summaries["sam2"])
+def test_several_models_and_another_program_share_one_table_and_its_pictures(tmp_path):
+    clip = simulated(frames=3)
+    predictions = {"theirs": save(clip, tmp_path / clip.name).parent}
+    evaluation = evaluate([clip], SETTINGS, models=["tiny", "small"], predictions=predictions, heat_frames=())
+    rows = ["guarded, tiny", "guarded, small", "theirs"]
+    assert (list(evaluation.summaries), list(evaluation.differences)) == (rows, rows[1:])
+    assert [title for title, _ in evaluation.clips[0].outlines] == ["Reference", *rows]
+    assert 0.8 < evaluation.summaries[rows[0]].dice != evaluation.summaries[rows[1]].dice
+    assert re.match(r"tiny at 256 .*\(guarded, tiny\); small at 256", evaluation.setup["Model"])
 
 
 def test_each_occlusion_is_a_run_of_its_own(model):
@@ -129,5 +125,4 @@ def test_the_demo_tracks_scores_and_writes_a_video(tmp_path):
 
 
 def test_the_demos_pictures_keep_the_word_simulated():
-    area = find_shown_area(SimulatedClip())
-    assert area is None or area.within((660, 490, 775, 520)).all()
+    assert shown_area(SimulatedClip()).within((660, 490, 775, 520)).all()

@@ -8,6 +8,8 @@ from PIL import Image
 from emasam.core.errors import EmasamError
 from emasam.datasets.choices import PromptKind
 from emasam.datasets.clips import find_clips, open_clip
+from emasam.datasets.listing import list_labelled_clips
+from emasam.datasets.splits import split_by_patient
 from support.clips import save, simulated
 from support.data import DATA, needs_data
 
@@ -94,3 +96,51 @@ def test_the_development_clips_open():
     assert len(find_clips(DATA / "occluded")) == 19
     with open_clip(DATA / "ultrasound" / "vtus_0002") as clip:
         assert (len(clip.video), len(clip.reference), clip.prompt.frame) == (91, 91, 45)
+
+
+def listed(source):
+    return [(clip.name, clip.patient) for clip in list_labelled_clips(source)]
+
+
+@pytest.fixture
+def study(tmp_path):
+    for name in ("P00/cine", "P01/cine", "P01/visit 2/cine", "single"):
+        save(simulated(frames=2), tmp_path / name)
+    return tmp_path
+
+
+def test_the_first_folder_of_a_clips_path_is_its_patient(study):
+    assert listed(study) == [
+        ("P00/cine", "P00"),
+        ("P01/cine", "P01"),
+        ("P01/visit 2/cine", "P01"),
+        ("single", "single"),
+    ]
+
+
+def test_a_manifest_as_excel_saves_it_gives_patients_and_pixel_sizes(study):
+    text = "Clip;Patient;Spacing (mm)\r\nP00\\cine;Case 1;0,2\r\n./single/;case 1 ;\r\n;;\r\n"
+    (study / "clips.csv").write_text(text, "utf-8-sig", newline="")
+    assert listed(study / "clips.csv") == [("P00/cine", "Case 1"), ("single", "Case 1")]
+    with list_labelled_clips(study / "clips.csv")[0].open() as clip:
+        assert (clip.patient, clip.video.info.spacing_mm) == ("Case 1", (0.2, 0.2))
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"), [("single,", "line 2: patient is empty"), ("single,a\nsingle,b", "listed twice")]
+)
+def test_a_manifest_that_could_mix_up_patients_is_refused(study, rows, cause):
+    (study / "clips.csv").write_text("clip,patient\n" + rows)
+    with pytest.raises(EmasamError, match=cause):
+        listed(study / "clips.csv")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_patient_is_on_both_sides_of_a_split(study, seed):
+    clips = list_labelled_clips(study)
+    training, validation = split_by_patient(clips, 0.2, seed)
+    assert len(training) + len(validation) == 4
+    assert len({clip.patient for clip in validation} - {clip.patient for clip in training}) == 1
+    assert len({clip.patient for clip in training}) == 2
+    assert split_by_patient(clips[::-1], 0.2, seed)[1] == validation[::-1]
+    assert split_by_patient(clips[1:3], 0.5, seed) == (clips[1:3], [])
