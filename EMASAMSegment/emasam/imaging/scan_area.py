@@ -12,7 +12,7 @@ from PIL import Image
 from scipy import ndimage
 
 from emasam.core.masks import Mask
-from emasam.core.pixels import brightest_channel, spread
+from emasam.core.pixels import brightest_channel
 from emasam.core.video import Frame, Video
 
 _SAMPLES = 12
@@ -52,23 +52,13 @@ class _Evidence:
     """The share of samples in which some pixel is as bright as text."""
 
 
-def find_scan_area(video: Video) -> Mask | None:
-    """None where the whole frame is picture, or where no picture stands out."""
-    return _find(video, hide_text=False)
-
-
 def sample_frames(video: Video) -> list[Frame]:
     """A few frames from the start of `video` to its end."""
-    indices = video.samples(_SAMPLES) if hasattr(video, "samples") else spread(len(video), _SAMPLES)
-    return [video.read(index) for index in indices]
+    return [video.read(index) for index in video.samples(_SAMPLES)]
 
 
-def find_shown_area(video: Video) -> Mask | None:
-    """What a report may show: the scan area or, where too little picture shows to find it, all but text."""
-    return _find(video, hide_text=True)
-
-
-def _find(video: Video, hide_text: bool) -> Mask | None:
+def find_scan_area(video: Video) -> Mask | None:
+    """None where the whole frame is picture, or where no picture stands out."""
     height, width = video.info.height, video.info.width
     frames = [brightest_channel(frame) for frame in sample_frames(video)]
     frames = [frame for frame in frames if np.ptp(frame) > _CLEAR]
@@ -78,13 +68,10 @@ def _find(video: Video, hide_text: bool) -> Mask | None:
     cell = max(2, round(max(height, width) / _CELLS_ACROSS))
     evidence = _gather(frames, panels, cell)
     tissue = _tissue(evidence)
-    if tissue.mean() >= _MIN_PICTURE_AREA:
-        area = _enclose(tissue, evidence)
-        if area.mean() > _MAX_PICTURE_AREA:
-            return None
-    elif hide_text:
-        area = ~ndimage.maximum_filter((evidence.inked >= 0.5) & ~ndimage.maximum_filter(tissue, 5), 5)
-    else:
+    if tissue.mean() < _MIN_PICTURE_AREA:
+        return None
+    area = _enclose(tissue, evidence)
+    if area.mean() > _MAX_PICTURE_AREA:
         return None
     return Mask.from_array(area.repeat(cell, axis=0).repeat(cell, axis=1)[:height, :width])
 

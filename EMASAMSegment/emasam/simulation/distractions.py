@@ -28,7 +28,9 @@ def needle(image: Frame, mask: Mask, strength: float, look: Look) -> Frame:
     echoes = sum(decay**order * ramp(1.4 - abs(depths - order * gap) / 1.2) for order in range(5))
     rows = ((below + 2) * 4).clip(0, 168).astype(np.uint8)
     shaded = blend(image, 0, along * (ramp(depths / 4) * rng.uniform(0, 0.55)).astype(np.float32)[rows])
-    return blend(shaded, rng.uniform(180, 255), along * np.asarray(echoes * rng.uniform(0.6, 1), np.float32)[rows])
+    return blend(
+        shaded, rng.uniform(180, 255), along * np.asarray(echoes * rng.uniform(0.6, 1), np.float32)[rows]
+    )
 
 
 def calipers(image: Frame, mask: Mask, strength: float, look: Look) -> Frame:
