@@ -92,9 +92,11 @@ def test_an_uncalibrated_clip_is_in_pixels_until_a_ruler_calibrates_it(user, vid
     assert user.read("Size").startswith("800.0 px²")
     assert "Draw the ruler" in user.whyDisabled("Calibrate")
 
+    user.find("Measure pages").setCurrentIndex(3)
     user.press("Ruler")
     user.drag((50, 100), (250, 100))
     user.set("Ruler length", 20.0)
     user.press("Calibrate")
+    user.find("Measure pages").setCurrentIndex(0)
     assert user.read("Size").startswith("8.0 mm²")
     assert not user.logic.result.out_of_date()

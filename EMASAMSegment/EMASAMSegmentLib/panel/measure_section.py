@@ -1,68 +1,90 @@
-"""Sizes, and calibration."""
+"""Sizes: on the frame on show, as a volume, over visits, and the scale that they rest on."""
 
-from functools import partial
+from typing import Any
 
 import qt
 
-from EMASAMSegmentLib.panel import controls
 from EMASAMSegmentLib.panel.feedback import Feedback
+from EMASAMSegmentLib.panel.measure_pages import FollowUpPage, FramePage, ScalePage, VolumePage
 from EMASAMSegmentLib.panel.section import Section
 from EMASAMSegmentLib.panel.toolbox import Toolbox
-from EMASAMSegmentLib.panel.tools.ruler import RulerTool
+from EMASAMSegmentLib.scene.calipers import CaliperLines
+from EMASAMSegmentLib.scene.translation import _
 from EMASAMSegmentLib.session import measuring
 from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
+from EMASAMSegmentLib.session.measured_nodes import MeasuredNodes
 
 
 class MeasureSection(Section):
     def __init__(self, logic: EMASAMSegmentLogic, feedback: Feedback, toolbox: Toolbox) -> None:
-        super().__init__("Measure", logic, feedback)
-        self._toolbox, self._rulerTool = toolbox, toolbox.get(RulerTool)
-        self._size = controls.label()
-        self._size.setObjectName("Size")
-        self.form.addRow(self._size)
-        self._quantity = self.add(controls.comboBox(), "Quantity", "What to plot.", self.needsOutlines)
-        table = self.button("Table and plot", "Measure every frame.", self._tabulate, self.needsOutlines)
-        largest = self.button("Largest", "Go to the largest section.", self._goToLargest, self.needsOutlines)
-        self.form.addRow(controls.row(self._quantity, table, largest, stretch=0))
+        super().__init__(_("Measure"), logic, feedback)
+        self._scale = ScalePage(logic, feedback, toolbox)
+        self._pages = [page(logic, feedback) for page in (FramePage, VolumePage, FollowUpPage)] + [
+            self._scale
+        ]
+        self._tabs = qt.QTabWidget()
+        self._tabs.setObjectName("Measure pages")
+        self._tabs.setDocumentMode(True)
+        for page in self._pages:
+            self._tabs.addTab(page.box, page.title)
+        self._tabs.currentChanged.connect(lambda index: logic.changed.emit())
+        self.form.setContentsMargins(0, 2, 0, 0)
+        self.form.addRow(self._tabs)
+        self._toolbox = toolbox
+        self._isEntered = self._wasOpen = False
+        self._lines: CaliperLines | None = None
+        self._measured: MeasuredNodes | None = None
+        logic.changed.connect(self._onChanged)
+        self.switch()
 
-        tip = "Drag along a known distance, such as two ticks of the depth scale."
-        self._ruler = self.button("Ruler", tip, partial(toolbox.toggle, self._rulerTool))
-        self._ruler.setCheckable(True)
-        self._length = self.add(qt.QDoubleSpinBox(), "Ruler length", "The ruler's true length.")
-        self._length.setRange(0.01, 1000)
-        self._length.setValue(10)
-        self._length.setSuffix(" mm")
-        calibrate = self.button(
-            "Calibrate", "Set the size of a pixel from the ruler.", self._calibrate, self._hasRuler
-        )
-        self.form.addRow(controls.row(self._ruler, self._length, calibrate))
+    def enter(self) -> None:
+        self._isEntered = True
+
+    def exit(self) -> None:
+        self._isEntered = False
+        self._removeCalipers()
+
+    def switch(self) -> None:
+        self._removeCalipers()
+        self._measured = None
+        if self.logic.workspace:
+            self._measured = MeasuredNodes(
+                self.logic.tracking, self.logic.getParameterNode(), self.logic.reporter
+            )
+        for page in self._pages:
+            page.switch()
 
     def refresh(self) -> None:
-        super().refresh()
-        self._ruler.setChecked(self._toolbox.inHand is self._rulerTool)
-        if self.logic.workspace is None:
-            self._size.setText("")
+        if self.isOpen and not self._wasOpen:
+            self._toolbox.take(None)  # or a drag that just misses a caliper would be a prompt
+        self._wasOpen = self.isOpen
+        for place, page in enumerate(self._pages):
+            page.isOpen = self._isEntered and self.isOpen and place == self._tabs.property("currentIndex")
+            page.refresh()
+        self._showCalipers()
+        if self._measured and self._measured.areBehind:
+            self.feedback.attempt(self._measured.catchUp, clears=False)
+
+    def _onChanged(self) -> None:
+        """At once, so that no frame is seen with another's calipers."""
+        if self._lines and self.logic.workspace and self._lines.frame != self.logic.clip.frame:
+            self._showCalipers()
+
+    def _showCalipers(self) -> None:
+        if not (self._isEntered and self.isOpen and self.logic.workspace) or self._scale.isOpen:
+            self._removeCalipers()
             return
-        titles = list(measuring.titles(self.logic.tracking).values())
-        controls.showItems(self._quantity, titles, max(0, self._quantity.property("currentIndex")))
-        size = measuring.measureFrame(self.logic.tracking, self.logic.clip.frame)
-        self._size.setText(
-            f"{size.area:,.1f} {size.unit}², {size.longest:.1f} × {size.across:.1f} {size.unit}, "
-            f"height over width {size.height_over_width:.2f}"
-            if size
-            else "No outline on this frame."
-        )
+        tracking, frame = self.logic.tracking, self.logic.clip.frame
+        if self._lines is None:
+            self._lines = CaliperLines(self.logic.clip)
+            self._lines.dragged.connect(self._onDragged)
+        self._lines.show(measuring.measureFrame(tracking, frame), tracking.job.video.aspect(frame))
 
-    def _tabulate(self) -> None:
-        self.logic.measure(list(measuring.QUANTITIES)[self._quantity.property("currentIndex")])
+    def _removeCalipers(self) -> None:
+        lines, self._lines = self._lines, None
+        if lines:
+            lines.remove()
 
-    def _goToLargest(self) -> None:
-        self.logic.clip.seek(measuring.largestFrame(self.logic.tracking))
-
-    def _hasRuler(self) -> str | None:
-        return None if self._rulerTool.ends else "Draw the ruler first."
-
-    def _calibrate(self) -> None:
-        if ends := self._rulerTool.ends:
-            measuring.calibrate(self.logic.tracking, ends[0], ends[1], self._length.property("value"))
-            self._toolbox.take(None)
+    def _onDragged(self, *caliper: Any) -> None:
+        self.feedback.attempt(lambda: measuring.moveCaliper(self.logic.tracking, *caliper))
+        self.logic.changed.emit()

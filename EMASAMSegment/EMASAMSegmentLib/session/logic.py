@@ -9,6 +9,8 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from emasam.core.errors import EmasamError
 from emasam.core.settings import Settings
+from emasam.imaging.follow_up import FollowUpRow
+from emasam.imaging.sizes import LesionSize
 from emasam.io.prompts_file import read_prompts
 from emasam.live.recording import VIDEO_NAME, recover
 from emasam.live.session import MAX_AGE
@@ -23,7 +25,7 @@ from EMASAMSegmentLib.scene.segment_display import segmentId
 from EMASAMSegmentLib.scene.signals import Signal
 from EMASAMSegmentLib.scene.translation import _
 from EMASAMSegmentLib.scene.views import Shown
-from EMASAMSegmentLib.session import exchange, measuring, sample, score_sources
+from EMASAMSegmentLib.session import exchange, follow_up, measuring, sample, score_sources, volumes
 from EMASAMSegmentLib.session.comparing import Comparing
 from EMASAMSegmentLib.session.lesion_list import LesionList
 from EMASAMSegmentLib.session.live import LiveRun
@@ -347,6 +349,26 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
 
     def measure(self, plotted: str = "area") -> Any:
         return measuring.tabulate(self._checkedForUse(), plotted, self.reporter)
+
+    def measureVolume(self) -> LesionSize:
+        """The selected lesion's three diameters and volume, from its sweep or from two planes."""
+        return volumes.measure(self._settled())
+
+    def pairWith(self, second: Any | tuple[range, range] | None) -> None:
+        """`second` is the node of the other plane's clip, or two ranges of this clip's frames, or None."""
+        volumes.pair(self.tracking, second)
+
+    def showSurface(self) -> Any:
+        """Make a segmentation of the swept lesion, and return its node."""
+        return volumes.showSurface(self._checkedForUse())
+
+    def setVisit(self, patient: str, visit: str) -> None:
+        follow_up.setVisit(self.clip.node, patient, visit)
+        self.changed.emit()
+
+    def followUp(self, plotted: str = "volume_ml") -> list[FollowUpRow]:
+        """Show every nodule of the scene at each visit, with a plot of volume_ml or reduction_percent."""
+        return follow_up.tabulate(self.getParameterNode(), plotted)
 
     def compare(self, reference: score_sources.Source, part: str | None = None) -> Scoreboard:
         """`part` is the reference's segment name or label value, where it has several."""

@@ -69,7 +69,7 @@ def _read_table(path: Path) -> list[Examination]:
     for row in rows:
         try:
             row.check_length()
-            result = path.parent / row.text("result")
+            result = row.path("result", path.parent)
             if empty := [column for column in ("result", "patient", when) if not row.text(column)]:
                 raise EmasamError(f"it needs a {empty[0].replace('visit', 'visit or date')}.")
         except EmasamError as error:

@@ -15,6 +15,7 @@ from scipy import ndimage
 from emasam.core.errors import EmasamError
 from emasam.core.geometry import Matrix, VideoInfo
 from emasam.core.masks import Mask
+from emasam.core.stretches import stretches
 from emasam.imaging.measurements import Points, large_pieces, without_specks
 from emasam.imaging.sections import Indices, Planes, Section
 from emasam.imaging.solid import Solid
@@ -224,6 +225,5 @@ def _is_cut_off(mask: Mask, info: VideoInfo) -> bool:
 
 
 def _listed(frames: Sequence[int]) -> str:
-    runs = np.split(frames, np.flatnonzero(np.diff(frames) > 1) + 1)
-    parts = [f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
+    parts = [f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in stretches(frames)]
     return f"frame{'s' * (len(frames) > 1)} {', '.join(parts)}"
