@@ -37,16 +37,16 @@ node = slicer.util.getNode("* 3D*")
 statistics = SegmentStatistics.SegmentStatisticsLogic()
 statistics.getParameterNode().SetParameter("Segmentation", node.GetID())
 statistics.computeStatistics()
-bounds = [0.0] * 6
-node.GetRASBounds(bounds)
 plugins = "LabelmapSegmentStatisticsPlugin", "ClosedSurfaceSegmentStatisticsPlugin"
 volumes = [statistics.getStatistics()["Lesion", plugin + ".volume_cm3"] for plugin in plugins]
-volumes, np.reshape(bounds, (3, 2)).mean(1)
+volumes, node.GetClosedSurfaceInternalRepresentation("Lesion").GetCenter()
 """
 SURFACE_NAMES = """
 names = [node.GetName() for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode")]
 [name for name in names if " 3D" in name]
 """
+# Slicer logs this on closing any scene that has a sequence of segmentations and another segmentation.
+ON_CLOSING = "updateAllSegmentsFromMRML.*Unable to find subject hierarchy item"
 
 
 def addPlanes(app, name, *sizes, spacing=0.1):
@@ -158,6 +158,7 @@ def test_two_planes_at_two_visits_give_the_reduction(app, tmp_path):
 
 
 def test_a_tracked_sweep_gives_a_closed_surface_where_its_frames_lie(app, tmp_path):
+    app.expectError(ON_CLOSING)
     sweep = SimulatedSweep(60, 330, 248, lobed=True)
     placements = [np.diag([-1, -1, 1, 1]) @ sweep.info.pose(frame) for frame in range(60)]
     app.run(ADD_CLIP, name="Sweep", pictures=[*map(sweep.read, range(60))], placements=placements)
@@ -188,6 +189,7 @@ def test_a_tracked_sweep_gives_a_closed_surface_where_its_frames_lie(app, tmp_pa
 
 
 def test_a_3d_volume_gets_its_segmentation_on_its_own_voxels(app):
+    app.expectError(ON_CLOSING)
     k, j, i = np.ogrid[:60, :40, :100]
     inside = np.sqrt(((i - 45) / 30) ** 2 + ((j - 18) / 14) ** 2 + ((k - 33) / 20) ** 2) < 1
     app.run(

@@ -55,6 +55,9 @@ def replace(owner: Any, label: int, node: Any) -> None:
 def show(node: Any) -> None:
     """Beside the picture, filling the 3D view."""
     layouts.showSurface()
+    slicer.app.processEvents()  # the red view takes its new width
+    if red := slicer.app.applicationLogic().GetSliceLogicByLayoutName("Red"):
+        red.FitSliceToBackground()
     bounds = [0.0] * 6
     node.GetRASBounds(bounds)
     low, high = np.reshape(bounds, (3, 2)).T

@@ -142,8 +142,11 @@ def longest_diameter(points: Points, pixel: float) -> Points:
     first, second = np.unravel_index(lengths.argmax(), lengths.shape)
     # On a blunt end many pairs nearly tie, and the winner may lie degrees askew. Their mean does not.
     starts, ends = (points[side] for side in np.nonzero(lengths > lengths.max() - pixel))
-    alike = (ends - starts) @ (points[second] - points[first]) > _ALIKE * lengths.max() ** 2
-    start, end = starts[alike].mean(axis=0), ends[alike].mean(axis=0)
+    spans = (ends - starts) / np.linalg.norm(ends - starts, axis=1, keepdims=True).clip(1e-12)
+    start, end = points[first], points[second]
+    for _ in range(3):
+        alike = spans @ (end - start) > _ALIKE * math.dist(start, end)
+        start, end = starts[alike].mean(axis=0), ends[alike].mean(axis=0)
     return (start + end) / 2 + np.outer((-0.5, 0.5), end - start) * lengths.max() / math.dist(start, end)
 
 
