@@ -180,6 +180,7 @@ def test_a_tracked_sweep_gives_a_closed_surface_where_its_frames_lie(app, tmp_pa
     )
     assert loaded == pytest.approx(centre, abs=0.2)
 
+    app.expectError("invalid orientation preset name: Reformat")  # Slicer's, on loading any oblique view
     reopen(app, tmp_path / "sweep.mrb")
     app.run("from emasam import Mask; logic.marks.setMask(20, Mask())")
     app.settle()

@@ -257,7 +257,8 @@ class ScalePage(Section):
 
     def _calibrate(self) -> None:
         if ends := self._tool.ends:
-            frames = measuring.calibrate(self.logic.tracking, *ends, self._length.property("value"))
+            length = self._length.property("value")
+            frames = measuring.calibrate(self.logic.tracking, *ends, length, self.logic.reporter)
             self._toolbox.take(None)
             self._ruler.setFocus()  # or it would pass to the slice spacing, for a stray key to set
             if len(frames) < len(self.logic.clip):

@@ -7,7 +7,7 @@ from typing import Any
 
 from emasam.core.calipers import Caliper, Diameter, MeasuringChoices
 from emasam.core.errors import EmasamError
-from emasam.core.listener import Listener
+from emasam.core.listener import LOG, Listener
 from emasam.core.prompts import Point
 from emasam.imaging.measurements import Measurement
 from emasam.imaging.sizes import TrackedLesion, measure_outline
@@ -105,15 +105,19 @@ def useSection(tracking: Tracking, frame: int, isUsed: bool = True) -> None:
     setChoices(tracking, present.with_section(frame) if isUsed else present.without_section(frame))
 
 
-def calibrate(tracking: Tracking, start: Point, end: Point, millimetres: float) -> range:
+def calibrate(
+    tracking: Tracking, start: Point, end: Point, millimetres: float, listener: Listener = LOG
+) -> range:
     """Set the size of a pixel from a line of known length. The pixel keeps its shape, and outlines stay.
 
     Returns the frames that it holds for: those around the one on show that have the same depth and zoom.
     """
+    from emasam.imaging.zoom import steady_frames
+
     if math.dist(start, end) < 2 or not 0 < millimetres < math.inf:
         raise EmasamError(_("Draw the ruler along a known distance, and give that distance in millimetres."))
     info, frame = tracking.job.video, tracking.clip.frame
-    aspect, frames = info.aspect(frame), range(info.frames)
+    aspect, frames = info.aspect(frame), steady_frames(tracking.clip, frame, listener)
     height = millimetres / math.hypot((end[0] - start[0]) * aspect, end[1] - start[1])
     tracking.edit().set_video(info.calibrated((height * aspect, height), frames))
     return frames
