@@ -52,7 +52,9 @@ ON_CLOSING = "updateAllSegmentsFromMRML.*Unable to find subject hierarchy item"
 def addPlanes(app, name, *sizes, spacing=0.1):
     masks = [mask for size in sizes for mask in plane(*size)]
     noise = np.random.default_rng(0).normal(0, 12, (300, 400))
-    pictures = [(140 + noise - 80 * mask.to_array(300, 400)).astype(np.uint8) for mask in masks]
+    # A lone ellipse that grows would pass for a change of zoom, which ends a ruler's calibration.
+    shown = masks if spacing != 1 else [masks[3]] * len(masks)
+    pictures = [(140 + noise - 80 * mask.to_array(300, 400)).astype(np.uint8) for mask in shown]
     placements = [np.diag([-spacing, -spacing, 1, 1])] * len(masks)
     app.run(ADD_CLIP, name=name, pictures=pictures, placements=placements)
     app.run(OUTLINE, masks=[mask.to_bytes() for mask in masks])

@@ -12,7 +12,7 @@ from emasam.imaging.follow_up import FollowUpRow, NoduleClip, follow_up_rows, pl
 from emasam.imaging.sizes import TrackedLesion
 from EMASAMSegmentLib.scene import charts, layouts
 from EMASAMSegmentLib.scene.translation import _
-from EMASAMSegmentLib.session import measuring, volumes
+from EMASAMSegmentLib.session import volumes
 from EMASAMSegmentLib.session.workspace import Workspace
 
 QUANTITIES = {"volume_ml": "Volume (mL)", "reduction_percent": "Reduction (%)"}
@@ -53,7 +53,7 @@ def tabulate(owner: Any, plotted: str = "volume_ml") -> list[FollowUpRow]:
 
 def tables(owner: Any) -> list[Any]:
     """The table and the chart, as far as they exist."""
-    return [node for role in (_TABLE, _CHART) if (node := charts.find(owner, role))]
+    return charts.findAll(owner, (_TABLE, _CHART))
 
 
 def renewTables(owner: Any) -> None:
@@ -114,4 +114,4 @@ def _fillTables(owner: Any, found: Sequence[FollowUpRow], plotted: str) -> None:
         table = charts.table(owner, f"{_TABLE}{number}", f"Follow-up of {name}", values)
         series.append(charts.Series(name, table, yTitle, default_color(number), hasMarkers=True))
     charts.chart(owner, _CHART, "Follow-up plot", yTitle, series, xTitle).SetAttribute(_PLOTTED, plotted)
-    measuring.markOutOfDate(tables(owner), False)
+    charts.markOutOfDate(tables(owner), False)

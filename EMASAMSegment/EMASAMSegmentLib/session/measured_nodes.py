@@ -3,7 +3,7 @@
 from typing import Any
 
 from emasam.core.listener import Listener
-from EMASAMSegmentLib.scene import layouts
+from EMASAMSegmentLib.scene import charts, layouts
 from EMASAMSegmentLib.scene.sequences import MAX_ITEMS
 from EMASAMSegmentLib.session import follow_up, measuring, volumes
 from EMASAMSegmentLib.session.tracking import Tracking
@@ -24,10 +24,9 @@ class MeasuredNodes:
     def catchUp(self) -> None:
         tracking, isRescaled = self._tracking, self._info != self._tracking.job.video
         self._revision, self._info, self._visit = tracking.revision, tracking.job.video, self._presentVisit()
-        for node, isOutOfDate in volumes.surfaceStates(tracking):
-            measuring.markOutOfDate([node], isOutOfDate)
+        volumes.markSurfaces(tracking)
         # Marked first, in case renewing is cancelled or fails.
-        measuring.markOutOfDate(measuring.tables(tracking) + follow_up.tables(self._owner))
+        charts.markOutOfDate(measuring.tables(tracking) + follow_up.tables(self._owner))
         isShort = len(tracking.clip) <= MAX_ITEMS
         if isRescaled or isShort:
             measuring.renewTables(tracking, self._listener)

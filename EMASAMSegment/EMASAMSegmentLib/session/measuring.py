@@ -1,7 +1,6 @@
 """The lesions' sizes frame by frame, the user's calipers and sections, and calibration."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -21,7 +20,6 @@ QUANTITIES = {
     "across": "Diameter across it ({unit})",
     "height_over_width": "Height over width",
 }
-_OUT_OF_DATE = " (out of date)"
 _CHART = "Sizes"
 _PLOTTED = "EMASAMSegment.Plotted"
 
@@ -56,20 +54,13 @@ def tabulate(tracking: Tracking, plotted: str, listener: Listener) -> Any:
 def tables(tracking: Tracking) -> list[Any]:
     """The tables and the chart that `tabulate` has made."""
     roles = _CHART, *(f"{_CHART}{label}" for label in tracking.job.lesions)
-    return [node for role in roles if (node := charts.find(tracking.store.node, role))]
+    return charts.findAll(tracking.store.node, roles)
 
 
 def renewTables(tracking: Tracking, listener: Listener) -> None:
     """If there are any. The views stay as they are."""
     if nodes := tables(tracking):
         _fillTables(tracking, nodes[0].GetAttribute(_PLOTTED) or "area", listener)
-
-
-def markOutOfDate(nodes: Iterable[Any], isOutOfDate: bool = True) -> None:
-    for node in nodes:
-        node.SetName(node.GetName().removesuffix(_OUT_OF_DATE) + _OUT_OF_DATE * isOutOfDate)
-        if node.IsA("vtkMRMLPlotChartNode"):  # its view shows no name
-            node.SetTitle(_("Out of date") if isOutOfDate else "")
 
 
 def largestFrame(tracking: Tracking) -> int:
@@ -143,7 +134,7 @@ def _fillTables(tracking: Tracking, plotted: str, listener: Listener) -> Any:
     ]
     chart = charts.chart(tracking.store.node, _CHART, f"{tracking.clip.name} sizes", title, series)
     chart.SetAttribute(_PLOTTED, plotted)
-    markOutOfDate(tables(tracking), False)
+    charts.markOutOfDate(tables(tracking), False)
     return chart
 
 

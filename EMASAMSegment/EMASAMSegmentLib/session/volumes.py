@@ -19,6 +19,7 @@ from EMASAMSegmentLib.session.tracking import Tracking
 from EMASAMSegmentLib.session.workspace import Workspace
 
 _OTHER_PLANE = "EMASAMSegment.OtherPlane"
+_OUT_OF_DATE = " (out of date)"
 _MADE_FROM = "EMASAMSegment.MadeFrom"
 
 
@@ -86,12 +87,12 @@ def showSurface(tracking: Tracking) -> Any:
     return node
 
 
-def surfaceStates(tracking: Tracking) -> list[tuple[Any, bool]]:
-    """Each segmentation that `showSurface` has made, and whether it is out of date."""
-    nodes = {label: surfaces.find(tracking.store.node, label) for label in tracking.job.lesions}
-    return [
-        (one, one.GetAttribute(_MADE_FROM) != _digest(tracking, label)) for label, one in nodes.items() if one
-    ]
+def markSurfaces(tracking: Tracking) -> None:
+    """Say in the name of each segmentation that `showSurface` has made whether it is out of date."""
+    for label in tracking.job.lesions:
+        if node := surfaces.find(tracking.store.node, label):
+            isOutOfDate = node.GetAttribute(_MADE_FROM) != _digest(tracking, label)
+            node.SetName(node.GetName().removesuffix(_OUT_OF_DATE) + _OUT_OF_DATE * isOutOfDate)
 
 
 def saveSolid(tracking: Tracking, path: Path) -> None:

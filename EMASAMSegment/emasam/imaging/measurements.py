@@ -10,10 +10,9 @@ from scipy import ndimage
 from scipy.spatial import ConvexHull, distance
 
 from emasam.core.calipers import Caliper, Diameter
+from emasam.core.geometry import Spacing
 from emasam.core.masks import Mask
 
-Spacing = tuple[float, float] | None
-"""A pixel's width and height in millimetres, or None if the clip is not calibrated."""
 Points = NDArray[np.float64]
 
 _SPECK = 0.1  # a separate piece under this share of the largest is a slip of the brush or of the model
@@ -46,17 +45,9 @@ class Measurement:
         return self.longest if diameter is Diameter.LONGEST else self.across
 
 
-def unit_of(spacing_mm: Spacing) -> str:
-    return "mm" if spacing_mm else "px"
-
-
-def measure(mask: Mask, spacing_mm: Spacing = None) -> Measurement:
-    return measure_mask(mask, spacing_mm) or Measurement(0.0, 0.0, 0.0, None, unit_of(spacing_mm))
-
-
 def measure_mask(
     mask: Mask,
-    spacing_mm: Spacing = None,
+    spacing_mm: Spacing | None = None,
     aspect: float = 1.0,
     calipers: Mapping[Diameter, Caliper] | None = None,
 ) -> Measurement | None:
@@ -82,7 +73,7 @@ def measure_mask(
         lengths[Diameter.LONGEST],
         lengths[Diameter.ACROSS],
         float(rows * scale[1] / (columns * scale[0])),
-        unit_of(spacing_mm),
+        "mm" if spacing_mm else "px",
         placed,
         max(Diameter, key=lambda diameter: abs(spans[diameter][1]) / lengths[diameter]),
     )
@@ -150,7 +141,7 @@ def longest_diameter(points: Points, pixel: float) -> Points:
     return (start + end) / 2 + np.outer((-0.5, 0.5), end - start) * lengths.max() / math.dist(start, end)
 
 
-def outline_points(mask: Mask, spacing_mm: Spacing = None) -> np.ndarray:
+def outline_points(mask: Mask, spacing_mm: Spacing | None = None) -> np.ndarray:
     """The x and y of the middle of each pixel edge that parts the lesion from the rest."""
     rows, columns = mask.pixels.shape
     padded = np.zeros((rows + 2, columns + 2), bool)
