@@ -1,10 +1,12 @@
 """A clip in the scene has each frame's pixel size, time, number and pose, and a saved scene keeps them."""
 
+import json
+
 import numpy as np
 import pytest
 import slicer
 
-from emasam.core.geometry import RAS_TO_LPS
+from emasam.core.geometry import RAS_TO_LPS, VideoInfo
 from emasam.io.readers.opening import open_video
 from EMASAMSegmentLib.scene import sequences
 from support.clip_files import cine, noise, numbered, region, save_dicom, save_movie
@@ -119,3 +121,15 @@ def test_slices_of_1_mm_are_millimetres_once_the_user_says_so(logic):
     volume = slicer.mrmlScene.AddNode(scenes.volumeOf(noise(6), np.eye(4)))
     info = logic.importVolume(volume, 2, isSweep=True).info
     assert (info.spacing_mm, info.slice_spacing_mm) == ((1, 1), 1)
+
+
+def test_a_range_that_version_1_imported_knows_its_numbers_and_times(user, tmp_path, eitherKind):
+    node = user.logic.importVideo(save_movie(tmp_path / "clip.mp4", numbered(30)), slice(20, 30)).node
+    node.RemoveAttribute("EMASAMSegment.Source")
+    node.SetAttribute("EMASAMSegment.Numbering", "[20, 30, 1, 30, null]")
+    if link := node.GetAttribute("EMASAMSegment.Link"):
+        old = json.loads(link) | {"info": VideoInfo(10, 64, 48, 25).to_json()}
+        node.SetAttribute("EMASAMSegment.Link", json.dumps(old))
+    reopened(user, tmp_path)
+    info = user.logic.clip.info
+    assert (info.source_frame(5), info.source_seconds(5), info.is_calibrated) == (25, pytest.approx(1), False)
