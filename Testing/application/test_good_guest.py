@@ -70,11 +70,15 @@ def test_a_saved_scene_is_not_modified_and_reopens_whole(app, tmp_path):
     app.press("Compare")
     showHeatMap(app)
     before = clips.masks(app)
-    app.run("slicer.util.saveScene(path)", path=str(tmp_path / "scene.mrb"))
+    app.run("slicer.mrmlScene.SetRootDirectory(folder)", folder=str(tmp_path))
+    app.key("ctrl+s")
+    app.waitUntil("bool(dialog())")
+    app.press("Save")
+    app.waitUntil("not dialog()")
     app.hover((100, 100))
     assert app.run(MODIFIED) == []
 
-    app.run("slicer.mrmlScene.Clear(); slicer.util.loadScene(path); None")
+    app.run("slicer.mrmlScene.Clear(); slicer.util.loadScene(path); None", path=str(*tmp_path.glob("*.mrml")))
     app.settle()
     assert app.run(ORPHANS) == []
     assert clips.masks(app) == before
@@ -97,14 +101,13 @@ def test_a_scene_of_version_1_opens_whole_and_up_to_date(app):
 
 def test_slicers_own_keys_and_mouse_modes_keep_working(app):
     clips.openSample(app)
-    app.hover((100, 100))
+    app.run(f"layers = {RED}.mrmlSliceCompositeNode(); layers.SetForegroundOpacity(0.5)")
+    app.click((30, 30), button="middle")
     app.key("t")
-    assert app.run(f"{RED}.mrmlSliceCompositeNode().GetForegroundOpacity()") > 0
-    app.key("t")
+    assert app.run("layers.GetForegroundOpacity()") == 0
 
-    app.run(
-        "slicer.modules.markups.logic().AddNewFiducialNode(); slicer.modules.markups.logic().StartPlaceMode(0)"
-    )
+    app.run("markups = slicer.modules.markups.logic(); markups.AddNewFiducialNode()")
+    app.run("markups.StartPlaceMode(0)")
     app.click((100, 100))
     assert not app.get("Box", "checked")
     assert app.run("slicer.util.getNode('F').GetNumberOfDefinedControlPoints()") == 1

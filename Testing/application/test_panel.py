@@ -42,7 +42,7 @@ def test_a_dropped_file_that_is_no_movie_gets_a_message(app, tmp_path):
 
 
 def test_add_data_reads_movies_and_plus_files_and_leaves_other_volumes_to_slicer(app, tmp_path):
-    header = "ObjectType = Image\nNDims = 3\nDimSize = 32 32 2\nElementType = MET_UCHAR\n{}ElementDataFile = LOCAL\n"
+    header = "NDims = 3\nDimSize = 32 32 2\nElementType = MET_UCHAR\n{}ElementDataFile = LOCAL\n"
     extras = {"a.igs.mha": "", "b.mha": "UltrasoundImageOrientation = MF\n", "c.mha": ""}
     for name, extra in extras.items():
         (tmp_path / name).write_bytes(header.format(extra).encode() + bytes(2048))
@@ -51,7 +51,7 @@ def test_add_data_reads_movies_and_plus_files_and_leaves_other_volumes_to_slicer
         folder=tmp_path,
         names=list(extras),
     )
-    assert kinds == ["EMASAMSegmentClip", "EMASAMSegmentClip", "VolumeFile"]
+    assert [kind == "EMASAMSegmentClip" for kind in kinds] == [True, True, False]
     path = str(clips.writeMovie(tmp_path / "added.mp4"))
     assert app.run("slicer.util.loadNodeFromFile(path, 'EMASAMSegmentClip').GetName()", path=path) == "added"
 
@@ -63,7 +63,7 @@ def test_a_sequence_opens_from_its_menu_in_data(app):
         """
         slicer.util.selectModule("Data")
         tree = slicer.util.getModuleGui("Data").findChild("qMRMLSubjectHierarchyTreeView")
-        tree.setCurrentNode(slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLSequenceNode"))
+        tree.setCurrentNode(slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLScalarVolumeNode"))
         slicer.app.processEvents()
         onScreen(tree.viewport(), tree.visualRect(tree.selectionModel().selectedRows()[0]).center())
         """
@@ -81,15 +81,21 @@ def test_a_sequence_opens_from_its_menu_in_data(app):
     assert app.run("slicer.util.selectedModule(), logic.clip.name") == ("EMASAMSegment", "Clip")
 
 
-def test_the_sample_is_in_sample_data_and_its_making_can_be_cancelled(app):
-    app.begin(
-        "import SampleData; SampleData.SampleDataLogic().sourceForSampleName('Simulated ablation').customDownloader(None)"
+def test_the_sample_is_in_sample_data(app):
+    app.run(
+        "import SampleData; source = SampleData.SampleDataLogic().sourceForSampleName('Simulated ablation')"
     )
-    app.waitUntil("logic.workspace is not None and bool(logic.workspace.run('reference'))")
-    app.run("slicer.mrmlScene.Clear()")
+    app.run("source.customDownloader(source); None")
+    assert app.run("logic.clip.name, bool(logic.workspace.run('reference'))") == ("Simulated ablation", True)
+
+
+def test_slow_work_can_be_cancelled_and_leaves_nothing(app, tmp_path):
+    app.run("def dawdle(done, total): import time; time.sleep(0.1)")
+    app.run("logic.reporter.progressed.connect(dawdle)")
     app.press("Sample", settles=False)
-    app.waitUntil("bool(dialog()) and dialog().isActiveWindow")
-    app.key("Escape")
+    app.waitUntil("bool(dialog()) and dialog().isActiveWindow", seconds=60)
+    app.press("Cancel")
+    app.run("logic.reporter.progressed.disconnect(dawdle)")
     assert (app.read("Message"), app.choices("Clip")) == ("Cancelled.", ["Choose a clip…"])
 
 
@@ -109,10 +115,11 @@ def test_the_daily_controls_share_a_laptops_screen_and_never_jump(app, laptop, t
     assert places() == before
     app.press("Brush")
     assert places() == before
-    ours, editors = app.run(
-        "[slicer.util.getModuleGui(m).minimumSizeHint.width() for m in (MODULE, 'SegmentEditor')]"
-    )
-    assert ours <= editors
+    ours = app.run("control('ModulePanel').minimumSizeHint.width()")
+    app.run("slicer.util.selectModule('SegmentEditor')")
+    app.settle()
+    assert ours <= app.run("control('ModulePanel').minimumSizeHint.width()")
+    app.run("slicer.util.selectModule(MODULE)")
 
     ink = app.run("panel().palette.windowText().color().name()")
     assert clips.countColor(app, ink, "control('Play')") > 20

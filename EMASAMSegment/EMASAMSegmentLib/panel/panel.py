@@ -40,6 +40,7 @@ class Panel(VTKObservationMixin):
         self.toolbox = toolbox = Toolbox(logic, feedback)
         self._isEntered = False
         self._refreshTimer = controls.timer(_REFRESH_MILLISECONDS, self.refresh)
+        self._themeTimer = controls.timer(0, self._followTheme)
         self._reopenTimer = controls.timer(0, lambda: feedback.attempt(logic.reopen))
         bars: list[Section] = [
             StudyBar(logic, feedback),
@@ -103,6 +104,7 @@ class Panel(VTKObservationMixin):
         self._logic.runner.shutDown()
         self._refreshTimer.stop()
         self._reopenTimer.stop()
+        self._themeTimer.stop()
         for shortcut in self._shortcuts:
             shortcut.deleteLater()
 
@@ -116,7 +118,7 @@ class Panel(VTKObservationMixin):
             section.refresh()
 
     def _layOut(self, bars: list[Section]) -> Any:
-        widget = _ThemedWidget(self._refreshSoon)
+        widget = _ThemedWidget(self._themeTimer.start)
         layout = qt.QVBoxLayout(widget)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(3)
@@ -137,6 +139,9 @@ class Panel(VTKObservationMixin):
         layout.addWidget(self._tabs)
         layout.addWidget(controls.label(_("For research. This is not a medical device.")))
         layout.addStretch(1)
+        # Slicer would make its panel as wide as ours likes to be, at the picture's cost.
+        widget.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Preferred)
+        widget.setMinimumWidth(layout.minimumSize().width())
         return widget
 
     def _onTabChanged(self, index: int) -> None:
@@ -146,6 +151,14 @@ class Panel(VTKObservationMixin):
             policy = qt.QSizePolicy.Preferred if section.isOpen else qt.QSizePolicy.Ignored
             section.box.setSizePolicy(qt.QSizePolicy.Preferred, policy)
         self._refreshSoon()
+
+    def _followTheme(self) -> None:
+        """A widget with a style sheet keeps the old theme's colours until it is given the sheet again."""
+        for widget in self.widget.findChildren(qt.QWidget):
+            if sheet := widget.property("styleSheet"):
+                widget.setStyleSheet("")
+                widget.setStyleSheet(sheet)
+        self.refresh()
 
     def _escape(self) -> None:
         self.toolbox.take(None)

@@ -14,6 +14,8 @@ from EMASAMSegmentLib.scene.translation import _
 from EMASAMSegmentLib.session import wording
 from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
 
+_IN_HAND = "QToolButton:checked { background: #603d8bd4; border: 1px solid #3d8bd4; border-radius: 3px; }"
+
 
 class ToolBar(Section):
     def __init__(self, logic: EMASAMSegmentLogic, feedback: Feedback, toolbox: Toolbox) -> None:
@@ -45,4 +47,5 @@ class ToolBar(Section):
         button = self.iconButton(tool.name, tool.name, f"{tool.title}. {tool.hint}", action, tool.whyNot, key)
         button.setIconSize(qt.QSize(26, 26))
         button.setCheckable(True)
+        button.setStyleSheet(_IN_HAND)
         return button

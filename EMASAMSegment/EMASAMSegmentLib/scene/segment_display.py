@@ -259,13 +259,13 @@ def showResult(clip: Clip, result: Result, output: Any, name: str) -> SegmentDis
     else:
         made = FrameDisplay(clip, result, output or sequences.addNode("vtkMRMLSegmentationNode", name))
     if isNew:
-        styleOutlines(made.node)
+        styleOutlines(made.node.GetDisplayNode())
     return made
 
 
-def styleOutlines(node: Any) -> None:
-    node.GetDisplayNode().SetOpacity2DFill(0.15)
-    node.GetDisplayNode().SetSliceIntersectionThickness(2)
+def styleOutlines(display: Any) -> None:
+    display.SetOpacity2DFill(0.15)
+    display.SetSliceIntersectionThickness(2)
 
 
 def _checksum(mask: Mask) -> str:

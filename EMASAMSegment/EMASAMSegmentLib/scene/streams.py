@@ -15,10 +15,10 @@ from EMASAMSegmentLib.scene.clip_geometry import sizeOf
 from EMASAMSegmentLib.scene.clips import UNCALIBRATED, isFrame, pixelSize
 from EMASAMSegmentLib.scene.grid import Grid, planeAxes, planes, voxels
 from EMASAMSegmentLib.scene.segment_display import segmentId, styleOutlines
-from EMASAMSegmentLib.scene.segments import ensureSegment, writeSegment
+from EMASAMSegmentLib.scene.segments import LABELMAP, ensureSegment
 from EMASAMSegmentLib.scene.sequences import nodesOfClass, removeNodes, sequenceBehind, toWorld
 from EMASAMSegmentLib.scene.signals import Signal
-from EMASAMSegmentLib.scene.views import addPassingNode
+from EMASAMSegmentLib.scene.views import addPassing
 
 
 def streamNodes() -> list[Any]:
@@ -43,6 +43,7 @@ class Stream(VTKObservationMixin):
         isUncalibrated = (sequenceBehind(volume) or volume).GetAttribute(UNCALIBRATED)
         self.spacing = None if isUncalibrated else pixelSize(volume, self._grid, None)
         self._outlines: Any = None
+        self._looks: object = None
         self._drawn: object = None
 
     def watch(self) -> None:
@@ -50,7 +51,6 @@ class Stream(VTKObservationMixin):
         self.addObserver(self.volume, self.volume.ImageDataModifiedEvent, self._onUpdated)
         self.addObserver(scene, scene.NodeRemovedEvent, self._onNodeRemoved)
         self.addObserver(scene, scene.StartCloseEvent, self._onSceneClosing)
-        self.addObserver(scene, scene.StartSaveEvent, self._onSceneSaving)
 
     def grid(self, frame: int) -> Grid:
         """That of the last frame read: earlier ones are gone."""
@@ -75,26 +75,35 @@ class Stream(VTKObservationMixin):
 
     def draw(self, lesions: Lesions, masks: Mapping[int, Mask]) -> None:
         """A lesion without a mask gets an empty segment."""
-        if slicer.mrmlScene.GetStates() & slicer.mrmlScene.SaveState:
-            return
-        if self._outlines is None or self._outlines.GetScene() is None:
-            name = f"{self.volume.GetName()} live lesions"
-            self._outlines, self._drawn = addPassingNode("vtkMRMLSegmentationNode", name), None
-            styleOutlines(self._outlines)
-        wanted = dict(lesions), dict(masks), self._grid.ijkToRas.tolist(), self.volume.GetTransformNodeID()
+        looks = {label: (lesion.name, lesion.color) for label, lesion in lesions.items()}
+        if looks != self._looks or self._outlines.GetScene() is None:
+            self._remakeOutlines(lesions)
+        wanted = looks, dict(masks), self._grid.ijkToRas.tolist(), self.volume.GetTransformNodeID()
         if wanted == self._drawn:
             return
-        self._drawn, segmentation = wanted, self._outlines.GetSegmentation()
-        for identifier in set(segmentation.GetSegmentIDs()) - set(map(segmentId, lesions)):
-            segmentation.RemoveSegment(identifier)
-        for label, lesion in lesions.items():
-            ensureSegment(segmentation, segmentId(label), lesion.name, lesion.color)
-            writeSegment(segmentation, segmentId(label), masks.get(label, Mask()), self._grid)
+        self._looks, self._drawn, segmentation = looks, wanted, self._outlines.GetSegmentation()
+        for label in lesions:
+            labelmap = segmentation.GetSegment(segmentId(label)).GetRepresentation(LABELMAP)
+            labelmap.ShallowCopy(self._grid.labelmap(masks.get(label, Mask())))
+            segmentation.InvokeEvent(segmentation.RepresentationModified, segmentId(label))
         self._outlines.SetAndObserveTransformNodeID(self.volume.GetTransformNodeID())
 
     def close(self) -> None:
         self.removeObservers()
         removeNodes([self._outlines])
+
+    def _remakeOutlines(self, lesions: Lesions) -> None:
+        """Slicer logs an error once a hidden segmentation's look changes, so it is added whole."""
+        removeNodes([self._outlines])
+        segmentation = slicer.vtkSegmentation()
+        for label, lesion in lesions.items():
+            ensureSegment(segmentation, segmentId(label), lesion.name, lesion.color)
+        node = slicer.vtkMRMLSegmentationNode()
+        node.SetAndObserveSegmentation(segmentation)
+        display = addPassing(slicer.vtkMRMLSegmentationDisplayNode(), "Live lesions")
+        styleOutlines(display)
+        node.SetAndObserveDisplayNodeID(display.GetID())
+        self._outlines, self._drawn = addPassing(node, f"{self.volume.GetName()} live lesions"), None
 
     def _onUpdated(self, *_: object) -> None:
         self.updated.emit()
@@ -102,9 +111,6 @@ class Stream(VTKObservationMixin):
     def _onNodeRemoved(self, *_: object) -> None:
         if not slicer.mrmlScene.IsNodePresent(self.volume):
             self.ended.emit(f"{self.volume.GetName()} was deleted.")
-
-    def _onSceneSaving(self, *_: object) -> None:
-        removeNodes([self._outlines])  # the next frame brings them back
 
     def _onSceneClosing(self, *_: object) -> None:
         self.ended.emit("The scene was closed.")

@@ -81,18 +81,21 @@ def freeMouse() -> None:
 
 
 def addPassingNode(className: str, name: str) -> Any:
-    """One that is not saved, and leaves Slicer's choice of markups alone.
+    """A new node of that class and its display node, added as by `addPassing`."""
+    node = addPassing(getattr(slicer, className)(), name)
+    node.CreateDefaultDisplayNodes()
+    node.GetDisplayNode().SetSaveWithScene(False)
+    return node
 
-    A segmentation must be removed before the scene is saved, or it leaves an item in the Data module.
-    """
-    node = getattr(slicer, className)()
+
+def addPassing(node: Any, name: str) -> Any:
+    """So that it is neither saved nor listed in Data, and leaves Slicer's choice of markups alone."""
     node.SetName(name)
     node.SetSaveWithScene(False)
-    node.SetHideFromEditors(not node.IsA("vtkMRMLSegmentationNode"))  # Slicer logs errors for a hidden one
+    node.SetHideFromEditors(True)
     selection = slicer.app.applicationLogic().GetSelectionNode()
     placedClass, placed = selection.GetActivePlaceNodeClassName(), selection.GetActivePlaceNodeID()
-    slicer.mrmlScene.AddNode(node).CreateDefaultDisplayNodes()
-    node.GetDisplayNode().SetSaveWithScene(False)
+    slicer.mrmlScene.AddNode(node)
     if selection.GetActivePlaceNodeID() != placed:
         selection.SetReferenceActivePlaceNodeClassName(placedClass)
         selection.SetActivePlaceNodeID(placed)

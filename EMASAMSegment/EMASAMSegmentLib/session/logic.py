@@ -14,7 +14,7 @@ from emasam.imaging.sizes import LesionSize
 from emasam.io.prompts_file import read_prompts
 from emasam.live.recording import VIDEO_NAME, recover
 from emasam.live.session import MAX_AGE
-from emasam.model.catalog import RELEASES
+from emasam.model.catalog import NAMES
 from emasam.store.clip_identity import is_same_clip
 from emasam.store.result import Result
 from emasam.store.runs import settings_to_load
@@ -287,7 +287,7 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
     @property
     def weightsFile(self) -> str | None:
         """None for a released model."""
-        return None if self.settings.model in RELEASES else self.settings.model
+        return None if self.settings.model in NAMES else self.settings.model
 
     def useWeights(self, path: Path | None) -> None:
         """For this clip and, on this computer, for new ones. None goes back to the released model."""

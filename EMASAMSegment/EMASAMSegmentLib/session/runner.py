@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from emasam.core.errors import EmasamError
 from emasam.core.settings import Settings
-from emasam.model.catalog import RELEASES
+from emasam.model.catalog import NAMES
 from EMASAMSegmentLib.scene.signals import Signal
 from EMASAMSegmentLib.scene.translation import _
 from EMASAMSegmentLib.session.live import LiveRun
@@ -155,7 +155,7 @@ class Runner:
 
 def whyNoModel(settings: Settings) -> str | None:
     """The panel downloads nothing until the user has said so."""
-    isFile = settings.model is not None and settings.model not in RELEASES
+    isFile = settings.model is not None and settings.model not in NAMES
     isEnough = isFile and not installer.releasedBase(settings.model or "")
     hasWeights = preferences.workerCommand() or isEnough or installer.downloadedReleases()
     return installer.whyNoWorker() or (None if hasWeights else _("Download the weights under Set-up first."))

@@ -8,7 +8,6 @@ from functools import partial
 
 import av
 import pytest
-from emasam.tracking.follower import Follower
 
 from emasam.cli.demonstration import demo
 from emasam.core.errors import EmasamError

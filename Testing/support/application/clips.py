@@ -77,14 +77,8 @@ def countColor(app, color, of="slicer.app.layoutManager().sliceWidget('Red').sli
 
 def useLaptopScreen(app, height=700):
     """What a title bar and a task bar leave of 1366×768."""
-    app.run(
-        """
-        window = slicer.util.mainWindow()
-        window.showNormal()
-        window.resize(1366, height)
-        window.move(0, 0)
-        """,
-        height=height,
-    )
+    app.run("window = slicer.util.mainWindow(); window.showNormal()")
+    app.settle()
+    app.run("window.resize(1366, height); window.move(0, 0)", height=height)
     app.waitUntil("(window.width, window.height) == (1366, height)")
     app.settle()
