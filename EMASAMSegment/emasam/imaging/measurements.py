@@ -17,7 +17,7 @@ Points = NDArray[np.float64]
 
 _SPECK = 0.1  # a separate piece under this share of the largest is a slip of the brush or of the model
 _ALIKE = math.cos(math.radians(20))
-_NEIGHBOURS = 5
+NEIGHBOURS = 5
 _LEAK = 1.25  # times the neighbours' median area; an ellipsoid cut into five slices peaks at 1.19
 
 
@@ -89,14 +89,19 @@ def largest_section(areas: Mapping[int, float], trusted: Collection[int] = ()) -
         trusted: Frames whose outline a person drew or accepted. They count as they are.
     """
     frames = np.array(sorted(frame for frame, area in areas.items() if area))
-    if len(frames) < _NEIGHBOURS:
+    if len(frames) < NEIGHBOURS:
         return max(frames.tolist(), key=areas.__getitem__, default=None)
     sizes = np.array([areas[frame] for frame in frames.tolist()], float)
-    usual = ndimage.median_filter(sizes, _NEIGHBOURS, mode="mirror")
+    usual = usual_areas(sizes)
     borne_out = np.where(sizes > _LEAK * usual, 0, np.minimum(sizes, usual))
     scores = np.where(np.isin(frames, list(trusted)), sizes, borne_out)
     # A median flattens the peak, whose top is then the largest of those that tie.
     return int(frames[np.lexsort((-frames, sizes, scores))[-1]])
+
+
+def usual_areas(areas: NDArray[np.float64]) -> NDArray[np.float64]:
+    """For each of `areas`, in the order of frames, the median of it and its neighbours."""
+    return ndimage.median_filter(areas, NEIGHBOURS, mode="mirror")
 
 
 def without_specks(mask: Mask) -> Mask:

@@ -5,8 +5,9 @@ a probe that rocks, hesitates or doubles back counts nothing twice.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,7 @@ from emasam.core.stretches import stretches
 from emasam.imaging.measurements import Points, large_pieces, without_specks
 from emasam.imaging.sections import Indices, Planes, Section
 from emasam.imaging.solid import Solid
+from emasam.imaging.stray_outlines import elsewhere, leaks
 
 _VOXELS = 400_000
 _GAP = 0.15  # of the lesion's size: planes further apart than this, and than two steps, leave a gap
@@ -40,12 +42,13 @@ class Reconstruction:
     """Whatever puts the volume in doubt, in sentences."""
 
 
-def reconstruct(masks: Mapping[int, Mask], info: VideoInfo) -> Reconstruction:
+def reconstruct(masks: Mapping[int, Mask], info: VideoInfo, trusted: Collection[int] = ()) -> Reconstruction:
     """Build the lesion in 3D. Raises NoVolumeError if the frames do not sweep through it.
 
     Args:
         masks: The lesion by frame. An empty mask says that it is not seen there. Untracked frames have none.
         info: The clip's geometry.
+        trusted: Frames whose outline is a person's word. They are never left out as a mistake.
     """
     if not info.is_sweep:
         raise NoVolumeError(
@@ -53,22 +56,35 @@ def reconstruct(masks: Mapping[int, Mask], info: VideoInfo) -> Reconstruction:
             "Pair it with a second plane, or use a tracked sweep."
         )
     poses = {frame: pose for frame in range(info.frames) if (pose := info.pose(frame)) is not None}
-    if not any(mask and frame in poses for frame, mask in masks.items()):
+    groups = groupby(poses, lambda frame: bool(masks.get(frame)))
+    runs = [[Section(n, masks[n], poses[n]) for n in frames] for is_outlined, frames in groups if is_outlined]
+    if not runs:
         missing = "a valid pose" if info.is_calibrated else "a pixel size"
         raise NoVolumeError(f"No frame has both an outline of the lesion and {missing}.")
-    sweep = _Sweep(masks, poses)
+    leaked, strayed = leaks(runs, trusted), elsewhere(runs, trusted)
+    kept = {frame: pose for frame, pose in poses.items() if frame not in leaked}
+    sweep = _Sweep({**masks, **dict.fromkeys(strayed, Mask())}, kept)
     solid = sweep.solid()
     open_ends, abrupt_ends = sweep.doubtful_ends()
     if not solid.voxels.any() or (open_ends and solid.axes_mm[2] < _SLIVER * solid.axes_mm[0]):
         raise NoVolumeError("The probe hardly moves across the lesion, so the clip gives no volume.")
     warnings = [
-        *(f"The sweep stops inside the lesion at frame {n}, so the volume is too small." for n in open_ends),
+        *(
+            f"The sweep stops inside the lesion at frame {n}. If its outline is right, volume is missing."
+            for n in open_ends
+        ),
         *(
             f"The outline ends abruptly at frame {n}. If the lesion is hidden there, the volume is too small."
             for n in abrupt_ends
         ),
         *sweep.gaps(),
     ]
+    if leaked:
+        warnings.append(
+            f"The outline on {_listed(leaked)} is far larger than its neighbours, and is left out."
+        )
+    if strayed:
+        warnings.append(f"The outline on {_listed(strayed)} lies apart from the lesion, and is left out.")
     if cut := [section.frame for section in sweep.sections if _is_cut_off(section.mask, info)]:
         warnings.append(f"The lesion runs off the picture at frame {cut[0]}, so the volume may be too small.")
     return Reconstruction(solid, tuple(sorted(masks.keys() - poses.keys())), tuple(warnings))

@@ -135,6 +135,11 @@ class TrackedLesion:
         outlines = {outline.frame: PackedOutline(outline) for outline in result.outlines(label)}
         return cls(lesion.name, result.job.video, outlines, lesion.measuring, result.out_of_date(label))
 
+    @property
+    def trusted(self) -> set[int]:
+        """The frames whose outline a person marked, painted or accepted."""
+        return {frame for frame, outline in self.outlines.items() if outline.author is not Author.MODEL}
+
     def section(self, frames: range | None = None) -> MeasuredSection | None:
         """The one that the user chose among `frames`, or else the largest. None if they have no outline."""
         frames = range(self.info.frames) if frames is None else frames
@@ -150,9 +155,7 @@ class TrackedLesion:
         # Areas in pixels cannot be ranked among those in millimetres.
         pixel_areas = {frame: math.prod(spacing) for frame, spacing in spacings.items() if spacing}
         areas = {n: sure[n].area * area for n, area in (pixel_areas or dict.fromkeys(sure, 1)).items()}
-        return largest_section(
-            areas, [n for n in areas if sure[n].author in (Author.PAINTED, Author.ACCEPTED)]
-        )
+        return largest_section(areas, self.trusted)
 
 
 def millilitres(volume_ml: float) -> str:
@@ -178,7 +181,7 @@ def lesion_size(lesion: TrackedLesion, second: TrackedLesion | None = None) -> L
         return LesionSize(lesion.name, (), why_no_volume=f"{lesion.name} has no outline on any frame.")
     masks = {frame: one.mask for frame, one in lesion.outlines.items()} if lesion.info.is_sweep else {}
     try:
-        built = reconstruct(masks, lesion.info)
+        built = reconstruct(masks, lesion.info, lesion.trusted)
     except NoVolumeError as error:
         return _without_volume(lesion.name, (section,), str(error), _staleness(lesion, {section.frame}))
     return LesionSize(

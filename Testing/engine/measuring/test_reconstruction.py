@@ -111,7 +111,8 @@ def test_a_long_loss_of_poses_is_reported():
 def test_a_sweep_that_stops_inside_the_lesion_says_so(is_tracked):
     masks, info = ball(steps(-10, 0.1 if is_tracked else 10))
     built = reconstruct({frame: masks[frame] for frame in range(26)}, info)
-    assert built.warnings == ("The sweep stops inside the lesion at frame 25, so the volume is too small.",)
+    (warning,) = built.warnings
+    assert warning.startswith("The sweep stops inside the lesion at frame 25.")
     assert built.solid.volume_ml == pytest.approx(BALL_ML / 2, rel=0.03)
 
 
@@ -144,6 +145,22 @@ def test_a_lesion_that_runs_off_the_picture_says_so():
     masks, info = ball(steps(-10, 10))
     cut = {frame: Mask.from_array(mask.to_array(300, 240)) for frame, mask in masks.items()}
     assert "runs off the picture" in reconstruct(cut, replace(info, width=240)).warnings[0]
+
+
+def test_an_outline_that_leaks_for_a_frame_is_left_out_unless_it_is_a_persons():
+    masks, info = ball(steps(-10, 10))
+    masks[20] = ellipse(30, 20)
+    built = reconstruct(masks, info)
+    assert built.solid.axes_mm == pytest.approx((16, 16, 16), rel=0.02)
+    assert built.warnings == ("The outline on frame 20 is far larger than its neighbours, and is left out.",)
+    assert reconstruct(masks, info, trusted=[20]).solid.axes_mm[0] > 25
+
+
+def test_something_else_that_is_outlined_after_the_lesion_is_not_joined_to_it():
+    masks, info = ball(steps(-10, 16))
+    built = reconstruct(masks | dict.fromkeys(range(55, 65), ellipse(8, 8, centre=(60, 100))), info)
+    assert built.solid.volume_ml == pytest.approx(BALL_ML, rel=0.01)
+    assert built.warnings == ("The outline on frames 55 to 64 lies apart from the lesion, and is left out.",)
 
 
 def test_a_stray_pixel_changes_nothing():
