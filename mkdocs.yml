@@ -21,6 +21,7 @@ nav:
       - measuring.md
       - exporting.md
       - cohorts.md
+      - study.md
       - evaluation.md
       - live.md
       - finetuning.md

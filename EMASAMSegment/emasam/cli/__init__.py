@@ -17,6 +17,7 @@ from emasam.cli.export import export
 from emasam.cli.find import find
 from emasam.cli.finetune import finetune
 from emasam.cli.info import info
+from emasam.cli.manifest import manifest
 from emasam.cli.measure import follow_up, measure
 from emasam.cli.show import show
 from emasam.cli.status import status
@@ -33,6 +34,7 @@ for command in (
     show,
     find,
     track,
+    manifest,
     batch,
     status,
     accept,

@@ -1,6 +1,6 @@
 """The figures that sum up one clip or several, and how they are shown."""
 
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 
@@ -22,7 +22,7 @@ class Metric:
 
     def difference_text(self, value: float | None, unit: str | None = None) -> str:
         """With its sign."""
-        return ("" if value is None or value < 0 else "+") + self.text(value and value + 0.0, unit)
+        return replace(self, style=f"+z{self.style}").text(value, unit)
 
 
 def _metric(label: str, style: str = ".3f", higher_is_better: bool | None = True) -> Any:

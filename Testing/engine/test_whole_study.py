@@ -1,0 +1,122 @@
+"""docs/study.md, run as printed: ten mixed clips become an nnU-Net set and a report on two readers."""
+
+import csv
+import json
+import re
+import shlex
+
+import nibabel
+import numpy as np
+import pytest
+from PIL import Image
+
+from emasam import EmasamError, Worklist
+from emasam.cohort.blank_manifest import write_manifest
+from emasam.cohort.listing import list_all
+from emasam.simulation import SimulatedClip
+from support.clip_files import cine, region, save_dicom, save_images, save_movie
+from support.command import emasam
+from support.data import ROOT
+from support.notices import Notices
+
+FILES = (
+    *("P00/across.dcm", "P00/along.dcm", "P01/cine.mp4", "P02/cine.mp4", "P03/sweep.nii.gz"),
+    *("P04/cine.avi", "P05/cine", "P05/later.mp4", "P06/sweep.nii.gz", "P07/cine.dcm"),
+)
+FRAMES, WIDTH, HEIGHT = 4, 160, 128
+
+
+def write_clip(path, video):
+    frames = np.array([video.read(frame) for frame in range(FRAMES)])
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.suffix == ".dcm":
+        scale = region(RegionLocationMaxX1=WIDTH, RegionLocationMaxY1=HEIGHT)
+        save_dicom(path, cine(frames, SequenceOfUltrasoundRegions=[scale]))
+    elif path.suffix == ".gz":
+        nibabel.save(nibabel.Nifti1Image(frames.T, np.diag([-0.2, -0.2, 1.5, 1])), path)
+    elif path.suffix:
+        save_movie(path, frames, options={"crf": "12"})
+    else:
+        save_images(path, frames)
+
+
+def table(path):
+    with path.open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def fill_in(path, rows, videos, frame):
+    """As a reader would, who draws each box on `frame`."""
+    with path.open("w", newline="") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        for row in rows:
+            box = dict(zip(("x0", "y0", "x1", "y1"), videos[row["name"]].truth(frame).box, strict=True))
+            spacing = "" if row["video"].endswith((".dcm", ".gz")) else 0.2
+            visit = "baseline" * (row["patient"] == "P00")
+            writer.writerow(row | box | {"frame": frame, "spacing_mm": spacing, "visit": visit})
+
+
+def test_ten_clips_become_an_accepted_training_set_and_a_report_on_two_readers(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    videos = {}
+    for seed, file in enumerate(FILES):
+        video = videos[file.partition(".")[0]] = SimulatedClip(FRAMES, WIDTH, HEIGHT, seed, ablation=False)
+        write_clip(tmp_path / "clips" / file, video)
+    page = (ROOT / "docs" / "study.md").read_text("utf-8")
+    commands = [
+        shlex.split(line)[1:]
+        for line in "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).splitlines()
+    ]
+    assert len([command for command in commands if command[0] != "track"]) == 9
+    for command in commands:
+        done = emasam(*command, *["--model", "tiny", "--size", "256"] * (command[0] == "batch"))
+        assert done.returncode == 0, done.stderr
+        if command[0] == "manifest":
+            rows = table(tmp_path / "anna.csv")
+            fill_in(tmp_path / "anna.csv", rows, videos, frame=0)
+            fill_in(tmp_path / "ben.csv", rows, videos, frame=2)
+
+    assert {item.name: item.status for item in Worklist.open("anna").items} == dict.fromkeys(
+        videos, "accepted"
+    )
+    dataset = tmp_path / "Dataset501_Thyroid"
+    clips = {row["clip"]: row for row in table(dataset / "clips.csv")}
+    outlines = table(dataset / "outlines.csv")
+    assert (
+        len(outlines) == json.loads((dataset / "dataset.json").read_text())["numTraining"] == 10 * FRAMES - 1
+    )
+    assert {row["author"] for row in outlines} == {"accepted"}
+    assert len({(clips[row["clip"]]["patient"], row["fold"]) for row in outlines}) == 8
+    overlaps = []
+    for row in outlines:
+        label = np.array(Image.open(dataset / "labelsTr" / f"{row['example']}.png")) > 0
+        x, y, truth = (
+            int(row["x0"]),
+            int(row["y0"]),
+            videos[clips[row["clip"]]["name"]].truth(int(row["frame"])),
+        )
+        shared = label & truth.within((x, y, x + label.shape[1], y + label.shape[0]))
+        overlaps.append(2 * shared.sum() / (label.sum() + truth.area))
+    assert np.mean(overlaps) > 0.8
+
+    report = json.loads((tmp_path / "agreement" / "agreement.json").read_text())
+    assert (report["lesions"], report["patients"], report["skipped"]) == (10, 8, {})
+    assert 0.8 < report["dice"]["value"] < 1
+    assert report["one_sided"]["value"] == pytest.approx(1 / FRAMES / 10)
+    assert [len(report["sizes"][size]["pairs"]) for size in ("longest_mm", "volume_ml")] == [10, 3]
+
+
+def test_a_manifest_names_clips_as_their_folder_does_and_never_replaces_one(tmp_path):
+    for name in ("=P00/cine.mp4", "P01/cine.mp4"):
+        write_clip(tmp_path / name, SimulatedClip(FRAMES, WIDTH, HEIGHT, ablation=False))
+    (tmp_path / "P01" / "cine.json").write_text('{"frame": 0, "box": [10, 10, 40, 40]}')
+    (tmp_path / "P01" / "cut.mp4").write_bytes(b"not a movie")
+    found, notices = list_all(tmp_path), Notices()
+    write_manifest(tmp_path, tmp_path / "boxes.csv", notices)
+    listed = list_all(tmp_path / "boxes.csv")
+    assert [(one.video, one.prompts) for one in listed] == [(one.video, one.prompts) for one in found[:2]]
+    assert (listed[1].name, listed[1].patient) == ("P01/cine", "P01")
+    assert [message.partition(".")[0] for message in notices.heard] == ["P01/cut is left out"]
+    with pytest.raises(EmasamError, match="there already"):
+        write_manifest(tmp_path, tmp_path / "boxes.csv")
