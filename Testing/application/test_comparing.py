@@ -64,7 +64,6 @@ def exact(app):
 
 def test_scores_are_marked_after_a_correction_and_renewed_after_tracking(exact, tmp_path):
     app, layout = exact, exact.run("slicer.app.layoutManager().layout")
-    clips.useLaptopScreen(app)
     load(app, writeMasks(tmp_path / "masks"))
     app.press("Compare")
     corner, figures = scores(app)
@@ -100,14 +99,13 @@ def test_scores_are_marked_after_a_correction_and_renewed_after_tracking(exact, 
     assert "Paired differences from Lesion 1" in (tmp_path / "comparison-report.html").read_text("utf-8")
     app.press("Hide")
     assert (app.run("slicer.app.layoutManager().layout"), app.isVisible("Scores")) == (layout, False)
-    app.run("slicer.util.mainWindow().showMaximized()")
 
 
 def test_the_plot_draws_no_line_across_frames_without_a_score(exact, tmp_path):
     app = exact
     clips.addOutlines(app, *(Outline(1, frame, Mask(), 0, State.HIDDEN) for frame in (10, 11)))
     app.run("logic.marks.recolor('#0000ff')")
-    load(app, writeMasks(tmp_path / "masks", (1, 2, 10, 11)))
+    load(app, writeMasks(tmp_path / "masks", (1, 2, 6, 10, 11)))
     app.press("Compare")
     app.screenshot("compare, sparse")
     red, _, blue = np.array(app.picture(PLOT).convert("RGB")).astype(int).T
@@ -132,7 +130,8 @@ def test_tables_of_a_reopened_scene_are_marked_when_the_outlines_change(exact, t
     app.run("logic.compare(masks); None", masks=writeMasks(tmp_path / "masks"))
     scene = str(tmp_path / "scene.mrb")
     app.run(
-        "slicer.util.saveScene(scene); slicer.mrmlScene.Clear(); slicer.util.loadScene(scene)", scene=scene
+        "slicer.util.saveScene(scene); slicer.mrmlScene.Clear(); slicer.util.loadScene(scene); None",
+        scene=scene,
     )
     app.settle()
     assert marked(app) == [False] * 3

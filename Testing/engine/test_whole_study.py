@@ -94,7 +94,7 @@ def test_ten_clips_become_an_accepted_training_set_and_a_report_on_two_readers(t
         x, y, truth = (
             int(row["x0"]),
             int(row["y0"]),
-            videos[clips[row["clip"]]["name"]].truth(int(row["frame"])),
+            videos[clips[row["clip"]]["name"].replace("_", "/")].truth(int(row["frame"])),
         )
         shared = label & truth.within((x, y, x + label.shape[1], y + label.shape[0]))
         overlaps.append(2 * shared.sum() / (label.sum() + truth.area))

@@ -60,13 +60,16 @@ def chart(
     node = _node(owner, role, "vtkMRMLPlotChartNode", name)
     old = [node.GetNthPlotSeriesNode(index) for index in range(node.GetNumberOfPlotSeriesNodes())]
     node.RemoveAllPlotSeriesNodeIDs()
-    removeNodes(old)
+    removeNodes([*old, *findAll(owner, (f"{role}Point{place}" for place in range(len(old))))])
     node.SetXAxisTitle(xColumn)
     node.SetYAxisTitle(yTitle)
-    for one in series:
+    node.SetLegendFontSize(11)
+    node.SetAxisTitleFontSize(12)
+    node.SetTitleFontSize(14)
+    for place, one in enumerate(series):
         plot = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLPlotSeriesNode", one.name)
         plot.SetPlotType(plot.PlotTypeScatter)
-        plot.SetAndObserveTableNodeID(one.table.GetID())
+        plot.SetAndObserveTableNodeID(_plottable(owner, f"{role}Point{place}", one.table).GetID())
         plot.SetXColumnName(xColumn)
         plot.SetYColumnName(one.column)
         plot.SetColor(toRgb(one.color))
@@ -109,6 +112,28 @@ def findAll(owner: Any, roles: Iterable[str]) -> list[Any]:
 def find(owner: Any, role: str) -> Any:
     """The table or chart with that role, or None."""
     return owner.GetNodeReference(f"EMASAMSegment.{role}")
+
+
+def ownedBy(owner: Any) -> list[Any]:
+    """All its tables and charts, and their series, to be removed with it."""
+    roles = (owner.GetNthNodeReferenceRole(index) for index in range(owner.GetNumberOfNodeReferenceRoles()))
+    nodes = [node for role in roles if (node := owner.GetNodeReference(role)) is not None]
+    made = [node for node in nodes if node.IsA("vtkMRMLPlotChartNode")]
+    series = [one.GetNthPlotSeriesNode(n) for one in made for n in range(one.GetNumberOfPlotSeriesNodes())]
+    return [*made, *series, *(node for node in nodes if node.IsA("vtkMRMLTableNode"))]
+
+
+def _plottable(owner: Any, role: str, tableNode: Any) -> Any:
+    """VTK logs an error for each drawing of a series of one point, so that point is plotted twice."""
+    if tableNode.GetNumberOfRows() != 1:
+        return tableNode
+    content = vtk.vtkTable()
+    content.DeepCopy(tableNode.GetTable())
+    content.InsertNextRow(tableNode.GetTable().GetRow(0))
+    node = _node(owner, role, "vtkMRMLTableNode", f"{tableNode.GetName()} plotted")
+    node.SetHideFromEditors(True)
+    node.SetAndObserveTable(content)
+    return node
 
 
 def _node(owner: Any, role: str, className: str, name: str) -> Any:

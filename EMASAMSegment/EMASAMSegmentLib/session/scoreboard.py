@@ -48,8 +48,9 @@ class Scoreboard:
         return next(iter(self.runs.values()))[1]
 
     def figures(self, which: Figures = Figures.MAIN) -> list[Figure]:
-        names = PAPER_METRICS if which is Figures.PAPER else [name for name in METRICS if METRICS[name].style]
-        wording = _mainFigures() if which is Figures.MAIN else {n: (METRICS[n].label, "") for n in names}
+        wording = {} if which is Figures.PAPER else _mainFigures()
+        more = {Figures.MAIN: (), Figures.PAPER: PAPER_METRICS, Figures.ALL: METRICS}[which]
+        wording |= {n: (METRICS[n].label, "") for n in more if METRICS[n].style and n not in wording}
         return [
             Figure(*words, [comparison.summary.text(name) for _run, comparison in self.runs.values()])
             for name, words in wording.items()
@@ -63,12 +64,9 @@ class Scoreboard:
         return write_comparison(folder, runs, self.label, self.reference, self.tracking.clip)
 
     def tabulate(self) -> tuple[Any, Any]:
-        """Make the tables and a plot of IoU. Returns the table of frames, and the plot."""
-        owner, clipName, figures = (
-            self.tracking.store.node,
-            self.tracking.clip.name,
-            self.figures(Figures.ALL),
-        )
+        """Make the tables and a plot of IoU. Returns the summary's table, and the plot."""
+        owner, clipName = self.tracking.store.node, self.tracking.clip.name
+        figures = self.figures(Figures.ALL)
         summary = {name: [figure.values[place] for figure in figures] for place, name in enumerate(self.runs)}
         charts.table(owner, _SUMMARY, f"{clipName} scores", {"Metric": [f.title for f in figures]} | summary)
         colors, series = (self.tracking.job.lesions[self.label].color, "#808080"), []
@@ -76,6 +74,7 @@ class Scoreboard:
             charts.table(owner, _FRAME_TABLES[place], f"{clipName} {name} scores", _columns(one.rows, one))
             points = dict(zip((charts.FRAME, "IoU"), one.iou_line(), strict=True))
             line = charts.table(owner, _LINES[place], f"{clipName} {name} IoU", points)
+            line.SetHideFromEditors(True)
             # A scored frame between two that are not has no line to lie on.
             series.append(charts.Series(name, line, "IoU", colors[place], hasMarkers=True, markerSize=4))
         unused = [*_FRAME_TABLES[len(self.runs) :], *_LINES[len(self.runs) :]]
@@ -91,7 +90,7 @@ class Scoreboard:
         chart.SetLegendVisibility(len(self.runs) > 1)
         removeNodes(charts.findAll(owner, unused))
         charts.markOutOfDate(nodesOf(self.tracking), False)
-        return charts.find(owner, _FRAME_TABLES[0]), chart
+        return charts.find(owner, _SUMMARY), chart
 
 
 def nodesOf(tracking: Tracking) -> list[Any]:
