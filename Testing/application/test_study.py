@@ -54,7 +54,7 @@ def test_a_folder_is_marked_tracked_unattended_and_accepted(app, clips, tmp_path
     )
     assert not app.isEnabled("Accept, next")
     app.press("Close study")
-    assert not [entry for entry in app.log() if entry.startswith("[WARNING]") and "are tracked" not in entry]
+    assert not [entry for entry in app.log() if entry.startswith("[WARNING]")]
     assert not app.run("slicer.util.getNodesByClass('vtkMRMLSequenceNode')")
 
     result = Result.load(out / "P01_cine")

@@ -2,7 +2,7 @@ import zlib
 
 from emasam.core import masks
 from emasam.core.job import Job
-from emasam.core.plan import Route
+from emasam.core.plan import LesionPlan
 from emasam.core.prompts import Prompt
 from emasam.simulation import SimulatedClip
 from emasam.tracking.api import make_job
@@ -12,6 +12,6 @@ def test_a_job_has_the_same_digests_where_zlib_packs_differently(monkeypatch):
     """Slicer has zlib-ng, and its worker may not."""
     clip = SimulatedClip(frames=4, width=160, height=128)
     job = make_job(clip, Prompt(0, mask=clip.truth(0)))
-    sent, expected, compress = job.to_json(), Route(job, 1).source(2), zlib.compress
+    sent, expected, compress = job.to_json(), LesionPlan(job, 1).digest(2), zlib.compress
     monkeypatch.setattr(masks.zlib, "compress", lambda data: compress(data, 1))
-    assert Route(Job.from_json(sent), 1).source(2) == expected
+    assert LesionPlan(Job.from_json(sent), 1).digest(2) == expected

@@ -7,6 +7,7 @@ import qt
 
 from EMASAMSegmentLib.panel import controls
 from EMASAMSegmentLib.panel.feedback import Feedback
+from EMASAMSegmentLib.panel.find_buttons import FindButtons
 from EMASAMSegmentLib.panel.section import Section
 from EMASAMSegmentLib.panel.toolbox import Toolbox
 from EMASAMSegmentLib.panel.tools.tool import Tool
@@ -24,7 +25,8 @@ class ToolBar(Section):
         tools = [tool for tool in toolbox.tools if tool.isInRow]
         self._buttons = {tool: self._button(tool, str(place)) for place, tool in enumerate(tools, start=1)}
         self._options = {tool: options for tool in tools if (options := tool.options()) is not None}
-        widgets = (*self._buttons.values(), qt.QWidget(), *self._options.values())
+        self._find = FindButtons(self)
+        widgets = (*self._buttons.values(), qt.QWidget(), *self._options.values(), *self._find.widgets)
         self.form.addRow(controls.row(*widgets, stretch=len(tools)))
 
     def switch(self) -> None:
@@ -40,6 +42,7 @@ class ToolBar(Section):
             button.setChecked(tool is inHand)
         for tool, options in self._options.items():
             options.setVisible(tool is inHand)
+        self._find.refresh(hasRoom=inHand not in self._options)
         self.feedback.showStatus(wording.status(self.logic, inHand.hint if inHand else ""))
 
     def _button(self, tool: Tool, key: str) -> Any:

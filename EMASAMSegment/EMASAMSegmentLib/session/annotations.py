@@ -22,7 +22,8 @@ def subject(logic: EMASAMSegmentLogic) -> object:
     assert logic.workspace
     frame = logic.clip.frame
     outlines = [logic.result.outline(frame, label) for label in logic.marks.lesions]
-    return frame, logic.prompting.onShow, outlines, id(logic.workspace.reference), id(logic.review.heat.image)
+    prompts = logic.prompting.onShow, logic.review.proposals.current
+    return frame, prompts, outlines, id(logic.workspace.reference), id(logic.review.heat.image)
 
 
 def shapes(logic: EMASAMSegmentLogic) -> list[Shape]:
@@ -38,6 +39,9 @@ def shapes(logic: EMASAMSegmentLogic) -> list[Shape]:
             made.append(Heat(heat))
         if reference := logic.workspace.reference:
             made += [Line(path, _REFERENCE, 1.5) for path in contours(reference.get(frame, Mask()))]
+        if (proposal := logic.review.proposals.current) and proposal.frame == frame and proposal.mask:
+            made += [Line(path, BOX, 2, (7, 6)) for path in contours(proposal.mask)]
+            made.append(_caption(proposal.mask, _("Proposal"), BOX))
     for outline in outlines:
         made += _doubtShapes(outline, (logic.live or logic.marks).lesions)
     return made + promptShapes(logic.prompting.onShow)

@@ -31,6 +31,7 @@ from EMASAMSegmentLib.session.lesion_list import LesionList
 from EMASAMSegmentLib.session.live import LiveRun
 from EMASAMSegmentLib.session.marks import Marks
 from EMASAMSegmentLib.session.prompting import Prompting
+from EMASAMSegmentLib.session.proposals import FindTask
 from EMASAMSegmentLib.session.reporter import Reporter
 from EMASAMSegmentLib.session.review import Review
 from EMASAMSegmentLib.session.runner import Runner, whyNoModel
@@ -321,6 +322,24 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
             sentence = _("The frames must lie from 0 to {last}, with the first before the last.")
             raise EmasamError(sentence.format(last=len(self.clip) - 1))
         return self.runner.track(self.tracking, frames, wait)
+
+    def whyNotFind(self) -> str | None:
+        isBusy = self.runner.isTracking or self.runner.isFinding
+        return self.whyNoFrames() or self.whyNoModel() or (_("The model is busy.") if isBusy else None)
+
+    def find(self, wait: bool = True) -> FindTask:
+        """Look for lesions in the selected range, or in all of the clip. `review.proposals` offers them."""
+        review = self.review
+        task = self.runner.find(self.tracking, review.selection or range(len(self.clip)), wait)
+
+        def offer(ended: object) -> None:
+            if task.isComplete:
+                review.proposals.offer(task.found)
+                if not task.found:
+                    self.reporter.notice(_("Find has no proposal. That does not rule out a lesion."))
+
+        task.then(offer)
+        return task
 
     def warmUp(self) -> None:
         """Load the model while the user aims."""

@@ -6,6 +6,7 @@ from EMASAMSegmentLib.scene.translation import _
 from EMASAMSegmentLib.session.heat_map import HeatMap
 from EMASAMSegmentLib.session.playback import Playback
 from EMASAMSegmentLib.session.prompting import ClipPrompting
+from EMASAMSegmentLib.session.proposals import Proposals
 from EMASAMSegmentLib.session.runner import Runner
 from EMASAMSegmentLib.session.time_axis import Clock
 from EMASAMSegmentLib.session.timeline import Status, Timeline
@@ -19,6 +20,7 @@ class Review:
         self.prompting = ClipPrompting(self.tracking, runner)
         self.playback = Playback(self.clip, workspace.changed)
         self.heat = HeatMap(workspace, runner)
+        self.proposals = Proposals(self.tracking)
         self.selection: range | None = None
 
     @cached_property

@@ -10,6 +10,7 @@ from emasam.model.catalog import NAMES
 from EMASAMSegmentLib.scene.signals import Signal
 from EMASAMSegmentLib.scene.translation import _
 from EMASAMSegmentLib.session.live import LiveRun
+from EMASAMSegmentLib.session.proposals import FindTask
 from EMASAMSegmentLib.session.reporter import Reporter
 from EMASAMSegmentLib.session.tasks import HeatMapTask, Task, TrackTask
 from EMASAMSegmentLib.session.tracking import Tracking
@@ -93,6 +94,13 @@ class Runner:
     def heatMap(self, tracking: Tracking) -> HeatMapTask:
         return self._start(HeatMapTask(self.worker, tracking), wait=False)
 
+    def find(self, tracking: Tracking, frames: range, wait: bool) -> FindTask:
+        return self._start(FindTask(self.worker, tracking, frames), wait)
+
+    @property
+    def isFinding(self) -> bool:
+        return isinstance(self.task, FindTask) and self.task.isActive
+
     def stopFollowing(self) -> None:
         self._followedFrame = None
 
@@ -104,7 +112,7 @@ class Runner:
 
     def interrupt(self) -> None:
         """End the work on a clip, but let the model go on downloading or loading."""
-        if isinstance(self.task, TrackTask | HeatMapTask):
+        if isinstance(self.task, TrackTask | HeatMapTask | FindTask):
             self.task.cancel()
 
     def release(self) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from emasam.core.errors import EmasamError
-from emasam.core.job import Engine
+from emasam.core.job import ModelInfo
 from emasam.core.listener import Listener
 from emasam.core.settings import Settings
 from emasam.worker import protocol
@@ -19,9 +19,10 @@ STOPPED = "The worker stopped unexpectedly."
 _STALL_SECONDS = 3
 _REPLIES: dict[str, tuple[str, Callable[[Message], Any]]] = {
     "hello": ("hello", protocol.check_hello),
-    "load": ("loaded", lambda reply: Engine(**reply.fields["engine"])),
+    "load": ("loaded", lambda reply: ModelInfo(**reply.fields["engine"])),
     "start": ("started", lambda reply: None),
     "visit": ("answer", protocol.answer_in),
+    "find": ("found", protocol.lesions_in),
     "heat_map": ("heat_map", protocol.image_in),
 }
 
@@ -46,7 +47,7 @@ class WorkerClient:
         self._reader = MessageReader()
         self._abandonedAt: float | None = None
         self._settings: Settings | None = None
-        self._engine: Engine | None = None
+        self._engine: ModelInfo | None = None
 
     @property
     def processId(self) -> int:
@@ -54,7 +55,7 @@ class WorkerClient:
         return self._process.processId
 
     def load(
-        self, settings: Settings, onReply: Callable[[Engine], None], onError: Callable[[str], None]
+        self, settings: Settings, onReply: Callable[[ModelInfo], None], onError: Callable[[str], None]
     ) -> None:
         """Every task begins here. If the model is loaded already, the reply comes at once."""
         if self._abandonedAt is not None and time.monotonic() - self._abandonedAt > _STALL_SECONDS:
@@ -64,7 +65,7 @@ class WorkerClient:
             onReply(self._engine)
             return
 
-        def remember(engine: Engine) -> None:
+        def remember(engine: ModelInfo) -> None:
             if self._settings == settings:  # or else a later task has asked for another model
                 self._engine = engine
             onReply(engine)

@@ -10,8 +10,8 @@ from emasam.core.errors import EmasamError
 from emasam.core.job import Run
 from emasam.core.listener import Listener
 from emasam.core.outlines import Author
-from emasam.core.prompts import Lesion
-from emasam.core.settings import Picture, Quality, Settings
+from emasam.core.prompts import Lesion, new_lesion
+from emasam.core.settings import Method, Picture, Quality, Settings
 from emasam.core.video import Video
 from emasam.editing.editor import Editor
 from emasam.editing.merging import OtherPromptsError, merge_listed
@@ -22,6 +22,7 @@ from emasam.store.lock import alone_in
 from emasam.store.result import FILE_NAME, Record, Result, abandoned_on_error
 from emasam.store.runs import settings_to_load
 from emasam.tracking import api
+from emasam.tracking.finding import find
 
 UNMARKED = "no prompts"
 NOTHING_FOUND = "no lesion found"
@@ -111,7 +112,15 @@ def _follow_list(
 
 def _find(result: Result, video: Video, frames: range, request: Request, station: Station) -> bool:
     """Give `result` the likeliest lesion that the model finds on `frames`, if that is wanted."""
-    return False
+    if not request.find:
+        return False
+    settings = replace(
+        request.settings, method=Method.GUARDED, picture=result.job.picture, quality=request.quality
+    )
+    found = find(video, settings, frames=frames, model=station.model(settings))
+    if found:
+        Editor(result).set_lesions({1: replace(new_lesion(1), prompts=found[0].prompts)})
+    return bool(found)
 
 
 def _has_prompts(result: Result) -> bool:

@@ -28,7 +28,10 @@ def read_manifest(path: Path, listener: Listener) -> list[Entry]:
         listener.notice(f"These columns of {path.name} are not used: {', '.join(others)}.")
     entries = [_entry(row, path) for row in rows]
     with reading(path):  # now, and not after hours of tracking
-        read_dates(entry.date or entry.visit for entry in entries if entry.patient)
+        dates = read_dates(entry.date or entry.visit for entry in entries if entry.patient)
+    for entry in entries:
+        if entry.patient and entry.date and entry.date not in dates:
+            raise EmasamError(f"{entry.place}: {entry.date} is not a date. Write dates as 2025-03-31.")
     return _told_apart(
         entries, {place for place, row in enumerate(rows) if not row.text("name")}, path.parent
     )

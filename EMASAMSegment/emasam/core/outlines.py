@@ -68,8 +68,11 @@ class Outline:
         expected = Mask.from_json(record["expected"]) if record.get("expected") else None
         author = Author(record.get("author", Author.MODEL))
         # The log of a recording that version 1.0.0 left unfinished has other keys too.
-        known = {field.name: record[field.name] for field in fields(cls) if field.name in record}
-        return cls(**known | decoded | {"expected": expected, "author": author})
+        known: dict[str, Any] = {
+            field.name: record[field.name] for field in fields(cls) if field.name in record
+        }
+        known |= decoded | {"expected": expected, "author": author}
+        return cls(**known)
 
 
 class FrameStatus(NamedTuple):

@@ -29,7 +29,7 @@ def with_starting_mask(prompt: Prompt, old: Prompt | None, outline: Mask | None)
     """
     if prompt.mask is not None:
         return prompt
-    start, borrowed = (old.mask, old.borrowed) if old else (outline, True)
+    start, borrowed = (old.mask, old.borrowed or old.proposed) if old else (outline, True)
     if not start or (borrowed and (prompt.bounds or not all(_is_near(p, start) for p in prompt.include))):
         return prompt
     return replace(prompt, mask=start, borrowed=borrowed)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from emasam.core.errors import EmasamError
 from emasam.core.listener import LOG, Listener
 from emasam.core.settings import Settings
-from emasam.model.catalog import RELEASES
+from emasam.model.catalog import NAMES
 
 if TYPE_CHECKING:
     from emasam.model.network import Model
@@ -57,7 +57,7 @@ class Outcome:
 
 def portable(settings: Settings) -> Settings:
     """Workers have working directories of their own."""
-    if settings.model is None or settings.model in RELEASES:
+    if settings.model is None or settings.model in NAMES:
         return settings
     return replace(settings, model=str(Path(settings.model).expanduser().absolute()))
 

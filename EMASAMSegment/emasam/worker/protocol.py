@@ -8,11 +8,12 @@ Every request gets exactly one reply, in order, or an `error` with a `message` i
     start     job, checkpoints, live   ->  started
     visit     frame, labels, image     ->  answer  outlines, checkpoints
     heat_map  frame, label, image      ->  heat_map  image
+    find      settings, images         ->  found   lesions, whose frames count the images
 """
 
 import json
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,6 +22,7 @@ import numpy as np
 from emasam.core.errors import EmasamError
 from emasam.core.job import Answer, Checkpoint, Job, Visit
 from emasam.core.outlines import Outline
+from emasam.core.prompts import Lesion, lesions_from_json, lesions_to_json
 from emasam.core.settings import Settings
 from emasam.core.video import Frame
 
@@ -104,6 +106,24 @@ def visit(request: Visit, image: Frame) -> Message:
 
 def heat_map(frame: int, label: int, image: Frame) -> Message:
     return with_image("heat_map", {"frame": frame, "label": label}, image)
+
+
+def find(settings: Settings, images: Sequence[Frame]) -> Message:
+    fields = {"settings": settings.to_json(), "shapes": [image.shape for image in images]}
+    return Message("find", fields, tuple(image.tobytes() for image in images))
+
+
+def images_in(message: Message) -> list[Frame]:
+    pairs = zip(message.blobs, message.fields["shapes"], strict=True)
+    return [np.frombuffer(blob, np.uint8).reshape(shape) for blob, shape in pairs]
+
+
+def found(lesions: Sequence[Lesion]) -> Message:
+    return Message("found", {"lesions": lesions_to_json(dict(enumerate(lesions, start=1)))})
+
+
+def lesions_in(message: Message) -> dict[int, Lesion]:
+    return lesions_from_json(message.fields["lesions"])
 
 
 def answer(reply: Answer) -> Message:

@@ -17,6 +17,7 @@ from emasam.core.errors import EmasamError
 from emasam.core.job import Job, Visit
 from emasam.core.listener import Listener
 from emasam.core.settings import Settings
+from emasam.core.video import ArrayVideo
 from emasam.worker import protocol
 from emasam.worker.protocol import Message, MessageReader
 
@@ -89,6 +90,14 @@ class Worker(Listener):
             case "heat_map" if self._tracker:
                 heat = self._tracker.heat_map(fields["frame"], fields["label"], protocol.image_in(request))
                 return protocol.with_image("heat_map", {}, heat)
+            case "find" if self._model:
+                from emasam.tracking.finding import find
+
+                clip, settings = (
+                    ArrayVideo(protocol.images_in(request)),
+                    Settings.from_json(fields["settings"]),
+                )
+                return protocol.found(find(clip, settings, model=self._model, listener=self))
         raise EmasamError(f"The worker did not expect a {request.kind} request.")
 
     def _load(self, settings: Settings) -> "Model":

@@ -35,13 +35,13 @@ api._COMMIT_SECONDS = tracker.CHECKPOINT_SECONDS = 0
 add = Result.add
 
 def stalling(result, answer, run):
-    if answer.outlines[0].frame == 3:
+    if answer.outlines and answer.outlines[0].frame == 3:
         try:
             os.rename("unclaimed", f"stalled-{os.getpid()}")
             time.sleep(600)
         except FileNotFoundError:
             pass
-    add(result, answer, run)
+    return add(result, answer, run)
 
 def dask_setup(worker):
     Result.add = stalling
@@ -194,7 +194,7 @@ def test_a_clip_that_kills_its_workers_fails(study, monkeypatch, request):
     monkeypatch.setenv("DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES", "0")
     cluster = request.getfixturevalue("cluster")
     cluster.add_worker(emasam="import os; os._exit(1)")
-    cohort = batch(study / "case-01", out="out", scheduler=cluster.address)
+    cohort = batch(study / "case-01", Settings(quality="fast"), out="out", scheduler=cluster.address)
     assert cohort.failed == {"case-01": "Each worker that had this clip died, perhaps for lack of memory."}
 
 

@@ -74,6 +74,7 @@ def test_a_faulty_row_names_its_line_and_spares_the_others(listed, row, cause):
         ("video,prompts,Video\na,b,c", "column video twice"),
         ("video,prompts\n", "holds no clips"),
         ("video,prompts\nü,b", "CSV UTF-8"),
+        ("video,patient,date\na.mp4,P1,45747", "line 2: 45747 is not a date"),
         ("video,patient,visit\na.mp4,P1,01/02/2025", "day or the month first"),
         ("video,prompts\none/a.mp4,b\none/A.avi,c", "line 2 and m.csv line 3 would share the folder"),
         ("name,video,prompts\na/b,a,b\na:b,c,d", "would share the folder 'a_b'"),

@@ -20,6 +20,7 @@ from emasam.store.lock import LOCK
 from support.answers import MODEL, answer_all, boxed
 from support.clips import save, simulated
 from support.command import emasam
+from support.data import DATA, needs_data
 
 SETTINGS = Settings(quality="fast", device="cpu")
 SMALL = Settings(model="tiny", size=256)
@@ -144,6 +145,21 @@ def test_a_study_goes_from_a_worklist_through_batch_to_accepted(study, tmp_path,
     capsys.readouterr()
     app(["status", str(out)], standalone_mode=False)
     assert capsys.readouterr().out.splitlines()[-1].split() == ["one", "P1", "accepted", "0", "2", "2"]
+
+
+@needs_data
+def test_a_clip_without_prompts_gets_the_lesion_that_is_found_and_is_unreviewed(tmp_path):
+    clip = DATA / "ultrasound" / "vtus_0002"
+    (tmp_path / "m.csv").write_text(f"video,start,stop\n{clip / 'frames'},42,48")
+    (found,) = batch(tmp_path / "m.csv", out=tmp_path, find=True).clips["vtus_0002"]
+    assert (found.frames, found.unreviewed, Worklist.open(tmp_path).items[0].unreviewed) == (6, True, True)
+    ours, truth = (
+        Result.load(tmp_path / "vtus_0002").masks()[45],
+        read_mask(clip / "masks" / "00045.png", None),
+    )
+    assert 2 * (ours & truth.to_array(256, 256)).sum() / (ours.sum() + truth.area) > 0.6
+    app(["accept", str(tmp_path)], standalone_mode=False)
+    assert not batch(tmp_path / "m.csv", out=tmp_path, find=True).clips["vtus_0002"][0].unreviewed
 
 
 def test_a_worklist_never_saves_over_what_another_program_wrote_meanwhile(study, tmp_path):

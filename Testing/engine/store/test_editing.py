@@ -122,6 +122,19 @@ def test_a_prompt_on_an_accepted_frame_is_the_later_word():
     assert editor.result.outline(5).mask == rectangle(*ELSEWHERE)
 
 
+def test_what_the_model_found_is_no_persons_word_and_gives_way_to_a_box_elsewhere():
+    editor = boxed()
+    editor.set_lesions({1: Lesion([Prompt(3, mask=rectangle(*BOX), proposed=True)])})
+    answer_all(editor)
+    assert {status.author for status in editor.result.statuses()} == {Author.MODEL}
+    assert editor.result.is_unreviewed()
+    editor.discard_outlines()
+    assert len(answer_all(editor)) == len(editor.result.statuses()) == 20
+    editor.set_prompt(1, Prompt(9, box=ELSEWHERE))
+    assert editor.result.job.lesions[1].prompts == (Prompt(9, box=ELSEWHERE),)
+    assert not editor.result.is_unreviewed()
+
+
 def test_listeners_hear_once_of_a_step_and_only_prompts_and_settings_stop_a_run():
     changes = []
     editor = Editor(tracked().result, changes.append)
