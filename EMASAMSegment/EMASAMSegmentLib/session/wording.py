@@ -36,7 +36,11 @@ def status(logic: EMASAMSegmentLogic, hint: str) -> str:
         return _progress(runner.run)
     if logic.workspace is None:
         return _("Drop a video on Slicer, choose a clip, or try the sample.")
-    if runner.isFinding:
+    return _clipStatus(logic, hint)
+
+
+def _clipStatus(logic: EMASAMSegmentLogic, hint: str) -> str:
+    if logic.runner.isFinding:
         return _("Looking for lesions…")
     if (proposals := logic.review.proposals).current:
         sentence = _("Proposal {number} of {total}. Y takes it, and Shift+Y dismisses it.")

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from emasam.core.errors import EmasamError
-from emasam.core.settings import Device, Method, Precision, Quality, Settings, describe
+from emasam.core.settings import Settings, describe
 
 DEFAULTS = Settings()
 
@@ -53,17 +53,6 @@ def _option(name: str) -> Any:
     metavar = "NAME|PATH" if name == "model" else None
     return typer.Option(f"--{name.replace('_', '-')}", help=describe(name).help, metavar=metavar)
 
-
-# Until their callers have switched.
-MethodOption = Annotated[Method, _option("method")]
-Alpha0Option = Annotated[float, _option("alpha0")]
-GammaOption = Annotated[float, _option("gamma")]
-ThresholdOption = Annotated[float, _option("threshold")]
-QualityOption = Annotated[Quality, _option("quality")]
-ModelOption = Annotated[str | None, _option("model")]
-SizeOption = Annotated[int | None, _option("size")]
-DeviceOption = Annotated[Device, _option("device")]
-PrecisionOption = Annotated[Precision, _option("precision")]
 
 ExportOption = Annotated[
     list[str] | None,

@@ -91,9 +91,6 @@ class ModelInfo:
     version: str
 
 
-Engine = ModelInfo  # until its callers have switched
-
-
 def settled_quality(quality: Quality, device: str) -> Quality:
     """What `quality` comes to on a `device` such as "cpu"."""
     return quality if quality is not Quality.AUTO else Quality.BALANCED if device == "cpu" else Quality.BEST
@@ -172,10 +169,6 @@ class Checkpoint:
     """The stretch's."""
     frame: int
     memory: bytes = field(repr=False)
-
-    @property
-    def source(self) -> str:  # until its callers have switched
-        return self.digest
 
 
 @dataclass(frozen=True)

@@ -29,10 +29,6 @@ class Stretch:
     """The prompts that stay in memory throughout."""
     digest: str
 
-    @property
-    def source(self) -> str:  # until its callers have switched
-        return self.digest
-
 
 class LesionPlan:
     """How one lesion's prompts divide the clip into stretches."""
@@ -58,9 +54,6 @@ class LesionPlan:
         if prompt.is_absence or self._stands_alone(prompt):
             return None
         return self._last_before(prompt, filter(self._stands_alone, self._lesion.prompts))
-
-    def source(self, frame: int) -> str | None:  # until its callers have switched
-        return self.digest(frame)
 
     def digest(self, frame: int) -> str | None:
         """What an up-to-date outline on `frame` carries, or None if the frame gets no outline."""
@@ -142,9 +135,6 @@ class LesionPlan:
         # Stored digests were made with this key in place.
         records = [prompt.essence.to_json() | {"both_ways": None} for prompt in prompts + guides]
         return hashlib.sha256(json.dumps([self._context, records, step]).encode()).hexdigest()[:16]
-
-
-Route = LesionPlan  # until its callers have switched
 
 
 def _context(job: Job, label: int) -> list[Any]:

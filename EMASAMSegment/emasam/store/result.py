@@ -16,16 +16,17 @@ from numpy.typing import NDArray
 
 from emasam.core.errors import EmasamError
 from emasam.core.geometry import VideoInfo
-from emasam.core.job import Answer, Checkpoint, Job, ModelInfo, Run
+from emasam.core.job import Answer, Checkpoint, Job, Run
 from emasam.core.listener import Listener
-from emasam.core.masks import Mask, SoftMask
+from emasam.core.masks import Mask
 from emasam.core.outlines import Author, FrameStatus, Outline, State
 from emasam.core.plan import LesionPlan, Plan, plan
 from emasam.core.prompts import Lesion, Prompt
 from emasam.store import version_1
-from emasam.store.database import OUTLINE_COLUMNS, DamagedResultError, Database, checksum_of
+from emasam.store.database import OUTLINE_COLUMNS, DamagedResultError, Database
 from emasam.store.history import History, Place
 from emasam.store.notebook import result_html
+from emasam.store.outline_rows import AUTHORS, STATES, from_row, to_row
 from emasam.store.tables import frame_rows, hidden_rows
 
 FILE_NAME = "result.emasam"
@@ -63,7 +64,6 @@ class Result:
             for number, *row in database.rows("SELECT id, settings, engine, quality, live FROM runs")
         }
         self._job = job or self._stored_job()
-        self._begun: Run | None = None
 
     @classmethod
     def create(cls, job: Job) -> Self:
@@ -150,14 +150,14 @@ class Result:
     def outline(self, frame: int, label: int = 1) -> Outline | None:
         """Of the lesion `label`. None where `frame` has not been tracked."""
         rows = self._database.rows(f"SELECT {OUTLINE_COLUMNS} FROM outlines {_AT}", label, int(frame))
-        return _outline(*rows[0]) if rows else None
+        return from_row(rows[0]) if rows else None
 
     def outlines(self, label: int = 1) -> Iterator[Outline]:
         """The outlines of the lesion `label` in the order of frames, decoded one at a time."""
         query = f"SELECT {OUTLINE_COLUMNS} FROM outlines WHERE label = ? AND frame > ? ORDER BY frame LIMIT ?"
         last = -1
         while rows := self._database.rows(query, label, last, _FRAMES_AT_ONCE):
-            yield from (_outline(*row) for row in rows)
+            yield from map(from_row, rows)
             last = rows[-1][1]
 
     def masks(self, label: int = 1, frames: Iterable[int] | None = None) -> NDArray[np.bool_]:
@@ -210,8 +210,8 @@ class Result:
             FrameStatus(
                 frame,
                 confidence,
-                _STATES[state],
-                Author.ACCEPTED if accepted else _AUTHORS[author],
+                STATES[state],
+                Author.ACCEPTED if accepted else AUTHORS[author],
                 bool(accepted) or (digest == (digests[frame - frames.start] or "") and run in runs),
                 bool(examined),
             )
@@ -275,7 +275,7 @@ class Result:
             self._plans[label] = LesionPlan(self.job, label)
         return self._plans[label]
 
-    def recorded(self, name: Record | str) -> Any:
+    def recorded(self, name: Record) -> Any:
         """The value of the `Record` called `name`, or None."""
         return self._read_record(name)
 
@@ -319,7 +319,7 @@ class Result:
 
         Painted and accepted outlines stay. Unless `up_to_date`, tracking will replace the new ones.
         """
-        number, places = self.note_run(run or self._begun), set()
+        number, places = self.note_run(run), set()
         for outline in answer.outlines:
             place = outline.label, int(outline.frame)
             stored = self._database.rows(f"SELECT accepted, source FROM outlines {_AT}", *place)
@@ -373,7 +373,7 @@ class Result:
             if digest not in digests:
                 self._database.execute("DELETE FROM checkpoints WHERE source = ?", digest)
 
-    def record(self, name: Record | str, value: Any) -> None:
+    def record(self, name: Record, value: Any) -> None:
         """Set the `Record` called `name` to `value`, which is anything that JSON can hold."""
         self._write_record(name, value)
 
@@ -381,29 +381,6 @@ class Result:
         """`checksums` are pairs of a frame and the checksum of its pixels."""
         for pair in checksums:
             self._database.execute("INSERT OR IGNORE INTO frames VALUES (?, ?)", *pair)
-
-    # Until their callers have switched.
-
-    def begin(self, engine: ModelInfo, frames: range | None = None) -> Plan:
-        self._begun = Run.of(self.job.settings, engine)
-        self.note_run(self._begun)
-        return self.pending(frames, self._begun)
-
-    def end(self) -> None:
-        self._begun = None
-        if not self.pending().visits:
-            self.keep_checkpoints(set())
-        self.commit()
-
-    def sources(self) -> dict[int, dict[int, str]]:
-        plans = {label: self.lesion_plan(label) for label in self.job.lesions}
-        return {
-            label: {
-                s.frame: plans[label].digest(s.frame) or "" if s.up_to_date else ""
-                for s in self.statuses(label)
-            }
-            for label in plans
-        }
 
     @classmethod
     def _from_version_1(cls, database: Database, file: Path) -> Self:
@@ -435,25 +412,9 @@ class Result:
         self._write(outline, self.lesion_plan(label).digest(frame) or "", None, author)
 
     def _write(self, outline: Outline, digest: str, run: int | None, author: Author | None = None) -> None:
-        place = outline.label, int(outline.frame)
-        checked = (
-            *(*place, float(outline.confidence), float(outline.expected_margin), str(outline.state)),
-            str(author or (Author.MARKED if outline.prompted else Author.MODEL)),
-            outline.mask.to_bytes(),
-            None if outline.soft is None else outline.soft.to_bytes(),
-            outline.expected.to_bytes() if outline.expected else None,
-        )
-        accepted = outline.author is Author.ACCEPTED
-        row = (
-            *checked,
-            bool(outline.prompted),
-            bool(outline.examined),
-            accepted,
-            digest,
-            run,
-            checksum_of(*checked),
-        )
-        self.history.keep_outline(*place)
+        author = author or (Author.MARKED if outline.prompted else Author.MODEL)
+        row = to_row(outline, author, digest, run)
+        self.history.keep_outline(*row[:2])
         self._database.execute(
             f"REPLACE INTO outlines ({OUTLINE_COLUMNS}) VALUES ({', '.join('?' * len(row))})", *row
         )
@@ -515,9 +476,6 @@ def set_aside(file: Path, listener: Listener) -> None:
         listener.notice(f"The result that was there is kept as {kept}.")
 
 
-_STATES, _AUTHORS = {str(state): state for state in State}, {str(author): author for author in Author}
-
-
 def _by_frame(lesion: Lesion) -> dict[int, Prompt]:
     """What each frame's own outline depends on."""
     absent = Prompt.not_visible(0)
@@ -526,23 +484,3 @@ def _by_frame(lesion: Lesion) -> dict[int, Prompt]:
         for prompt in lesion.prompts
         for frame in prompt.frames
     }
-
-
-def _outline(*row: Any) -> Outline:
-    label, frame, confidence, margin, state, author, mask, soft, expected, prompted, examined, accepted = row[
-        :12
-    ]
-    return Outline(
-        label,
-        frame,
-        Mask.from_bytes(mask),
-        confidence,
-        _STATES[state],
-        bool(prompted),
-        row[12],
-        soft=None if soft is None else SoftMask.from_bytes(soft),
-        author=Author.ACCEPTED if accepted else _AUTHORS[author],
-        expected=Mask.from_bytes(expected) if expected else None,
-        expected_margin=margin,
-        examined=bool(examined),
-    )

@@ -79,9 +79,7 @@ def test_an_answer_revises_earlier_frames_and_a_resumed_run_revises_them_too():
     assert ([visit.frame for visit in run.visits[:3]], len(run.checkpoints)) == ([0, 2, 3], 1)
     hidden = Outline(1, 1, Mask(), 0.2, State.HIDDEN, expected=rectangle(*BOX), expected_margin=2.5)
     assert run.add(Answer((replace(hidden, frame=2), hidden))) == {(1, 1), (1, 2)}
-    assert (
-        Result.from_bytes(editor.result.to_bytes()).outline(1).to_json() | {"source": ""} == hidden.to_json()
-    )
+    assert Result.from_bytes(editor.result.to_bytes()).outline(1) == hidden
     assert not editor.start_run(replace(MODEL, precision="float32")).checkpoints
 
 
