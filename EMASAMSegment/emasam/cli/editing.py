@@ -97,12 +97,13 @@ def _editing(path: Path) -> Iterator["Editor"]:
     from emasam.editing.editor import Editor
     from emasam.exporting.exports import follow_result
     from emasam.store.lock import alone_in
-    from emasam.store.result import Result, abandoned_on_error
+    from emasam.store.result import FILE_NAME, Result, abandoned_on_error
 
-    result = Result.open(path)
-    assert result.path is not None
-    with abandoned_on_error(result), alone_in(result.path.parent), ConsoleListener() as listener:
+    folder = path if path.is_dir() else path.parent
+    Result.open(path).close()  # the lock would make a folder that was mistyped
+    with alone_in(folder), abandoned_on_error(Result.open(path)) as result, ConsoleListener() as listener:
         yield Editor(result)
         result.commit()
-        follow_result(result, result.path.parent, listener)
-    result.close()
+        if result.path == folder / FILE_NAME:
+            follow_result(result, folder, listener)
+        result.close()

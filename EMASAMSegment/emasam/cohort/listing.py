@@ -34,7 +34,12 @@ def list_all(clips: Path | str, listener: Listener = LOG) -> list[Entry]:
 
 def is_cohort(folder: Path) -> bool:
     """Whether `folder` holds a cohort's results, and not one result."""
-    return not (folder / FILE_NAME).exists() and any((folder / name).is_file() for name in (INDEX, SUMMARY))
+    return not (folder / FILE_NAME).exists() and ((folder / INDEX).is_file() or is_summary(folder / SUMMARY))
+
+
+def is_summary(table: Path) -> bool:
+    """Whether `table` is one that `batch` wrote."""
+    return table.is_file() and b"clip,folder,status" in table.read_bytes()[:30]
 
 
 def write_index(out: Path, clips: Path | str, entries: list[Entry]) -> None:

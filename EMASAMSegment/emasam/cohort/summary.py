@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from emasam.cohort.entries import Entry, legible, name_of
+from emasam.cohort.listing import is_summary
 from emasam.core.errors import EmasamError
 from emasam.core.outlines import Author, State
 from emasam.imaging.measurements import measure_mask
@@ -94,7 +95,7 @@ def summarise(result: Result, label: int) -> LesionSummary:
 
 
 def check_replaceable(table: Path) -> None:
-    if table.exists() and ",".join(_COLUMNS[:3]).encode() not in table.read_bytes()[:30]:
+    if table.exists() and not is_summary(table):
         raise EmasamError(f"{table} is not a cohort's summary. Move it, or choose another folder.")
 
 

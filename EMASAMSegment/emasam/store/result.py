@@ -257,10 +257,10 @@ class Result:
         used = {row[0] for row in self._database.rows("SELECT DISTINCT run FROM outlines")}
         return [run for number, run in self._runs.items() if number in used]
 
-    def serving_runs(self) -> list[Run]:
-        """Those of `runs` whose model is one that the job's settings ask for."""
-        serving = [self._runs[number] for number in self._serving_runs()]
-        return [run for run in self.runs() if run in serving]
+    def serving_runs(self, unaccepted: bool = False) -> list[Run]:
+        """The `runs` of a model that the settings ask for. If `unaccepted`, only those outlines count."""
+        rows = self._database.rows("SELECT DISTINCT run FROM outlines WHERE NOT (accepted AND ?)", unaccepted)
+        return [self._runs[number] for number in self._serving_runs() if (number,) in rows]
 
     def run_of(self, frame: int, label: int = 1) -> Run | None:
         """What made the outline of the lesion `label` on `frame`. None if no model did."""

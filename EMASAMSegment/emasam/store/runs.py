@@ -16,7 +16,8 @@ def settings_to_load(result: Result) -> Settings:
 
     So a result goes on with its own weights and size, on another device or after the defaults have changed.
     """
-    settings, runs = replace(result.job.settings, picture=result.job.picture), result.serving_runs()
+    settings = replace(result.job.settings, picture=result.job.picture)
+    runs = result.serving_runs(unaccepted=True)
     return runs[-1].pin(settings) if runs else settings
 
 

@@ -67,6 +67,17 @@ def test_outlines_of_two_models_are_never_up_to_date_together(other):
     assert editor.result.out_of_date() == {18, 19}
 
 
+def test_tracking_anew_takes_the_default_weights_even_beside_accepted_outlines():
+    editor = boxed()
+    answer_all(editor)
+    editor.accept(1, range(3, 6))
+    editor.discard_outlines()
+    assert settings_to_load(editor.result).model is None
+    answer_all(editor, NEW_DEFAULT)
+    editor.unaccept(1)
+    assert editor.result.out_of_date() == {3, 4, 5}
+
+
 def test_an_answer_revises_earlier_frames_and_a_resumed_run_revises_them_too():
     editor = boxed()
     run, seen = editor.start_run(MODEL), Outline(1, 0, rectangle(*BOX), 1, State.VISIBLE)
