@@ -47,7 +47,7 @@ def by_tracker(settings: Settings) -> Estimator:
 def by_true_masks(clip: Clip, both_ends: bool) -> dict[int, Mask]:
     scan_area = find_scan_area(clip.video)
     area = scan_area.box if scan_area else (0, 0, clip.video.info.width, clip.video.info.height)
-    found = {}
+    found: dict[int, Mask] = {}
 
     def picture(frame: int) -> Thumbnail:
         return thumbnail(clip.video.read(frame), area)

@@ -196,16 +196,12 @@ class ExpectedOutline:
         radius = sum(weight * np.sqrt(mask.area / np.pi) for weight, mask, _ in ends)
         # An outline that is a little off overlaps the lesion more if it is a little larger.
         growth = min(_GROWTH * margin, _MOST_GROWTH * radius)
-        masks = [_moved(_continued(mask, self._area), shift * self._cell) for _, mask, shift in ends]
+        masks = [_moved(mask, shift * self._cell) for _, mask, shift in ends]
         boxes, room = np.array([mask.box for mask in masks]), int(growth) + 2
-        x0, y0, x1, y1 = (
-            *(boxes[:, :2].min(axis=0) - room).tolist(),
-            *(boxes[:, 2:].max(axis=0) + room).tolist(),
-        )
-        depth = sum(
-            weight * _signed_distance(mask.within((x0, y0, x1, y1)))
-            for (weight, _, _), mask in zip(ends, masks, strict=True)
-        )
+        x0, y0 = (boxes[:, :2].min(axis=0) - room).tolist()
+        x1, y1 = (boxes[:, 2:].max(axis=0) + room).tolist()
+        depths = [_signed_distance(mask.within((x0, y0, x1, y1))) for mask in masks]
+        depth = np.average(depths, axis=0, weights=[weight for weight, _, _ in ends])
         mask = _clipped(Mask.from_array(depth > -growth, x0, y0), self._area)
         return Expected(mask, margin) if mask else None
 
@@ -216,16 +212,10 @@ def _is_new_shadow(echoes: Echoes) -> bool:
 
 
 def _is_gas(echoes: Echoes, seethes: bool) -> bool:
-    """Needs no clear reference: the last trusted picture may hold half of the cloud already."""
-    return echoes.fall < 0.2 or (echoes.fall < 0.55 and (seethes or echoes.beside < 0.7))
-
-
-def _continued(mask: Mask, area: Area) -> Mask:
-    """A lesion that the picture's edge cuts off is taken to go on beyond it, for up to its own size."""
-    height, width = mask.pixels.shape
-    left, top, right, bottom = np.equal(mask.box, area) * [width, height, width, height]
-    pixels = np.pad(mask.pixels, ((top, bottom), (left, right)), "edge")
-    return Mask(mask.x - int(left), mask.y - int(top), pixels)
+    """Only one sign needs the reference, since the last trusted picture may hold half of the cloud."""
+    return echoes.fall < 0.2 or (
+        echoes.fall < 0.55 and (seethes or echoes.beside < 0.7 or echoes.inside > 1.8)
+    )
 
 
 def _moved(mask: Mask, shift: NDArray[Any]) -> Mask:

@@ -75,7 +75,7 @@ class Motion:
         search.setFinestScale(1)
         search.setVariationalRefinementIterations(3)
         flow = search.calc(after, before, None)  # type: ignore[call-overload]
-        return cls(np.asarray(flow, np.float32) / np.float32(SIDE))
+        return cls(np.asarray(flow / SIDE, np.float32))
 
     def then(self, following: "Motion") -> "Motion":
         """This motion and `following`, which starts on the picture where this one ends, as one."""

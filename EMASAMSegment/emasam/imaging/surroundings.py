@@ -73,7 +73,7 @@ class Surroundings:
         usable = cv2.erode(self._clear.view(np.uint8), np.ones((5, 5), np.uint8))
         above = np.maximum(0, self._top - np.arange(SIDE, dtype=np.float32))[:, None]
         weight = usable * np.exp(-self._distance / _REACH - above / _REACH_ABOVE)
-        weight /= 1 + (mismatch / _MISMATCH) ** 2
+        weight = weight / (1 + (mismatch / _MISMATCH) ** 2)
         # A layer shows only the motion across it, so each direction has weights of its own.
         shift = [
             -SIDE * _mean(motion.offsets[..., axis], weight * _blurred(slope**2, 2))
