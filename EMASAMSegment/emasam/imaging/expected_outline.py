@@ -9,8 +9,8 @@ missing from clear tissue has left the plane.
     in_hindsight = list(expected.bridge(thumbnail(next_frame, area), regained_mask))
 """
 
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -108,31 +108,6 @@ class ExpectedOutline:
             moved = shift + share * drift
             ends = [(1 - share, self._mask, moved), (share, mask, moved - travelled)]
             yield self._drawn(ends, variance * (1 - share)) if shown else None
-
-    def state(self) -> dict[str, NDArray[Any]]:
-        """All that `restore` needs, as arrays of numbers."""
-        return {
-            "reference": self._reference,
-            "mask": np.frombuffer(self._mask.to_bytes(), np.uint8).copy(),
-            "area": np.array(self._area),
-            "recent_pictures": np.array([picture for picture, _ in self._recent]),
-            "recent_places": np.array([place for _, place in self._recent]),
-            "progress": np.array([self._lost, self._seethed, self._since_covered]),
-            "path": self._places().copy(),
-        }
-
-    @classmethod
-    def restore(cls, state: Mapping[str, NDArray[Any]]) -> Self:
-        """Goes on exactly as the object that gave `state` would have."""
-        restored = cls(
-            state["reference"], Mask.from_bytes(state["mask"].tobytes()), tuple(state["area"].tolist())
-        )
-        places = (_Place(*place) for place in state["recent_places"].tolist())
-        restored._recent = list(zip(state["recent_pictures"], places, strict=True))
-        lost, seethed, restored._since_covered = state["progress"].tolist()
-        restored._lost, restored._seethed = bool(lost), bool(seethed)
-        restored._path = bytearray(state["path"].tobytes())
-        return restored
 
     @property
     def _cell(self) -> NDArray[np.float64]:

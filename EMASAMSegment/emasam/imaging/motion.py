@@ -77,10 +77,6 @@ class Motion:
         flow = search.calc(after, before, None)  # type: ignore[call-overload]
         return cls(np.asarray(flow / SIDE, np.float32))
 
-    def then(self, following: "Motion") -> "Motion":
-        """This motion and `following`, which starts on the picture where this one ends, as one."""
-        return Motion(following.offsets + following.carry(self.offsets))
-
     def carry(self, values: NDArray[Any]) -> Floats:
         """Move `values`, a map of any size that covers the scan area, from the first picture to the second.
 

@@ -13,10 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
-from emasam.model.attention import Recall
 from emasam.model.example_pictures import example_pictures
 from emasam.model.graph_cache import CachedGraph
 from emasam.model.network import BOTTOM_RIGHT, TOP_LEFT, Model
@@ -30,7 +28,8 @@ from openvino import opset13 as ops
 
 from emasam.model.eight_bits import quantise
 
-_TOLERANCE = 0.1  # bfloat16 gives about 0.03, and int8 0.06
+_TOLERANCE = 0.1  # bfloat16 gives about 0.03
+_EIGHT_BIT_TOLERANCE = 0.15  # from 0.06 with the small model to 0.10 with the large one
 
 Inputs = tuple[Tensor, ...]
 
@@ -61,7 +60,6 @@ class CpuRuntime(Runtime):
     def __init__(self, model: Model, encoder_folder: Path, folder: Path) -> None:
         """Raises RuntimeError if OpenVINO can't run a step, or disagrees with torch."""
         floats = "bf16" if model.dtype != torch.float32 and has_bfloat16() else "f32"
-        self._tokens_step = 16 * max(1, model.side**2 // 144)
 
         def graph(module: nn.Module, examples: Callable[[], list[Inputs]], *growing: int) -> Graph:
             # The memory encoder loses too much, and a prompt's decoding is rare.
@@ -103,13 +101,9 @@ class CpuRuntime(Runtime):
         remember = graph(model.memory_encoder, remembering)
         propagate = graph(model.propagator, propagating, 3, 4, 5, 6)
         decode = graph(model.decoder, decoding, 3)
-        super().__init__(Steps(encode, propagate, decode, remember), model.device)
-
-    def padded(self, recall: Recall) -> Recall:
-        """With tokens of no weight. OpenVINO keeps megabytes of kernels for every length that it has seen."""
-        extra = -len(recall.values) % self._tokens_step
-        rows = (F.pad(part, (0, 0) * (part.ndim - 1) + (0, extra)) for part in recall[:-1])
-        return Recall._make([*rows, F.pad(recall.log_weights, (0, extra), value=-torch.inf)])
+        # OpenVINO keeps megabytes of kernels for every length of the memory bank that it has seen.
+        tokens_step = 16 * max(1, model.side**2 // 144)
+        super().__init__(Steps(encode, propagate, decode, remember), model.device, tokens_step)
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -143,7 +137,7 @@ class Graph:
         if eight_bits:
             quantise(graph, [[np.ascontiguousarray(x.numpy()) for x in example] for example in examples])
         self._compile(graph)
-        self._check(module, examples[0])
+        self._check(module, examples[0], _EIGHT_BIT_TOLERANCE if eight_bits else _TOLERANCE)
         cached.keep(lambda file: openvino.save_model(graph, file, compress_to_fp16=False))
 
     def __call__(self, *inputs: Tensor) -> Any:
@@ -165,12 +159,12 @@ class Graph:
         }
         self._request = openvino.Core().compile_model(graph, "CPU", options).create_infer_request()
 
-    def _check(self, module: nn.Module, example: Inputs) -> None:
+    def _check(self, module: nn.Module, example: Inputs, tolerance: float) -> None:
         fast, plain = (
             out if isinstance(out, tuple) else (out,) for out in (self(*example), module(*example))
         )
         for ours, theirs in zip(fast, plain, strict=True):
-            if not (ours - theirs).norm() <= _TOLERANCE * theirs.norm().clamp(min=1):
+            if not (ours - theirs).norm() <= tolerance * theirs.norm().clamp(min=1):
                 raise RuntimeError(f"its {type(module).__name__} disagrees with torch's")
 
 

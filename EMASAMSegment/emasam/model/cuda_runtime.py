@@ -8,11 +8,9 @@ from functools import partial
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from emasam.core.listener import Listener
-from emasam.model.attention import Recall
 from emasam.model.devices import first_line
 from emasam.model.runtime import P, Runtime, Steps, T
 
@@ -22,13 +20,13 @@ _TOLERANCE = 0.01  # the kernels are the same, but some sum in an order that var
 
 class CudaRuntime(Runtime):
     def __init__(self, steps: Steps, device: torch.device, cells: int, listener: Listener) -> None:
-        self._tokens_step, self._batch = max(256, cells // 2), max(1, min(8, 8192 // cells))
+        self._batch = max(1, min(8, 8192 // cells))
         self._lanes = [torch.cuda.Stream() for _ in range(_LANES)]
         # An object of its own, so that no reference cycle keeps a dropped model's graphs.
         self._graphs = _Graphs(listener)
         # Prompts are few and each has its own shape, so decoding them stays plain.
         fixed = {name: self.accelerated(getattr(steps, name)) for name in ("encode", "propagate", "remember")}
-        super().__init__(steps._replace(**fixed), device)
+        super().__init__(steps._replace(**fixed), device, tokens_step=max(256, cells // 2))
 
     @property
     def batch(self) -> int:
@@ -38,16 +36,6 @@ class CudaRuntime(Runtime):
         if tensor.is_cuda:
             return tensor
         return tensor.contiguous().pin_memory().to(self.device, non_blocking=True)
-
-    def padded(self, recall: Recall) -> Recall:
-        """With tokens of no weight, so that a few graphs serve a bank of any size."""
-        extra = -len(recall.values) % self._tokens_step
-        return Recall(
-            F.pad(recall.values, (0, 0, 0, extra)),
-            F.pad(recall.codes, (0, 0, 0, extra)),
-            F.pad(recall.cells, (0, extra)),
-            F.pad(recall.log_weights, (0, extra), value=-torch.inf),
-        )
 
     def accelerated(self, function: Callable[P, T]) -> Callable[P, T]:
         return partial(self._graphs.call, function)

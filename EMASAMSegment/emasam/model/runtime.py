@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from emasam.model.attention import Recall
@@ -24,8 +25,8 @@ class Runtime:
     encodes_in_thread = False
     """Whether frames are encoded in a second thread. A GPU needs none to work while the host goes on."""
 
-    def __init__(self, steps: Steps, device: torch.device) -> None:
-        self.steps, self.device = steps, device
+    def __init__(self, steps: Steps, device: torch.device, tokens_step: int = 1) -> None:
+        self.steps, self.device, self._tokens_step = steps, device, tokens_step
 
     @property
     def batch(self) -> int:
@@ -39,7 +40,15 @@ class Runtime:
         return tensor.to(self.device)
 
     def padded(self, recall: Recall) -> Recall:
-        return recall
+        """With tokens of no weight, up to a multiple of `tokens_step`, so that few shapes serve any bank."""
+        if not (extra := -len(recall.values) % self._tokens_step):
+            return recall
+        return Recall(
+            F.pad(recall.values, (0, 0, 0, extra)),
+            F.pad(recall.codes, (0, 0, 0, extra)),
+            F.pad(recall.cells, (0, extra)),
+            F.pad(recall.log_weights, (0, extra), value=-torch.inf),
+        )
 
     def accelerated(self, function: Callable[P, T]) -> Callable[P, T]:
         """`function` must depend on its tensor arguments alone, and read none of their values on the host."""

@@ -1,4 +1,3 @@
-import io
 from functools import cache
 
 import numpy as np
@@ -75,16 +74,6 @@ def test_a_far_end_in_another_plane_changes_nothing():
     forward = answers(expected, map(covered, range(1, 10)))
     other = SimulatedClip(frames=1, width=384, height=288, seed=5, ablation=False)
     assert list(expected.bridge(thumbnail(other.read(0)[::-1], AREA), other.truth(0))) == forward
-
-
-def test_a_restored_one_goes_on_as_the_unbroken_one():
-    unbroken, file = start(), io.BytesIO()
-    answers(unbroken, map(covered, range(1, 10)))
-    np.savez(file, **unbroken.state())
-    file.seek(0)
-    restored, end = ExpectedOutline.restore(np.load(file)), (thumbnail(clear(15), AREA), CLIP.truth(15))
-    assert answers(restored, map(covered, range(10, 15))) == answers(unbroken, map(covered, range(10, 15)))
-    assert list(restored.bridge(*end)) == list(unbroken.bridge(*end))
 
 
 def test_it_works_within_a_scan_area_and_on_a_lesion_of_one_pixel():

@@ -30,11 +30,6 @@ def test_a_map_of_any_size_moves_by_the_same_share(shape):
     assert np.median(columns - moved) == pytest.approx(16 / 512, abs=0.002)
 
 
-def test_two_motions_in_a_row_add_up():
-    both = Motion.between(seen(), seen(10)).then(Motion.between(seen(10), seen(10, 8)))
-    assert both.carry_mask(LESION, AREA).box == pytest.approx((210, 128, 300, 188), abs=1)
-
-
 def test_no_motion_changes_nothing():
     assert Motion.still().carry_mask(LESION, AREA) == LESION
     assert Motion.between(seen(), seen()).carry_mask(LESION, AREA) == LESION

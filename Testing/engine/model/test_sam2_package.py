@@ -7,9 +7,23 @@ import torch
 
 from emasam.model.sam2_package import build_network
 
+TRACK = """
+import emasam, emasam.simulation
+clip = emasam.simulation.SimulatedClip(frames=2, width=128, height=128)
+emasam.track(clip, clip.prompt, emasam.Settings(model="tiny", size=128, device="cpu")).close()
+"""
+
 
 def run(script):
     return subprocess.check_output([sys.executable, "-c", script], text=True).split()[-1]
+
+
+def test_an_application_can_start_hydra_after_tracking(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_ASSETS_CACHE", str(tmp_path))  # so that the graphs are exported too
+    start = (
+        "import hydra\nwith hydra.initialize(version_base=None): print(hydra.compose(overrides=['+a=3']).a)"
+    )
+    assert run(TRACK + start) == "3"
 
 
 def test_an_application_can_still_use_the_packages_own_builder():
