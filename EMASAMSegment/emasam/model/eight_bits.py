@@ -115,7 +115,7 @@ def _weight_unit(weights: Floats) -> Floats:
     """Each row's finest step. Without VNNI, the products of two neighbouring channels must fit in 16 bits."""
     pairs = weights.reshape(len(weights), -1, 2)
     largest = np.maximum(abs(pairs.sum(axis=2)), abs(pairs).max(axis=2)).max(axis=1, keepdims=True)
-    return largest / 127 + 1e-20
+    return np.asarray(largest / 127 + 1e-20, np.float32)
 
 
 def _with_bias(product: openvino.Node) -> tuple[openvino.Node, Floats]:

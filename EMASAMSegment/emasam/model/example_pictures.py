@@ -12,9 +12,8 @@ def example_pictures(size: int) -> list[tuple[NDArray[np.uint8], NDArray[np.bool
 
     def noise(rows: int, columns: int, channels: int = 1) -> NDArray[np.float64]:
         coarse = rng.normal(size=(rows, columns, channels))
-        return np.asarray(cv2.resize(coarse, (size, size), interpolation=cv2.INTER_CUBIC)).reshape(
-            size, size, -1
-        )
+        smooth = cv2.resize(coarse, (size, size), interpolation=cv2.INTER_CUBIC)
+        return np.asarray(smooth, np.float64).reshape(size, size, -1)
 
     def disc(x: float, y: float, radius: float) -> NDArray[np.bool_]:
         return (ramp - x) ** 2 + (ramp[:, None] - y) ** 2 < radius**2
