@@ -221,3 +221,13 @@ def test_a_3d_volume_gets_its_segmentation_on_its_own_voxels(app):
     app.run(edit, half=(inside & (i < 45)).astype(np.uint8))
     app.press("Show in 3D")
     assert len(app.run(SURFACE_NAMES)) == 2
+
+
+def test_a_slice_spacing_gives_a_volume_until_it_is_undone(app):
+    addPlanes(app, "Motor", (20, 12))
+    app.type("Slice spacing", 2, then="Tab")
+    assert "from the sweep" in app.read("Volume")
+    assert "stops inside the lesion at frame 0" in app.read("Volume")
+    app.run("logic.tracking.edit().undo()")
+    app.settle()
+    assert "neither poses nor a slice spacing" in app.read("Volume")
