@@ -57,7 +57,7 @@ def importFile(
     path: Path,
     frames: slice,
     listener: Listener,
-    spacing: tuple[float, float] | None = None,
+    spacing: float | tuple[float, float] | None = None,
     plusConfig: Path | None = None,
     sliceSpacing: float | None = None,
 ) -> Clip:

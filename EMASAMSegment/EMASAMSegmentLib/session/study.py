@@ -11,7 +11,7 @@ from emasam.cohort.worklist import ClipStatus, WorkItem, Worklist
 from emasam.core.errors import EmasamError
 from emasam.core.settings import Settings
 from emasam.core.video import Video
-from EMASAMSegmentLib.scene import importing
+from EMASAMSegmentLib.scene import charts, importing
 from EMASAMSegmentLib.scene.clips import Clip
 from EMASAMSegmentLib.scene.sequences import removeNodes
 from EMASAMSegmentLib.scene.signals import Signal
@@ -210,7 +210,8 @@ class Study:
             self._host.runner.interrupt()
         workspace.tracking.edit()
         self.save()  # if this fails, the clip stays
-        nodes = [node for tracking in (workspace.tracking, *workspace.others) for node in tracking.nodes]
+        nodes = charts.ownedBy(workspace.tracking.store.node)
+        nodes += [node for tracking in (workspace.tracking, *workspace.others) for node in tracking.nodes]
         nodes += workspace.clip.nodes
         workspace.close("")
         removeNodes(nodes)
