@@ -67,21 +67,19 @@ class SetupSection(Section):
             self._isDownloading = False
             self._survey()
         super().refresh()
-        chosen = self.logic.weightsFile
-        self._unpick.setVisible(chosen is not None)
-        sizes = ", ".join(f"{release.name} ({release.megabytes} MB)" for release in self._downloaded)
-        smallest = catalog.RELEASES["tiny"].megabytes
-        absent = (
-            _("Kept by the worker.")
-            if preferences.workerCommand()
-            else f"Not downloaded ({smallest} MB or more)."
-        )
-        base = installer.releasedBase(chosen) if chosen and not preferences.workerCommand() else None
+        self._unpick.setVisible(self.logic.weightsFile is not None)
+        self._weights.setText("\n".join(filter(None, [self.logic.weightsFile, self._describeWeights()])))
+
+    def _describeWeights(self) -> str:
+        if preferences.workerCommand():
+            return _("Kept by the worker.")
+        base = installer.releasedBase(catalog.chosen(self.logic.settings))
         if base and base not in self._downloaded:
-            chosen = (
-                f"{chosen}\nIt needs the {base.name} model ({base.megabytes} MB), which is not downloaded."
+            return _("It needs the {name} model ({size} MB), which is not downloaded.").format(
+                name=base.name, size=base.megabytes
             )
-        self._weights.setText(chosen or (f"On disk: {sizes}." if sizes else absent))
+        sizes = ", ".join(f"{release.name} ({release.megabytes} MB)" for release in self._downloaded)
+        return _("On disk: {models}.").format(models=sizes) if sizes else ""
 
     def _survey(self) -> None:
         installer.lookAgain()

@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory
 import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 
+from emasam.model import catalog
 from EMASAMSegmentLib.session import sample
 from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
 from EMASAMSegmentLib.setup import installer
@@ -32,7 +33,8 @@ class WorkflowTest(ScriptedLoadableModuleTest):
     def _walk(self, logic: EMASAMSegmentLogic, folder: Path) -> None:
         self.delayDisplay("Tracking the simulated clip")
         logic.setSettings(size=256)
-        if onDisk := installer.downloadedReleases():
+        onDisk = installer.downloadedReleases()
+        if onDisk and installer.releasedBase(catalog.chosen(logic.settings)) not in onDisk:
             logic.setSettings(model=onDisk[0].name)
         logic.loadSample(frames=_FRAMES)
         assert logic.workspace

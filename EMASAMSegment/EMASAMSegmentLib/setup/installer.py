@@ -1,7 +1,6 @@
 """What the module needs beyond Slicer's own packages, and installing it. Callers ask the user first."""
 
 import importlib
-import json
 import platform
 import sys
 from functools import cache
@@ -76,16 +75,13 @@ def downloadedReleases() -> list[catalog.Release]:
 
 
 @cache
-def releasedBase(weightsFile: str) -> catalog.Release | None:
-    """The released model that a tuned file needs. The worker reports what is wrong with a file."""
-    if not packages.installedVersion("safetensors"):
+def releasedBase(model: str) -> catalog.Release | None:
+    """The released weights that a name or file needs. The worker reports what is wrong with a file."""
+    if model not in catalog.NAMES and not packages.installedVersion("safetensors"):
         return None
-    from safetensors import SafetensorError, safe_open
-
     try:
-        with safe_open(Path(weightsFile).expanduser(), "numpy") as file:
-            return catalog.RELEASES.get(json.loads((file.metadata() or {})["emasam"])["base"])
-    except (SafetensorError, OSError, KeyError, ValueError):
+        return catalog.base_of(model)
+    except (EmasamError, OSError):
         return None
 
 
