@@ -72,7 +72,7 @@ class Scoreboard:
         colors, series = (self.tracking.job.lesions[self.label].color, "#808080"), []
         for place, (name, (_run, one)) in enumerate(self.runs.items()):
             charts.table(owner, _FRAME_TABLES[place], f"{clipName} {name} scores", _columns(one.rows, one))
-            points = dict(zip((charts.FRAME, "IoU"), one.iou_line(), strict=True))
+            points: dict[str, Any] = dict(zip((charts.FRAME, "IoU"), one.iou_line(), strict=True))
             line = charts.table(owner, _LINES[place], f"{clipName} {name} IoU", points)
             line.SetHideFromEditors(True)
             # A scored frame between two that are not has no line to lie on.

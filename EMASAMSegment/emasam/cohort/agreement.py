@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from emasam.cohort.entries import Entry, legible
 from emasam.cohort.listing import list_all
@@ -159,8 +160,9 @@ def _best_known(entries: Sequence[Entry | None]) -> Entry:
     """The first of `entries`, with its gaps filled from the others."""
     known = [entry for entry in entries if entry]
     fields = ("name", "video", "spacing_mm", "patient", "nodule", "visit", "date")
-    filled = {name: value for name in fields for entry in known[::-1] if (value := getattr(entry, name))}
-    return replace(known[0], **{"name": "The clip"} | filled)
+    filled: dict[str, Any] = {"name": "The clip"}
+    filled |= {name: value for name in fields for entry in known[::-1] if (value := getattr(entry, name))}
+    return replace(known[0], **filled)
 
 
 def _reader_names(one: Path, other: Path) -> tuple[str, str]:

@@ -54,7 +54,7 @@ def open_predictions(folder: Path, name: str, video: Video, label: int | str | N
     def read(label: int | str | None) -> Predictions:
         if found:
             return open_reference(found[0], video.info, label, video.frame_numbers)
-        return dict(_Images(images, video, LabelPicker(int(label) if str(label).isdecimal() else label)))
+        return dict(_Images(images, video, LabelPicker(int(str(label)) if str(label).isdecimal() else label)))
 
     # A program that was trained on one label of several writes just one.
     try:

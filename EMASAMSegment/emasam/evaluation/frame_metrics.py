@@ -1,5 +1,6 @@
 """How well one frame's outline agrees with its reference."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -88,9 +89,14 @@ def boundary_distances(one: Points, other: Points) -> tuple[float, float]:
 
 
 def _longest(mask: Mask, points: Points, scale: Spacing) -> float:
-    """The length that `measure_mask` gives, which is too slow for every frame since it places calipers."""
+    """The length that `measure_mask` gives, which is too slow for every frame since it places calipers.
+
+    Only those `points` of its outline can be the ends that lie far enough from the middle.
+    """
     if (body := without_specks(mask)) is not mask:
         points = outline_points(body, scale)
-    radii = np.hypot(*(points - points.mean(axis=0)).T)
-    at_least = distance.cdist(points[radii.argmax(), None], points).max()
-    return float(distance.pdist(points[radii + radii.max() > at_least - 1e-9]).max())
+    plane = points @ (1, 1j)
+    radii = np.abs(plane - plane.sum() / len(plane))
+    furthest = radii.argmax()
+    ends = points[radii + radii[furthest] > np.abs(plane - plane[furthest]).max() - 1e-9]
+    return math.sqrt(distance.cdist(ends, ends, "sqeuclidean").max())
