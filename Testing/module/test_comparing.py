@@ -119,3 +119,33 @@ def test_masks_on_disk_are_matched_to_an_excerpts_frames(logic, tmp_path):
     logic.importVideo(folder, slice(3, None, 4))
     scenes.addOutlines(logic, *(Outline(1, f, clip.reference[3 + 4 * f], 1, State.VISIBLE) for f in range(3)))
     assert ious(logic.compare(folder)) == {0: 1, 1: 1, 2: 1}
+
+
+def test_scores_follow_an_edited_reference_and_not_the_frame_on_show(user, exact, video):
+    items = {frame: scenes.segmentationOf({"Nodule": truth(video, frame)}) for frame in (2, 8)}
+    reference, _ = scenes.addSequence(items, "Expert", exact.clip.browser)
+    exact.compare(reference)
+    for frame in range(10):
+        exact.clip.seek(frame)
+    assert not exact.comparing.isOutOfDate
+    reference.SetDataNodeAtValue(
+        scenes.segmentationOf({"Nodule": np.zeros((240, 320))}), exact.clip.indexValues[8]
+    )
+    exact.comparing.renewIfQuick()
+    assert (ious(exact.comparing.scores), exact.comparing.isOutOfDate) == ({2: 1, 8: 0}, False)
+
+
+def test_a_sequence_with_several_labels_is_not_compared_until_one_is_chosen(user, exact, video):
+    item = scenes.segmentationOf({"Vessel": truth(video, 0)[::-1, ::-1], "Nodule": truth(video, 2)})
+    scenes.addSequence({2: item}, "Expert")
+    user.expand("Compare")
+    assert user.find("Reference part").property("currentText") == "Which label?"
+    assert not user.find("Compare").property("enabled")
+
+
+def test_the_scores_of_a_removed_lesion_go_with_it(exact, video):
+    exact.marks.addLesion("Cyst")
+    exact.marks.select(1)
+    exact.compare(scenes.addSequence({2: scenes.segmentationOf({"Nodule": truth(video, 2)})}, "Expert")[0])
+    exact.tracking.edit().remove_lesion(1)
+    assert (exact.comparing.scores, exact.workspace.reference) == (None, None)

@@ -80,13 +80,12 @@ def _from_manifest(path: Path, label: int | str | None, listener: Listener) -> l
 def _listed(row: Row, folder: Path, label: int | str | None, spellings: dict[str, str]) -> ListedClip:
     row.check_length()
     # A forgotten patient would put one person's clips on both sides of a split.
-    if empty := [column for column in {"clip", "patient"} & set(row.header) if not row.text(column)]:
-        raise EmasamError(f"{min(empty)} is empty.")
+    if empty := [column for column in ("clip", "patient") if not row.text(column)]:
+        raise EmasamError(f"it needs a {empty[0]}.")
     typed, place = portable_path(row.text("clip")), row.path("clip", folder)
     steps = place.parts[-2:] if typed.is_absolute() else [part for part in typed.parts if part != ".."]
     path = "/".join(steps) or place.resolve().name
-    patient = row.text("patient") or patient_of(path)
-    patient = spellings.setdefault(patient.casefold(), patient)
+    patient = spellings.setdefault(" ".join(row.text("patient").casefold().split()), row.text("patient"))
     return ListedClip(
         row.text("name") or path, place, patient, row.text("label") or label, row.number("spacing_mm")
     )

@@ -105,4 +105,6 @@ def _regions(quadrants: Floats, levels: Floats) -> float:
     variances = (both * deviation**2).sum(axis=1) / divisors + actual * (1 - actual)
     scale = (predicted**2 + actual**2) * variances
     # Where both maps are flat, they are alike.
-    return float(sizes @ np.divide(4 * predicted * actual * covariance, scale, np.ones(4), where=scale > 1e-20))
+    return float(
+        sizes @ np.divide(4 * predicted * actual * covariance, scale, np.ones(4), where=scale > 1e-20)
+    )

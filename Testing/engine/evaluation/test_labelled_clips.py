@@ -119,7 +119,7 @@ def test_the_first_folder_of_a_clips_path_is_its_patient(study):
 
 
 def test_a_manifest_as_excel_saves_it_gives_patients_and_pixel_sizes(study):
-    text = "Clip;Patient;Spacing (mm)\r\nP00\\cine;Case 1;0,2\r\n./single/;case 1 ;\r\n;;\r\n"
+    text = "Clip;Patient;Spacing (mm)\r\nP00\\cine;Case 1;0,2\r\n./single/;case\xa01 ;\r\n;;\r\n"
     (study / "clips.csv").write_text(text, "utf-8-sig", newline="")
     assert listed(study / "clips.csv") == [("P00/cine", "Case 1"), ("single", "Case 1")]
     with list_labelled_clips(study / "clips.csv")[0].open() as clip:
@@ -127,7 +127,7 @@ def test_a_manifest_as_excel_saves_it_gives_patients_and_pixel_sizes(study):
 
 
 @pytest.mark.parametrize(
-    ("rows", "cause"), [("single,", "line 2: patient is empty"), ("single,a\nsingle,b", "listed twice")]
+    ("rows", "cause"), [("single,", "line 2: it needs a patient"), ("single,a\nsingle,b", "listed twice")]
 )
 def test_a_manifest_that_could_mix_up_patients_is_refused(study, rows, cause):
     (study / "clips.csv").write_text("clip,patient\n" + rows)
