@@ -9,8 +9,21 @@ import random
 
 import pytest
 
+from emasam.core.masks import Mask
+from emasam.core.outlines import Outline, State
+from support.application import clips
+
 SEEDS = [int(seed) for seed in os.environ.get("EMASAM_WALK_SEEDS", "1").split(",")]
 CHANGE_THIS_COMPUTER = {"Install", "Download", "Delete", "Pick file", "Unpick", "Test", "Worker command"}
+OF_A_STUDY = {
+    "Study clip",
+    "Previous clip",
+    "Next clip",
+    "Track all",
+    "Doubtful first",
+    "Accept, next",
+    "Close study",
+}
 KEYS = ("comma", "period", "d", "shift+d", "m", "Escape", "ctrl+z", "ctrl+y", "Delete", *"123456")
 CONTROLS = (
     "{c.widget.objectName: c.widget.className() for s in panel().self().panel._sections for c in s.controls}"
@@ -36,13 +49,43 @@ class Walk:
     def prepare(self):
         """A clip with outlines and a reference, so that most controls can be used."""
         app = self.app
-        app.run("slicer.util.selectModule(MODULE); logic.stopLive(); None")
+        app.run("slicer.util.selectModule(MODULE); logic.stopLive(); logic.closeStudy()")
         if not app.run("bool(logic.workspace and logic.workspace.run('reference') and len(logic.clip) == 8)"):
             app.run("logic.loadSample(frames=8, width=320, height=240); None")
         if app.run("not logic.review.timeline.wasTracked and not logic.runner.isBusy"):
             app.run("logic.marks.setBox(0, logic.workspace.run('reference').mask(0, 1).box)")
             app.run("logic.track(wait=False); None")
             app.finish()
+
+    def enable(self, name):
+        """Bring about what some controls wait for."""
+        app = self.app
+        if name in ("Figures", "Worst frame", "Save report", "Hide"):
+            app.run("logic.marks.select(1); logic.compare(logic.workspace.run('reference')); None")
+        elif name == "Redo":
+            app.run("logic.marks.addLesion(); logic.marks.undo()")
+        elif name in ("Time axis", "Slices", "Use as a clip"):
+            stack = app.run("slicer.util.addVolumeFromArray(np.random.rand(40, 240, 320)).GetName()")
+            app.settle()
+            app.choose("Clip", f"{stack} (3D volume)")
+        elif name in ("Next doubtful", "Previous doubtful"):
+            app.run("logic.stop(); logic.marks.replaceAll({}); logic.marks.setBox(0, (9, 9, 90, 90))")
+            clips.addOutlines(app, *(Outline(1, frame, Mask(), 0, State.HIDDEN) for frame in (2, 6)))
+            app.run("logic.clip.seek(4)")
+        elif name in ("Segment", "Use segment"):
+            app.run(
+                "slicer.mrmlScene.AddNewNodeByClass('vtkMRMLSegmentationNode').GetSegmentation().AddEmptySegment()"
+            )
+        elif name in OF_A_STUDY and app.run("logic.study is None"):
+            (folder := self.folder / "study").mkdir(exist_ok=True)
+            for clip in ("a.mp4", "b.mp4", "c.mp4"):
+                clips.writeMovie(folder / clip)
+            app.run(
+                "logic.openStudy(folder); logic.marks.setMask(0, mask)",
+                folder=folder,
+                mask=clips.VIDEO.truth(0),
+            )
+        app.settle()
 
     def use(self, name, kind):
         """False if the control cannot be used now."""
@@ -90,15 +133,17 @@ def test_nothing_crashes_and_the_segments_follow_the_result(app, seed, tmp_path)
     walk = Walk(app, seed, tmp_path)
     kinds = {name: kind for name, kind in app.run(CONTROLS).items() if name not in CHANGE_THIS_COMPUTER}
     unused = list(kinds)
-    for _ in range(2):  # some controls wait for others
+    for isSecondTry in (False, True):
         walk.rng.shuffle(unused)
         for count, name in enumerate(list(unused)):
             print(name)
-            if count % 3 == 0:
+            if isSecondTry or count % 3 == 0:
                 walk.prepare()
+            if isSecondTry:
+                walk.enable(name)
             if walk.use(name, kinds[name]):
                 unused.remove(name)
                 walk.meddle()
                 assert app.run("logic.workspace is None") or app.run(AGREES)
     print(f"Used {len(kinds) - len(unused)} of {len(kinds)} controls, but not {unused}.")
-    assert len(unused) < len(kinds) / 3
+    assert len(unused) < len(kinds) / 8

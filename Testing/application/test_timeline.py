@@ -21,7 +21,7 @@ def along(app, share, down=0.9):
 def colors(app):
     """Of each frame's column."""
     app.settle()
-    screen, places = app.screen.picture(), (along(app, (frame + 0.2) / 12, 0.95) for frame in range(12))
+    screen, places = app.screen.picture(), (along(app, (frame + 0.2) / 12, 0.91) for frame in range(12))
     return ["#" + bytes(screen.getpixel(place)[:3]).hex() for place in places]
 
 

@@ -9,7 +9,7 @@ import slicer
 from EMASAMSegmentLib.panel import controls
 from EMASAMSegmentLib.panel.feedback import Feedback
 from EMASAMSegmentLib.panel.import_dialog import ImportDialog
-from EMASAMSegmentLib.panel.section import Section
+from EMASAMSegmentLib.panel.section import PanelSection
 from EMASAMSegmentLib.panel.study_bar import openStudyButton
 from EMASAMSegmentLib.scene import importing
 from EMASAMSegmentLib.scene.clips import SequenceClip
@@ -18,7 +18,7 @@ from EMASAMSegmentLib.session import wording
 from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
 
 
-class ClipBar(Section):
+class ClipBar(PanelSection):
     def __init__(self, logic: EMASAMSegmentLogic, feedback: Feedback) -> None:
         super().__init__(_("Clip"), logic, feedback)
         self._nodes: list[Any] = [None]

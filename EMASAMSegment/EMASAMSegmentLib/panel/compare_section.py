@@ -5,16 +5,16 @@ from pathlib import Path
 from EMASAMSegmentLib.panel import controls
 from EMASAMSegmentLib.panel.feedback import Feedback
 from EMASAMSegmentLib.panel.score_table import ScoreTable
-from EMASAMSegmentLib.panel.section import Section
+from EMASAMSegmentLib.panel.section import PanelSection
 from EMASAMSegmentLib.scene.translation import _
 from EMASAMSegmentLib.session import score_sources
 from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
 from EMASAMSegmentLib.session.score_sources import Source
 from EMASAMSegmentLib.session.scoreboard import Figures
-from EMASAMSegmentLib.session.tasks import Task
+from EMASAMSegmentLib.session.tasks import WorkerTask
 
 
-class CompareSection(Section):
+class CompareSection(PanelSection):
     def __init__(self, logic: EMASAMSegmentLogic, feedback: Feedback) -> None:
         super().__init__(_("Compare"), logic, feedback)
         self._sources: dict[str, Source] = {}
@@ -140,7 +140,7 @@ class CompareSection(Section):
     def _runBaseline(self) -> None:
         self.logic.runBaseline(wait=False).then(self._onBaseline)
 
-    def _onBaseline(self, task: Task) -> None:
+    def _onBaseline(self, task: WorkerTask) -> None:
         if task.isComplete:
             self.refresh()
             self.feedback.attempt(self._compare)

@@ -25,7 +25,7 @@ class DataMenu:
     def showContextMenuActionsForItem(self, itemID: int) -> None:
         node = slicer.mrmlScene.GetSubjectHierarchyNode().GetItemDataNode(itemID) if itemID else None
         clip = importing.clipNodeBehind(node) if node else None
-        self._nodeId = clip.GetID() if clip in importing.clipNodes() else None
+        self._nodeId = clip.GetID() if clip and clip in importing.clipNodes() else None
         self._action.setVisible(self._nodeId is not None)
 
     def _open(self) -> None:

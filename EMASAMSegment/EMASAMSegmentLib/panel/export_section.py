@@ -13,14 +13,14 @@ from emasam.datasets.training_sets.choices import Include
 from emasam.exporting.exports import FORMATS
 from EMASAMSegmentLib.panel import controls
 from EMASAMSegmentLib.panel.feedback import Feedback
-from EMASAMSegmentLib.panel.section import Section
+from EMASAMSegmentLib.panel.section import PanelSection
 from EMASAMSegmentLib.panel.training_dialog import TrainingDialog
 from EMASAMSegmentLib.scene.translation import _
 from EMASAMSegmentLib.session import exchange
 from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
 
 
-class ExportSection(Section):
+class ExportSection(PanelSection):
     def __init__(self, logic: EMASAMSegmentLogic, feedback: Feedback) -> None:
         super().__init__(_("Export"), logic, feedback)
         grid = qt.QGridLayout()

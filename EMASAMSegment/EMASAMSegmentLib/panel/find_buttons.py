@@ -4,14 +4,14 @@
 from typing import Any
 
 from EMASAMSegmentLib.panel import controls
-from EMASAMSegmentLib.panel.section import Section
+from EMASAMSegmentLib.panel.section import PanelSection
 from EMASAMSegmentLib.scene.translation import _
 
 
 class FindButtons:
     """Find, and in its place Take and Dismiss, for a row of `section`, so that the panel does not jump."""
 
-    def __init__(self, section: Section) -> None:
+    def __init__(self, section: PanelSection) -> None:
         self._logic = logic = section.logic
         tip = _("Suggest up to three lesions. This shows where to look, and is no screening tool.")
         self._find = section.button(

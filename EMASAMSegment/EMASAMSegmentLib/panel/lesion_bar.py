@@ -5,13 +5,13 @@ import qt
 
 from EMASAMSegmentLib.panel import controls
 from EMASAMSegmentLib.panel.feedback import Feedback
-from EMASAMSegmentLib.panel.section import Section
+from EMASAMSegmentLib.panel.section import PanelSection
 from EMASAMSegmentLib.scene.translation import _
 from EMASAMSegmentLib.session.lesion_list import LesionList
 from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
 
 
-class LesionBar(Section):
+class LesionBar(PanelSection):
     def __init__(self, logic: EMASAMSegmentLogic, feedback: Feedback) -> None:
         super().__init__(_("Lesion"), logic, feedback)
         tip = _("The lesion that the tools and measurements apply to. Type here to rename it.")

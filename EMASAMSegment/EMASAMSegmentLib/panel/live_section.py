@@ -8,14 +8,14 @@ import qt
 from emasam.live.session import MAX_AGE
 from EMASAMSegmentLib.panel import controls
 from EMASAMSegmentLib.panel.feedback import Feedback
-from EMASAMSegmentLib.panel.section import Section
+from EMASAMSegmentLib.panel.section import PanelSection
 from EMASAMSegmentLib.scene.streams import streamNodes
 from EMASAMSegmentLib.scene.translation import _
 from EMASAMSegmentLib.session import wording
 from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
 
 
-class LiveSection(Section):
+class LiveSection(PanelSection):
     def __init__(self, logic: EMASAMSegmentLogic, feedback: Feedback) -> None:
         super().__init__(_("Live"), logic, feedback)
         self._nodes: list[Any] = []

@@ -7,7 +7,7 @@ import qt
 
 from EMASAMSegmentLib.panel import controls
 from EMASAMSegmentLib.panel.feedback import Feedback
-from EMASAMSegmentLib.panel.section import Section
+from EMASAMSegmentLib.panel.section import PanelSection
 from EMASAMSegmentLib.panel.toolbox import Toolbox
 from EMASAMSegmentLib.panel.tools.ruler import RulerTool
 from EMASAMSegmentLib.scene.sequences import MAX_ITEMS
@@ -16,7 +16,7 @@ from EMASAMSegmentLib.session import follow_up, measuring, volumes
 from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
 
 
-class FramePage(Section):
+class FramePage(PanelSection):
     def __init__(self, logic: EMASAMSegmentLogic, feedback: Feedback) -> None:
         super().__init__(_("Frame"), logic, feedback)
         self._size = _figures("Size")
@@ -71,7 +71,7 @@ class FramePage(Section):
         self.logic.measure(list(measuring.QUANTITIES)[max(0, self._quantity.property("currentIndex"))])
 
 
-class VolumePage(Section):
+class VolumePage(PanelSection):
     def __init__(self, logic: EMASAMSegmentLogic, feedback: Feedback) -> None:
         super().__init__(_("Volume"), logic, feedback)
         self._clips: list[Any] = []
@@ -166,7 +166,7 @@ class VolumePage(Section):
             self.feedback.say(_("Saved {name}.").format(name=path.name))
 
 
-class FollowUpPage(Section):
+class FollowUpPage(PanelSection):
     def __init__(self, logic: EMASAMSegmentLogic, feedback: Feedback) -> None:
         super().__init__(_("Follow-up"), logic, feedback)
         self._shown: tuple[str, str] | None = None
@@ -220,7 +220,7 @@ class FollowUpPage(Section):
             self.feedback.say(_("Saved follow_up.csv and follow_up.png in {folder}.").format(folder=folder))
 
 
-class ScalePage(Section):
+class ScalePage(PanelSection):
     def __init__(self, logic: EMASAMSegmentLogic, feedback: Feedback, toolbox: Toolbox) -> None:
         super().__init__(_("Scale"), logic, feedback)
         self._toolbox, self._tool = toolbox, toolbox.get(RulerTool)

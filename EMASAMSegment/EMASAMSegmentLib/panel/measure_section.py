@@ -6,7 +6,7 @@ import qt
 
 from EMASAMSegmentLib.panel.feedback import Feedback
 from EMASAMSegmentLib.panel.measure_pages import FollowUpPage, FramePage, ScalePage, VolumePage
-from EMASAMSegmentLib.panel.section import Section
+from EMASAMSegmentLib.panel.section import PanelSection
 from EMASAMSegmentLib.panel.toolbox import Toolbox
 from EMASAMSegmentLib.scene.calipers import CaliperLines
 from EMASAMSegmentLib.scene.translation import _
@@ -15,7 +15,7 @@ from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
 from EMASAMSegmentLib.session.measured_nodes import MeasuredNodes
 
 
-class MeasureSection(Section):
+class MeasureSection(PanelSection):
     def __init__(self, logic: EMASAMSegmentLogic, feedback: Feedback, toolbox: Toolbox) -> None:
         super().__init__(_("Measure"), logic, feedback)
         self._scale = ScalePage(logic, feedback, toolbox)

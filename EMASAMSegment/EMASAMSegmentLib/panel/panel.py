@@ -17,7 +17,7 @@ from EMASAMSegmentLib.panel.lesion_bar import LesionBar
 from EMASAMSegmentLib.panel.live_section import LiveSection
 from EMASAMSegmentLib.panel.measure_section import MeasureSection
 from EMASAMSegmentLib.panel.review_section import ReviewSection
-from EMASAMSegmentLib.panel.section import Section
+from EMASAMSegmentLib.panel.section import PanelSection
 from EMASAMSegmentLib.panel.settings_section import ParameterBar, SettingsSection
 from EMASAMSegmentLib.panel.setup_section import SetupSection
 from EMASAMSegmentLib.panel.study_bar import StudyBar
@@ -42,7 +42,7 @@ class Panel(VTKObservationMixin):
         self._refreshTimer = controls.timer(_REFRESH_MILLISECONDS, self.refresh)
         self._themeTimer = controls.timer(0, self._followTheme)
         self._reopenTimer = controls.timer(0, lambda: feedback.attempt(logic.reopen))
-        bars: list[Section] = [
+        bars: list[PanelSection] = [
             StudyBar(logic, feedback),
             ClipBar(logic, feedback),
             LesionBar(logic, feedback),
@@ -51,7 +51,7 @@ class Panel(VTKObservationMixin):
             TimelineBar(logic, feedback),
             ParameterBar(logic, feedback),
         ]
-        self._tabbed: list[Section] = [
+        self._tabbed: list[PanelSection] = [
             ReviewSection(logic, feedback),
             MeasureSection(logic, feedback, toolbox),
             CompareSection(logic, feedback),
@@ -76,6 +76,9 @@ class Panel(VTKObservationMixin):
         interaction = slicer.app.applicationLogic().GetInteractionNode()
         self.addObserver(interaction, interaction.InteractionModeChangedEvent, self._refreshSoon)
         self.refresh()
+        # Slicer would make its panel as wide as ours likes to be, and more, at the picture's cost.
+        self.widget.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Preferred)
+        self.widget.setMinimumWidth(max(bar.form.minimumSize().width() for bar in bars))
 
     def enter(self) -> None:
         self._isEntered = True
@@ -117,7 +120,7 @@ class Panel(VTKObservationMixin):
         for section in self._sections:
             section.refresh()
 
-    def _layOut(self, bars: list[Section]) -> Any:
+    def _layOut(self, bars: list[PanelSection]) -> Any:
         widget = _ThemedWidget(self._themeTimer.start)
         layout = qt.QVBoxLayout(widget)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -130,26 +133,22 @@ class Panel(VTKObservationMixin):
         self._tabs.setObjectName("Tabs")
         self._tabs.setStyleSheet("QTabBar::tab { padding: 3px 3px; }")
         for place, section in enumerate(self._tabbed):
-            self._tabs.addTab(section.box, section.title)
+            page = controls.column(section.box)
+            page.layout().addStretch(1)
+            self._tabs.addTab(page, section.title)
             section.revealed.connect(partial(self._tabs.setCurrentIndex, place))
-            if section.wantsEyes:
+            if section.wasRevealed:
                 section.reveal()
         self._tabs.currentChanged.connect(self._onTabChanged)
         self._onTabChanged(self._tabs.property("currentIndex"))
         layout.addWidget(self._tabs)
         layout.addWidget(controls.label(_("For research. This is not a medical device.")))
         layout.addStretch(1)
-        # Slicer would make its panel as wide as ours likes to be, at the picture's cost.
-        widget.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Preferred)
-        widget.setMinimumWidth(layout.minimumSize().width())
         return widget
 
     def _onTabChanged(self, index: int) -> None:
         for place, section in enumerate(self._tabbed):
             section.isOpen = place == index
-            # Or each tab would be as high as the highest.
-            policy = qt.QSizePolicy.Preferred if section.isOpen else qt.QSizePolicy.Ignored
-            section.box.setSizePolicy(qt.QSizePolicy.Preferred, policy)
         self._refreshSoon()
 
     def _followTheme(self) -> None:

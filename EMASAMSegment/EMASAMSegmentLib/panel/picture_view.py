@@ -9,7 +9,7 @@ import slicer
 
 from emasam.core.prompts import Point
 from EMASAMSegmentLib.scene import views
-from EMASAMSegmentLib.scene.drawings import Drawing, Shape
+from EMASAMSegmentLib.scene.drawings import Shape, ShapeLayer
 from EMASAMSegmentLib.scene.grid import Matrix
 from EMASAMSegmentLib.scene.views import Shown
 
@@ -36,7 +36,7 @@ class PictureView:
         self._view = slicer.app.layoutManager().sliceWidget("Red").sliceView()
         self._interactor = self._view.interactor()
         renderer = self._view.renderWindow().GetRenderers().GetFirstRenderer()
-        self._drawings = {layer: Drawing(renderer) for layer in ("still", "moving")}
+        self._drawings = {layer: ShapeLayer(renderer) for layer in ("still", "moving")}
         self._shapes: dict[str, Sequence[Shape]] = {"still": (), "moving": ()}
         self._toView: Matrix | None = None
         self._cursor: Any = None

@@ -8,7 +8,7 @@ import slicer
 
 from EMASAMSegmentLib.panel import controls
 from EMASAMSegmentLib.panel.feedback import Feedback
-from EMASAMSegmentLib.panel.section import Section
+from EMASAMSegmentLib.panel.section import PanelSection
 from EMASAMSegmentLib.scene.segment_display import otherSegments
 from EMASAMSegmentLib.scene.translation import _
 from EMASAMSegmentLib.session import wording
@@ -17,7 +17,7 @@ from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
 _LIST_HEIGHT = 76
 
 
-class ReviewSection(Section):
+class ReviewSection(PanelSection):
     def __init__(self, logic: EMASAMSegmentLogic, feedback: Feedback) -> None:
         super().__init__(_("Review"), logic, feedback)
         self._prompts = _FrameList(self, "Marks", _("Your marks. Click one to go to its frame."))
@@ -78,7 +78,7 @@ class ReviewSection(Section):
 class _FrameList:
     """Lines that each stand for some frames. The one that holds the frame on show is the current one."""
 
-    def __init__(self, section: Section, name: str, tip: str) -> None:
+    def __init__(self, section: PanelSection, name: str, tip: str) -> None:
         self._logic = section.logic
         self._lines: list[tuple[range, str]] = []
         self.widget = section.add(qt.QListWidget(), name, tip, section.needsFrames)

@@ -26,10 +26,10 @@ class Control:
     """The last answer of `whyNot`."""
 
 
-class Section:
+class PanelSection:
     """A bar at the top of the panel, or a tab below. It builds its widgets once, and `refresh` fills them.
 
-    class NotesSection(Section):
+    class NotesSection(PanelSection):
         def __init__(self, logic, feedback):
             super().__init__(_("Notes"), logic, feedback)
             self.form.addRow(self.button(_("Stop"), _("Stop tracking."), logic.stop))
@@ -45,13 +45,13 @@ class Section:
         self.controls: list[Control] = []
         self.isOpen = False
         """Whether its tab is the one on show."""
-        self.wantsEyes = False
+        self.wasRevealed = False
         self.revealed = Signal()
         self._icons: dict[str, tuple[Any, str]] = {}
 
     def reveal(self) -> None:
         """Bring its tab to the front."""
-        self.wantsEyes = True
+        self.wasRevealed = True
         self.revealed.emit()
 
     def refresh(self) -> None:

@@ -8,7 +8,7 @@ import qt
 from emasam.core.settings import Settings, describe
 from EMASAMSegmentLib.panel import controls
 from EMASAMSegmentLib.panel.feedback import Feedback
-from EMASAMSegmentLib.panel.section import Section
+from EMASAMSegmentLib.panel.section import PanelSection
 from EMASAMSegmentLib.scene.translation import _
 from EMASAMSegmentLib.session import wording
 from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
@@ -17,7 +17,7 @@ _STEPS = {"alpha0": 0.01, "gamma": 0.25, "threshold": 0.05}
 _CHOICES = ("quality", "picture", "method", "device")
 
 
-class ParameterBar(Section):
+class ParameterBar(PanelSection):
     def __init__(self, logic: EMASAMSegmentLogic, feedback: Feedback) -> None:
         super().__init__(_("Parameters"), logic, feedback)
         self._boxes = {name: self._box(name) for name in _STEPS}
@@ -41,7 +41,7 @@ class ParameterBar(Section):
         return self.add(box, name, f"{_(description.label)}. {_(description.help)}", self.notLive)
 
 
-class SettingsSection(Section):
+class SettingsSection(PanelSection):
     def __init__(self, logic: EMASAMSegmentLogic, feedback: Feedback) -> None:
         super().__init__(_("Settings"), logic, feedback)
         self._boxes = {name: self._box(name) for name in _CHOICES}

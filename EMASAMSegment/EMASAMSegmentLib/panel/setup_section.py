@@ -10,14 +10,14 @@ import slicer
 from emasam.model import catalog
 from EMASAMSegmentLib.panel import controls
 from EMASAMSegmentLib.panel.feedback import Feedback
-from EMASAMSegmentLib.panel.section import Section
+from EMASAMSegmentLib.panel.section import PanelSection
 from EMASAMSegmentLib.scene.translation import _
 from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
-from EMASAMSegmentLib.session.tasks import Task
+from EMASAMSegmentLib.session.tasks import WorkerTask
 from EMASAMSegmentLib.setup import installer, preferences
 
 
-class SetupSection(Section):
+class SetupSection(PanelSection):
     def __init__(self, logic: EMASAMSegmentLogic, feedback: Feedback) -> None:
         super().__init__("Set-up", logic, feedback)
         self._packages, self._weights = controls.label(), controls.label()
@@ -154,7 +154,7 @@ class SetupSection(Section):
         self.logic.runner.shutDown()
         self.logic.runner.loadModel(self.logic.settings, wait=False).then(self._onTested)
 
-    def _onTested(self, task: Task) -> None:
+    def _onTested(self, task: WorkerTask) -> None:
         self._survey()
         if engine := task.engine:
             self.feedback.say(

@@ -11,7 +11,7 @@ import qt
 from emasam.cohort.worklist import ClipStatus, WorkItem
 from EMASAMSegmentLib.panel import controls
 from EMASAMSegmentLib.panel.feedback import Feedback
-from EMASAMSegmentLib.panel.section import Section
+from EMASAMSegmentLib.panel.section import PanelSection
 from EMASAMSegmentLib.scene.translation import _
 from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
 from EMASAMSegmentLib.session.study import Study
@@ -24,7 +24,7 @@ _STATUSES = {
 }
 
 
-class StudyBar(Section):
+class StudyBar(PanelSection):
     def __init__(self, logic: EMASAMSegmentLogic, feedback: Feedback) -> None:
         super().__init__(_("Study"), logic, feedback)
         tip = _(
@@ -106,7 +106,7 @@ class StudyBar(Section):
         self._study.goTo(self._study.items[self._clips.property("currentIndex")].name)
 
 
-def openStudyButton(section: Section) -> Any:
+def openStudyButton(section: PanelSection) -> Any:
     """For the row in which a clip is chosen."""
 
     def ask() -> None:

@@ -5,14 +5,14 @@ from functools import partial
 
 from EMASAMSegmentLib.panel import controls
 from EMASAMSegmentLib.panel.feedback import Feedback
-from EMASAMSegmentLib.panel.section import Section
+from EMASAMSegmentLib.panel.section import PanelSection
 from EMASAMSegmentLib.panel.timeline_view import TimelineView
 from EMASAMSegmentLib.scene.translation import _
 from EMASAMSegmentLib.session import wording
 from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
 
 
-class TimelineBar(Section):
+class TimelineBar(PanelSection):
     def __init__(self, logic: EMASAMSegmentLogic, feedback: Feedback) -> None:
         super().__init__(_("Timeline"), logic, feedback)
         legend = _(
@@ -39,6 +39,7 @@ class TimelineBar(Section):
         tip = _("The frame on show, counted from 0.")
         self._frame = self.add(controls.spinBox(0, 0), "Frame", tip, self.needsFrames)
         self.on(self._frame.valueChanged, lambda: logic.review.goTo(self._frame.property("value")))
+        self._frame.editingFinished.connect(self._frame.clearFocus)  # or a tool's key would be typed there
         doubts = (
             self.iconButton(
                 name, icon, tip, partial(self._goToDoubt, step), partial(self._hasDoubt, step), key

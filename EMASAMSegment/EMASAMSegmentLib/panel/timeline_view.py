@@ -10,14 +10,14 @@ from EMASAMSegmentLib.panel import icons
 from EMASAMSegmentLib.scene.signals import Signal
 from EMASAMSegmentLib.session.review import Review
 from EMASAMSegmentLib.session.time_axis import Span, ticks
-from EMASAMSegmentLib.session.timeline import Status, Timeline
+from EMASAMSegmentLib.session.timeline import Timeline, TimelineState
 
 COLORS = {
-    Status.ACCEPTED: "#3d8bd4",
-    Status.VISIBLE: "#3fae5e",
-    Status.OUTDATED: "#9a9a9a",
-    Status.UNCERTAIN: "#f0a818",
-    Status.HIDDEN: "#d43d3d",
+    TimelineState.ACCEPTED: "#3d8bd4",
+    TimelineState.VISIBLE: "#3fae5e",
+    TimelineState.OUTDATED: "#9a9a9a",
+    TimelineState.UNCERTAIN: "#f0a818",
+    TimelineState.HIDDEN: "#d43d3d",
 }
 _AXIS, _ROWS, _LOWEST_ROW = 15, 39, 13  # heights
 _SWATCH = 7
@@ -36,6 +36,7 @@ class TimelineView(qt.QWidget):
         self._frame = 0
         self._anchor: int | None = None
         self.setFixedHeight(_AXIS + _ROWS)
+        self.setFocusPolicy(qt.Qt.ClickFocus)  # takes the keys away from a field
         self.setCursor(qt.QCursor(qt.Qt.PointingHandCursor))
 
     def open(self, review: Review | None) -> None:
@@ -146,6 +147,11 @@ class TimelineView(qt.QWidget):
             if status in COLORS:
                 painter.fillRect(x, top + height - tall, width, tall, qt.QColor(COLORS[status]))
             x += width
+        for frames in timeline.hiddenStretches():  # so that accepted ones still show
+            left, right = max(self._x(frames.start), _SWATCH), self._x(frames.stop)
+            painter.fillRect(
+                left, top + height - 2, max(0, right - left), 2, qt.QColor(COLORS[TimelineState.HIDDEN])
+            )
         ink = icons.textColor()
         for frames in timeline.prompted:
             left, right = self._x(frames[0] + 0.5), self._x(frames[-1] + 0.5)

@@ -8,7 +8,7 @@ import qt
 from EMASAMSegmentLib.panel import controls
 from EMASAMSegmentLib.panel.feedback import Feedback
 from EMASAMSegmentLib.panel.find_buttons import FindButtons
-from EMASAMSegmentLib.panel.section import Section
+from EMASAMSegmentLib.panel.section import PanelSection
 from EMASAMSegmentLib.panel.toolbox import Toolbox
 from EMASAMSegmentLib.panel.tools.tool import Tool
 from EMASAMSegmentLib.scene.translation import _
@@ -18,7 +18,7 @@ from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
 _IN_HAND = "QToolButton:checked { background: #603d8bd4; border: 1px solid #3d8bd4; border-radius: 3px; }"
 
 
-class ToolBar(Section):
+class ToolBar(PanelSection):
     def __init__(self, logic: EMASAMSegmentLogic, feedback: Feedback, toolbox: Toolbox) -> None:
         super().__init__(_("Tools"), logic, feedback)
         self._toolbox = toolbox

@@ -6,12 +6,12 @@ from typing import Any
 
 from EMASAMSegmentLib.panel import controls
 from EMASAMSegmentLib.panel.feedback import Feedback
-from EMASAMSegmentLib.panel.section import Section, WhyNot
+from EMASAMSegmentLib.panel.section import PanelSection, WhyNot
 from EMASAMSegmentLib.scene.translation import _
 from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
 
 
-class TrackBar(Section):
+class TrackBar(PanelSection):
     def __init__(self, logic: EMASAMSegmentLogic, feedback: Feedback) -> None:
         super().__init__(_("Track"), logic, feedback)
         tip = _("Outline the frames that are not up to date, or stop. Stopping keeps what is done.")

@@ -80,7 +80,7 @@ def contours(mask: Mask) -> list[Path]:
     return [points[indices, :2].astype(float) for indices in np.split(order, starts[1:-1])]
 
 
-class Drawing:
+class ShapeLayer:
     """One layer of shapes in a renderer."""
 
     def __init__(self, renderer: Any) -> None:
@@ -189,7 +189,9 @@ def _heat(values: Frame, corners: Path) -> Any:
     texture.InterpolateOn()
     data, cells = _polyData([corners])
     data.SetPolys(cells)
-    data.GetPointData().SetTCoords(numpy_to_vtk(np.float32([(0, 0), (1, 0), (1, 1), (0, 1)]), deep=True))
+    data.GetPointData().SetTCoords(
+        numpy_to_vtk(np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float32), deep=True)
+    )
     actor = _actor(data, "#ffffff", vtk.vtkTexturedActor2D())
     actor.SetTexture(texture)
     return actor

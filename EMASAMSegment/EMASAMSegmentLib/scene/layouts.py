@@ -23,7 +23,7 @@ def _split(direction: str, *parts: tuple[int, str]) -> str:
 # Saved scenes name a layout by its number.
 _CHARTS, _WITH_SURFACE = 7461, 7462
 _DESCRIPTIONS = {
-    _CHARTS: _split("vertical", (640, _PICTURE), (360, _split("horizontal", (550, _PLOT), (450, _TABLE)))),
+    _CHARTS: _split("vertical", (680, _PICTURE), (320, _split("horizontal", (550, _PLOT), (450, _TABLE)))),
     _WITH_SURFACE: _split("horizontal", (600, _PICTURE), (400, _SURFACE)),
 }
 

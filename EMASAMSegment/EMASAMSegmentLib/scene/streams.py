@@ -26,7 +26,7 @@ def streamNodes() -> list[Any]:
     return list(filter(isFrame, nodesOfClass("vtkMRMLScalarVolumeNode")))
 
 
-class Stream(VTKObservationMixin):
+class VolumeStream(VTKObservationMixin):
     def __init__(self, volume: Any) -> None:
         super().__init__()
         if not isFrame(volume):

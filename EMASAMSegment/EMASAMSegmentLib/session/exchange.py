@@ -26,7 +26,7 @@ from EMASAMSegmentLib.scene.clips import Clip
 from EMASAMSegmentLib.scene.importing import toSequence
 from EMASAMSegmentLib.scene.sources import Excerpt
 from EMASAMSegmentLib.scene.translation import _
-from EMASAMSegmentLib.session.timeline import Status
+from EMASAMSegmentLib.session.timeline import TimelineState
 from EMASAMSegmentLib.session.tracking import Tracking
 
 PROMPTS_FILE = "prompts.json"
@@ -38,7 +38,7 @@ def unfinishedFrames(tracking: Tracking, frames: range | None = None) -> int:
     marked = [
         tracking.timeline(label).status[part] for label, one in tracking.job.lesions.items() if one.origin
     ]
-    return int(np.isin(marked, (Status.UNTRACKED, Status.OUTDATED)).any(axis=0).sum())
+    return int(np.isin(marked, (TimelineState.UNTRACKED, TimelineState.OUTDATED)).any(axis=0).sum())
 
 
 def holdsResult(folder: Path) -> bool:

@@ -16,26 +16,26 @@ from emasam.live.session import Session
 from emasam.worker import protocol
 from EMASAMSegmentLib.scene import views
 from EMASAMSegmentLib.scene.signals import Signal
-from EMASAMSegmentLib.scene.streams import Stream
+from EMASAMSegmentLib.scene.streams import VolumeStream
 from EMASAMSegmentLib.scene.translation import _
 from EMASAMSegmentLib.session import strokes
 from EMASAMSegmentLib.session.lesion_list import LesionList
 from EMASAMSegmentLib.session.strokes import Handle
-from EMASAMSegmentLib.session.tasks import Task
+from EMASAMSegmentLib.session.tasks import WorkerTask
 from EMASAMSegmentLib.worker_client.client import STOPPED, WorkerClient
 
 _TICK_MILLISECONDS = 100  # outlines must also go when nothing happens
 
 
-class LiveRun(Task, LesionList):
+class LiveRun(WorkerTask, LesionList):
     """Goes on until it is cancelled or fails. Marks apply to the selected lesion, on the newest frame."""
 
     def __init__(
         self, worker: WorkerClient, settings: Settings, volume: Any, record: Path | str | None, maxAge: float
     ) -> None:
-        Task.__init__(self, worker, settings)
+        WorkerTask.__init__(self, worker, settings)
         LesionList.__init__(self, Signal())
-        self.stream = Stream(volume)
+        self.stream = VolumeStream(volume)
         self.session = Session(settings, record, self.stream.spacing, maxAge)
         self._processId = 0
         self._reader, self._ticker = qt.QTimer(), qt.QTimer()

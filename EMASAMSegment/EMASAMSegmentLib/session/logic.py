@@ -38,7 +38,7 @@ from EMASAMSegmentLib.session.runner import Runner, whyNoModel
 from EMASAMSegmentLib.session.scoreboard import Scoreboard
 from EMASAMSegmentLib.session.study import Study
 from EMASAMSegmentLib.session.tasks import TrackTask
-from EMASAMSegmentLib.session.timeline import Status
+from EMASAMSegmentLib.session.timeline import TimelineState
 from EMASAMSegmentLib.session.tracking import Tracking
 from EMASAMSegmentLib.session.workspace import Workspace
 from EMASAMSegmentLib.setup import installer, preferences
@@ -453,7 +453,7 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
 
     def _checkedForUse(self) -> Tracking:
         tracking = self._settled()
-        if count := tracking.timeline(self.marks.label).count(Status.OUTDATED):
+        if count := tracking.timeline(self.marks.label).count(TimelineState.OUTDATED):
             sentence = _("{count} of these outlines are out of date. Track again to renew them.")
             self.reporter.notice(sentence.format(count=count))
         return tracking

@@ -7,12 +7,12 @@ from emasam.core.prompts import Lesions, Prompt
 from emasam.core.settings import Method
 from emasam.tracking.finding import sampled_frames
 from emasam.worker import protocol
-from EMASAMSegmentLib.session.tasks import Task
+from EMASAMSegmentLib.session.tasks import WorkerTask
 from EMASAMSegmentLib.session.tracking import Tracking
 from EMASAMSegmentLib.worker_client.client import WorkerClient
 
 
-class FindTask(Task):
+class FindTask(WorkerTask):
     """Looks for lesions on `frames` of a tracking's clip."""
 
     def __init__(self, worker: WorkerClient, tracking: Tracking, frames: range) -> None:

@@ -9,7 +9,7 @@ from EMASAMSegmentLib.session.prompting import ClipPrompting
 from EMASAMSegmentLib.session.proposals import Proposals
 from EMASAMSegmentLib.session.runner import Runner
 from EMASAMSegmentLib.session.time_axis import Clock
-from EMASAMSegmentLib.session.timeline import Status, Timeline
+from EMASAMSegmentLib.session.timeline import Timeline, TimelineState
 from EMASAMSegmentLib.session.workspace import Workspace
 
 
@@ -78,10 +78,14 @@ class Review:
 
     @property
     def isAccepted(self) -> bool:
-        return self._statuses() - {Status.UNTRACKED} == {Status.ACCEPTED}
+        return self._statuses() - {TimelineState.UNTRACKED} == {TimelineState.ACCEPTED}
 
     def whyNotAccept(self) -> str | None:
-        return _("There is no outline to accept here.") if self._statuses() == {Status.UNTRACKED} else None
+        return (
+            _("There is no outline to accept here.")
+            if self._statuses() == {TimelineState.UNTRACKED}
+            else None
+        )
 
     def toggleAccepted(self) -> None:
         (self.marks.unaccept if self.isAccepted else self.marks.accept)(self.frames)

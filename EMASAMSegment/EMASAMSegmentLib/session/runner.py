@@ -12,13 +12,13 @@ from EMASAMSegmentLib.scene.translation import _
 from EMASAMSegmentLib.session.live import LiveRun
 from EMASAMSegmentLib.session.proposals import FindTask
 from EMASAMSegmentLib.session.reporter import Reporter
-from EMASAMSegmentLib.session.tasks import HeatMapTask, Task, TrackTask
+from EMASAMSegmentLib.session.tasks import HeatMapTask, TrackTask, WorkerTask
 from EMASAMSegmentLib.session.tracking import Tracking
 from EMASAMSegmentLib.setup import installer, preferences
 from EMASAMSegmentLib.worker_client.client import WorkerClient
 from EMASAMSegmentLib.worker_client.process import Process
 
-T = TypeVar("T", bound=Task)
+T = TypeVar("T", bound=WorkerTask)
 
 _FOLLOW_SECONDS = 1 / 30  # a GPU outlines frames faster than a screen can show them
 
@@ -30,7 +30,7 @@ class Runner:
         self.changed = Signal()
         self.failed = Signal()
         self.worker = WorkerClient(reporter, process)
-        self.task: Task | None = None
+        self.task: WorkerTask | None = None
         self.run: TrackTask | None = None
         """The latest task that tracks, as against outlining one prompt."""
         self._downloaded: tuple[int, int] | None = None
@@ -69,8 +69,8 @@ class Runner:
         live.changed.connect(self.changed.emit)
         return self._start(live, wait=False)
 
-    def loadModel(self, settings: Settings, wait: bool) -> Task:
-        return self._start(Task(self.worker, settings), wait)
+    def loadModel(self, settings: Settings, wait: bool) -> WorkerTask:
+        return self._start(WorkerTask(self.worker, settings), wait)
 
     def track(self, tracking: Tracking, frames: range | None, wait: bool) -> TrackTask:
         """The view follows, and then goes back, unless the user moves it meanwhile."""
@@ -139,7 +139,7 @@ class Runner:
             task.wait()
         return task
 
-    def _onFinished(self, task: Task, isAwaited: bool) -> None:
+    def _onFinished(self, task: WorkerTask, isAwaited: bool) -> None:
         self._downloaded = None
         if task.error and not isAwaited:
             self.failed.emit(task.error)

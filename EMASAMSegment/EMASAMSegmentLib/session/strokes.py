@@ -83,7 +83,7 @@ def painted(mask: Mask, stroke: Stroke, diameter: int, erases: bool) -> Mask:
     for x, y in points:
         draw.ellipse((x - reach, y - reach, x + reach, y + reach), fill=not erases)
         draw.point((x, y), fill=not erases)
-    return Mask.from_array(canvas)
+    return Mask.from_array(np.asarray(canvas))
 
 
 def handles(prompt: Prompt) -> list[Handle]:
@@ -106,9 +106,9 @@ def moved(prompt: Prompt, handle: Handle, point: Point, size: tuple[int, int]) -
     if handle.part == "box":
         assert prompt.box
         return replace(prompt, box=_checked(boxAround([corners(prompt.box)[handle.index - 2], point]), size))
-    points = list(getattr(prompt, handle.part))
-    points[handle.index] = point
-    return replace(prompt, **{handle.part: tuple(points)})
+    return _withClicks(
+        prompt, [replace(one, point=point) if one == handle else one for one in handles(prompt)]
+    )
 
 
 def without(prompt: Prompt, handle: Handle) -> Prompt | None:
@@ -116,8 +116,14 @@ def without(prompt: Prompt, handle: Handle) -> Prompt | None:
     rest = [other for other in handles(prompt) if other != handle and not other.part == handle.part == "box"]
     if not (rest or prompt.lasso):
         return None
-    points = tuple(other.point for other in rest if other.part == handle.part)
-    return replace(prompt, **{handle.part: None if handle.part == "box" else points})
+    return replace(prompt, box=None) if handle.part == "box" else _withClicks(prompt, rest)
+
+
+def _withClicks(prompt: Prompt, among: list[Handle]) -> Prompt:
+    include, exclude = (
+        tuple(one.point for one in among if one.part == part) for part in ("include", "exclude")
+    )
+    return replace(prompt, include=include, exclude=exclude)
 
 
 def _checked(box: Box, size: tuple[int, int]) -> Box:

@@ -19,7 +19,7 @@ from EMASAMSegmentLib.scene.translation import _
 from EMASAMSegmentLib.session.reporter import Reporter
 from EMASAMSegmentLib.session.review import Review
 from EMASAMSegmentLib.session.runner import Runner
-from EMASAMSegmentLib.session.tasks import Task, TrackTask
+from EMASAMSegmentLib.session.tasks import TrackTask, WorkerTask
 from EMASAMSegmentLib.session.workspace import Workspace
 
 RESULTS = "emasam-results"
@@ -249,7 +249,7 @@ class Study:
                 return
         self._finishTracking()
 
-    def _onTracked(self, task: Task) -> None:
+    def _onTracked(self, task: WorkerTask) -> None:
         if task.error:
             self._failures.append(f"{self.name}: {task.error}")
         if (queue := self._queue) is not None and (task.isComplete or task.error):

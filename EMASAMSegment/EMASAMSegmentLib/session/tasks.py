@@ -28,7 +28,7 @@ _FRAMES_AHEAD, _FRAMES_AHEAD_OF_CUDA = 3, 24
 _SAVE_SECONDS = 5
 
 
-class Task:
+class WorkerTask:
     """Loads the model. Subclasses go on from there."""
 
     def __init__(self, worker: WorkerClient, settings: Settings) -> None:
@@ -42,7 +42,7 @@ class Task:
     def start(self) -> None:
         self._step(self._worker.load, self._settings, partial(self._step, self._onLoaded), self._end)
 
-    def then(self, slot: Callable[["Task"], object]) -> None:
+    def then(self, slot: Callable[["WorkerTask"], object]) -> None:
         """Call `slot` when the task has ended, which may be now."""
         if self.isActive:
             self.finished.connect(slot)
@@ -91,7 +91,7 @@ class Task:
             self.finished.emit(self)
 
 
-class TrackTask(Task):
+class TrackTask(WorkerTask):
     """Brings `frames` of a tracking up to date. Any change to the prompts or settings ends it."""
 
     def __init__(
@@ -185,7 +185,7 @@ class TrackTask(Task):
             self.tracking.save()
 
 
-class HeatMapTask(Task):
+class HeatMapTask(WorkerTask):
     """Where the model looks for the selected lesion on the frame on show, knowing that lesion's prompts."""
 
     def __init__(self, worker: WorkerClient, tracking: Tracking) -> None:

@@ -11,7 +11,7 @@ from emasam.core.outlines import Author, State
 from emasam.store.result import FrameStatus, Result
 
 
-class Status(IntEnum):
+class TimelineState(IntEnum):
     """In the order of how much a frame needs a look."""
 
     ACCEPTED = 0
@@ -22,7 +22,11 @@ class Status(IntEnum):
     HIDDEN = 5
 
 
-_STATUS = {State.VISIBLE: Status.VISIBLE, State.UNCERTAIN: Status.UNCERTAIN, State.HIDDEN: Status.HIDDEN}
+_STATUS = {
+    State.VISIBLE: TimelineState.VISIBLE,
+    State.UNCERTAIN: TimelineState.UNCERTAIN,
+    State.HIDDEN: TimelineState.HIDDEN,
+}
 
 
 class Timeline:
@@ -31,7 +35,7 @@ class Timeline:
     def __init__(self, result: Result, label: int) -> None:
         count = result.job.video.frames
         self.confidence = np.zeros(count, np.float32)
-        self.status = np.full(count, Status.UNTRACKED, np.uint8)
+        self.status = np.full(count, TimelineState.UNTRACKED, np.uint8)
         self.isHidden = np.zeros(count, bool)
         """Also where that was accepted."""
         self.prompted = sorted((prompt.frames for prompt in result.job.lesions[label].prompts), key=min)
@@ -40,12 +44,12 @@ class Timeline:
 
     def update(self, result: Result, frame: int) -> None:
         """The outline on `frame` has changed, and no other with it."""
-        self.confidence[frame], self.status[frame], self.isHidden[frame] = 0, Status.UNTRACKED, False
+        self.confidence[frame], self.status[frame], self.isHidden[frame] = 0, TimelineState.UNTRACKED, False
         self._put(result.statuses(self._label, range(frame, frame + 1)))
 
     @property
     def isEmpty(self) -> bool:
-        return self.count(Status.UNTRACKED) == len(self.status)
+        return self.count(TimelineState.UNTRACKED) == len(self.status)
 
     @property
     def isComplete(self) -> bool:
@@ -54,20 +58,22 @@ class Timeline:
     @property
     def wasTracked(self) -> bool:
         """Whether any frame without a prompt has an outline."""
-        return bool(self._unprompted(self.status != Status.UNTRACKED).any())
+        return bool(self._unprompted(self.status != TimelineState.UNTRACKED).any())
 
-    def count(self, *statuses: Status) -> int:
+    def count(self, *statuses: TimelineState) -> int:
         return sum(int(np.count_nonzero(self.status == status.value)) for status in statuses)
 
     def isDue(self, frames: range) -> bool:
         """Whether any of `frames` lacks an outline that is up to date."""
         return bool(
-            np.isin(self.status[frames.start : frames.stop], (Status.UNTRACKED, Status.OUTDATED)).any()
+            np.isin(
+                self.status[frames.start : frames.stop], (TimelineState.UNTRACKED, TimelineState.OUTDATED)
+            ).any()
         )
 
     def outdatedAround(self, held: Sequence[int]) -> range:
         """The least range that holds the frames `held` and every outline that is out of date."""
-        frames = np.append(np.flatnonzero(self.status == Status.OUTDATED), held)
+        frames = np.append(np.flatnonzero(self.status == TimelineState.OUTDATED), held)
         return range(frames.min(), frames.max() + 1)
 
     def hiddenStretches(self) -> list[range]:
@@ -75,8 +81,8 @@ class Timeline:
 
     def doubtfulStretches(self) -> list[range]:
         """Where the model was unsure or saw no lesion, and no person has had the last word."""
-        isUncertain = self.status == Status.UNCERTAIN
-        return _stretches(isUncertain | self._unprompted(self.status == Status.HIDDEN))
+        isUncertain = self.status == TimelineState.UNCERTAIN
+        return _stretches(isUncertain | self._unprompted(self.status == TimelineState.HIDDEN))
 
     def nextDoubt(self, frame: int, step: int) -> int | None:
         """The start of the nearest doubtful stretch after `frame`, or with a `step` of -1 before it."""
@@ -102,10 +108,10 @@ class Timeline:
         return flags
 
 
-def _status(row: FrameStatus) -> Status:
+def _status(row: FrameStatus) -> TimelineState:
     if row.author is Author.ACCEPTED:
-        return Status.ACCEPTED
-    return _STATUS[row.state] if row.up_to_date else Status.OUTDATED
+        return TimelineState.ACCEPTED
+    return _STATUS[row.state] if row.up_to_date else TimelineState.OUTDATED
 
 
 def _stretches(flags: NDArray[np.bool_]) -> list[range]:

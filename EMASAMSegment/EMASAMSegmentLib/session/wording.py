@@ -9,16 +9,16 @@ from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
 from EMASAMSegmentLib.session.review import Review
 from EMASAMSegmentLib.session.tasks import TrackTask
 from EMASAMSegmentLib.session.time_axis import timeText
-from EMASAMSegmentLib.session.timeline import Status
+from EMASAMSegmentLib.session.timeline import TimelineState
 from EMASAMSegmentLib.session.tracking import Tracking
 
 _STATUSES = {
-    Status.ACCEPTED: _("accepted"),
-    Status.VISIBLE: _("visible"),
-    Status.UNCERTAIN: _("uncertain"),
-    Status.HIDDEN: _("hidden"),
-    Status.OUTDATED: _("out of date"),
-    Status.UNTRACKED: _("not tracked"),
+    TimelineState.ACCEPTED: _("accepted"),
+    TimelineState.VISIBLE: _("visible"),
+    TimelineState.UNCERTAIN: _("uncertain"),
+    TimelineState.HIDDEN: _("hidden"),
+    TimelineState.OUTDATED: _("out of date"),
+    TimelineState.UNTRACKED: _("not tracked"),
 }
 
 
@@ -52,7 +52,7 @@ def _clipStatus(logic: EMASAMSegmentLogic, hint: str) -> str:
         return sentence.format(frames=_framesText(frames))
     lesion, timeline = logic.marks.lesion, logic.review.timeline
     if lesion.origin and not timeline.wasTracked and not timeline.isComplete:
-        if timeline.status[lesion.origin.frame] == Status.UNCERTAIN:
+        if timeline.status[lesion.origin.frame] == TimelineState.UNCERTAIN:
             return _("This mark could mean more than one thing. Check the outline, and add a click or a box.")
         otherwise = _("If not: {hint}").format(hint=hint) if hint else ""
         return f"{_('If the outline is right, press Track.')} {otherwise}".strip()
@@ -86,13 +86,13 @@ def clipFacts(tracking: Tracking) -> str:
 def frameState(review: Review) -> str:
     frame, clock = review.clip.frame, review.clock
     status, outline = (
-        Status(review.timeline.status[frame]),
+        TimelineState(review.timeline.status[frame]),
         review.tracking.result.outline(frame, review.marks.label),
     )
     state = _STATUSES[status].capitalize()
-    if outline and outline.author in (Author.MODEL, Author.MARKED) and status is not Status.OUTDATED:
+    if outline and outline.author in (Author.MODEL, Author.MARKED) and status is not TimelineState.OUTDATED:
         state += f" ({outline.confidence:.2f})"
-    elif outline and status is Status.ACCEPTED and outline.state is State.HIDDEN:
+    elif outline and status is TimelineState.ACCEPTED and outline.state is State.HIDDEN:
         state = _("Accepted as hidden")
     parts = (
         state,
@@ -151,9 +151,8 @@ def _promptText(prompt: Prompt) -> str:
     if not prompt.has_points:
         return _("painted outline") if prompt.mask else _("not visible")
     parts = (
-        prompt.box and _("box"),
-        prompt.lasso and _("lasso"),
-        prompt.include and _("{count} include").format(count=len(prompt.include)),
-        prompt.exclude and _("{count} exclude").format(count=len(prompt.exclude)),
+        _("box") if prompt.box else _("lasso") if prompt.lasso else "",
+        _("{count} include").format(count=len(prompt.include)) if prompt.include else "",
+        _("{count} exclude").format(count=len(prompt.exclude)) if prompt.exclude else "",
     )
     return ", ".join(filter(None, parts))

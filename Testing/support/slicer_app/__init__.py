@@ -22,14 +22,13 @@ LOGICS = {
 
 @cache
 def start():
-    """Make `slicer`, `qt`, `ctk` and the others importable as they are inside Slicer."""
+    """Make `slicer`, `qt` and the others importable as they are inside Slicer."""
     os.environ["QT_QPA_PLATFORM"] = "offscreen"
     from support.slicer_app import binding
 
     sys.modules["qt"] = qt = binding.qt
     home = tempfile.TemporaryDirectory(prefix="slicer-")
     qt.QCoreApplication.setOrganizationName("EMASAMSegment tests")
-    qt.QApplication.setFont(qt.QFont("DejaVu Sans", 9))  # the two bindings' defaults differ
     qt.QSettings.setDefaultFormat(qt.QSettings.IniFormat)
     qt.QSettings.setPath(qt.QSettings.IniFormat, qt.QSettings.UserScope, home.name)
 

@@ -6,8 +6,6 @@ import numpy as np
 import qt
 import slicer
 
-from support.slicer_app.binding import emit
-
 PANEL_WIDTH = 460
 
 
@@ -93,7 +91,7 @@ class User:
     def pick(self, name, row):
         items = self.find(name)
         items.setCurrentRow(row)
-        emit(items.itemClicked, items.item(row))
+        items.itemClicked.emit(items.item(row))
         self.settle()
 
     def set(self, name, value):
