@@ -5,7 +5,6 @@ import json
 import re
 import shlex
 
-import nibabel
 import numpy as np
 import pytest
 from PIL import Image
@@ -14,30 +13,10 @@ from emasam import EmasamError, Worklist
 from emasam.cohort.blank_manifest import write_manifest
 from emasam.cohort.listing import list_all
 from emasam.simulation import SimulatedClip
-from support.clip_files import cine, region, save_dicom, save_images, save_movie
 from support.command import emasam
 from support.data import ROOT
+from support.mixed_study import FRAMES, HEIGHT, WIDTH, write_clip, write_study
 from support.notices import Notices
-
-FILES = (
-    *("P00/across.dcm", "P00/along.dcm", "P01/cine.mp4", "P02/cine.mp4", "P03/sweep.nii.gz"),
-    *("P04/cine.avi", "P05/cine", "P05/later.mp4", "P06/sweep.nii.gz", "P07/cine.dcm"),
-)
-FRAMES, WIDTH, HEIGHT = 4, 160, 128
-
-
-def write_clip(path, video):
-    frames = np.array([video.read(frame) for frame in range(FRAMES)])
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if path.suffix == ".dcm":
-        scale = region(RegionLocationMaxX1=WIDTH, RegionLocationMaxY1=HEIGHT)
-        save_dicom(path, cine(frames, SequenceOfUltrasoundRegions=[scale]))
-    elif path.suffix == ".gz":
-        nibabel.save(nibabel.Nifti1Image(frames.T, np.diag([-0.2, -0.2, 1.5, 1])), path)
-    elif path.suffix:
-        save_movie(path, frames, options={"crf": "12"})
-    else:
-        save_images(path, frames)
 
 
 def table(path):
@@ -59,10 +38,7 @@ def fill_in(path, rows, videos, frame):
 
 def test_ten_clips_become_an_accepted_training_set_and_a_report_on_two_readers(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    videos = {}
-    for seed, file in enumerate(FILES):
-        video = videos[file.partition(".")[0]] = SimulatedClip(FRAMES, WIDTH, HEIGHT, seed, ablation=False)
-        write_clip(tmp_path / "clips" / file, video)
+    videos = write_study(tmp_path / "clips")
     page = (ROOT / "docs" / "study.md").read_text("utf-8")
     commands = [
         shlex.split(line)[1:]
