@@ -48,7 +48,7 @@ def test_track_writes_a_mask_and_a_row_for_each_frame_and_protects_them(clip, tm
     assert (tmp_path / "result.emasam").read_bytes() == stored
     assert emasam(*command, "--frames", "0:2", "--gamma", 3, "--overwrite").returncode == 0
     with Result.open(tmp_path) as result:
-        assert (result.job.settings.gamma, len(result.timeline())) == (3, 2)
+        assert (result.job.settings.gamma, result.tracked_frames()) == (3, [0, 1, 7])
 
 
 def test_a_result_is_corrected_accepted_and_undone_from_the_command_line(clip, tmp_path, capsys):

@@ -30,7 +30,7 @@ _WAIT_SECONDS = 120  # a file server takes about 90 to free a dead machine's loc
 
 
 @dataclass(frozen=True)
-class Request:
+class CohortRequest:
     """What is the same for every clip."""
 
     settings: Settings
@@ -62,7 +62,7 @@ class Tracked:
     lesions: list[LesionSummary]
 
 
-def track_entry(entry: Entry, request: Request, station: Station) -> Tracked:
+def track_entry(entry: Entry, request: CohortRequest, station: Station) -> Tracked:
     if entry.problem or entry.video is None:
         raise EmasamError(entry.problem)
     folder, listener = request.out / entry.folder, station.listener
@@ -95,7 +95,7 @@ def track_entry(entry: Entry, request: Request, station: Station) -> Tracked:
 
 
 def _follow_list(
-    editor: Editor, entry: Entry, video: Video, listed: dict[int, Lesion], request: Request
+    editor: Editor, entry: Entry, video: Video, listed: dict[int, Lesion], request: CohortRequest
 ) -> None:
     result = editor.result
     with editor.step("Follow the cohort's list"):
@@ -110,7 +110,7 @@ def _follow_list(
         result.history.clear()
 
 
-def _find(result: Result, video: Video, frames: range, request: Request, station: Station) -> bool:
+def _find(result: Result, video: Video, frames: range, request: CohortRequest, station: Station) -> bool:
     """Give `result` the likeliest lesion that the model finds on `frames`, if that is wanted."""
     if not request.find:
         return False

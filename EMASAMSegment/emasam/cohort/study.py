@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from emasam.cohort.clip import Request, track_entry
+from emasam.cohort.clip import CohortRequest, track_entry
 from emasam.cohort.entries import SUMMARY, Entry
 from emasam.cohort.listing import list_all, write_index
 from emasam.cohort.summary import Cohort, check_replaceable, write_summary
@@ -55,7 +55,10 @@ def batch(
     write_index(out, clips, entries)
     earlier = _earlier_run(entries, out, settings)
     quality = settings.quality if earlier else quality_on(scheduler, settings, listener)
-    request, numbers = Request(settings, out, formats, soft, overwrite, find, quality, earlier), count(1)
+    request, numbers = (
+        CohortRequest(settings, out, formats, soft, overwrite, find, quality, earlier),
+        count(1),
+    )
 
     def announce(name: str, outcome: Outcome) -> None:
         how = outcome.value.how if outcome.error is None else "failed"

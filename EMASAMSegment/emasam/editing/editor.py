@@ -1,6 +1,6 @@
 """Every change that a person makes to a result, and its undoing."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import count
@@ -126,13 +126,15 @@ class Editor:
         with self.step("Un-accept"):
             return self._note(self.result.set_accepted(label, frames, False))
 
-    def discard_outlines(self) -> None:
-        """Drop the model's outlines, so that tracking starts anew. Painted and accepted ones stay."""
+    def discard_outlines(self, places: Container[Place] | None = None) -> None:
+        """Drop the model's outlines at `places`, or all, to track anew. Painted and accepted ones stay."""
         with self.step("Track anew"):
             for label in self.result.job.lesions:
-                statuses = self.result.statuses(label)
                 frames = [
-                    status.frame for status in statuses if status.author in (Author.MODEL, Author.MARKED)
+                    status.frame
+                    for status in self.result.statuses(label)
+                    if status.author in (Author.MODEL, Author.MARKED)
+                    and (places is None or (label, status.frame) in places)
                 ]
                 self._note(self.result.remove(label, frames))
             self.result.keep_checkpoints(set())

@@ -109,8 +109,10 @@ def change_settings(editor: Editor, settings: Settings, soft: bool, overwrite: b
     result = editor.result
     before = _out_of_date(result)
     editor.set_job(replace(result.job, settings=settings, soft=soft), "Change settings")
-    if not overwrite and _out_of_date(result) - before:
-        raise refusal(result.path, "other settings")
+    if outdated := _out_of_date(result) - before:
+        if not overwrite:
+            raise refusal(result.path, "other settings")
+        editor.discard_outlines(outdated)  # or frames that this run leaves out would show the old settings'
     runs = result.serving_runs()
     if runs and settings.model and catalog.identity(settings.model) != runs[-1].engine.weights:
         if not overwrite:

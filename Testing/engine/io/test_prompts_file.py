@@ -95,7 +95,7 @@ def test_a_mask_may_be_a_file_beside_the_prompts(tmp_path, read, name):
         (with_prompt(frame=1, box=[1, 1, 5, float("inf")]), "four numbers"),
         (with_prompt(frame=1, box=[5, 5, 1, 1]), "X0 < X1"),
         (with_prompt(frame=1, include=[3, 4]), "list of clicks"),
-        (with_prompt(frame=1, include=[[3, 4]], not_visible=True), "both marks and"),
+        (with_prompt(frame=1, include=[[3, 4]], not_visible=True), "both a box, lasso, click or mask and"),
         (with_prompt(frame=1, include=[[300, 4]]), "outside the 64×48 image"),
         (with_prompt(frame=10, include=[[3, 4]]), "frames 0 to 9"),
         (with_prompt(frame=1, mask="gone.png"), "gone.png: No such file"),
