@@ -58,3 +58,23 @@ def paint_bubbles(image: Frame, mask: Mask, strength: float, seed: int, step: in
 def _stretched(rng: np.random.Generator, shape: tuple[int, int], cells: int) -> np.ndarray:
     # Half a cell over, so that rounding never changes how many numbers are drawn.
     return smooth_noise(rng, shape, (shape[0] / (cells + 0.5), shape[1] / (cells + 0.5)))
+
+
+def paint_gas(image: Frame, mask: Mask, strength: float, seed: int, step: int = 0) -> Frame:
+    """Gas that thickens all over the lesion at once, bright on top and with a straight shadow below."""
+    rng, moment = np.random.default_rng(seed), np.random.default_rng([seed, step])
+    (left, top, right, bottom), (height, width) = mask.box, image.shape[:2]
+    rx, ry = np.array([right - left, bottom - top]) / 2 * rng.uniform(0.95, 1.4, 2) + 1
+    x0, x1 = max(0, int((left + right) / 2 - 1.3 * rx)), min(width, int((left + right) / 2 + 1.3 * rx) + 1)
+    x, y = coordinates((x0, 0, x1, height))
+    x, y = (x - (left + right) / 2) / float(rx), (y - (top + bottom) / 2) / float(ry)
+    softness, grain = rng.uniform(0.05, 0.4), rng.uniform(1.5, 7) * height / 384
+    gas = ramp((1.1 - np.hypot(x, y)) / softness)
+    lumps = speckle(moment if rng.random() < 0.6 else rng, gas.shape, grain)
+    echo = rng.uniform(110, 235) * (1 + rng.uniform(0.15, 0.7) * (lumps - 1))
+    shadow = ramp((rng.uniform(0.8, 1.1) - abs(x)) / softness) * ramp((y - rng.uniform(-0.7, 0.7)) / 0.3)
+    left_over, darkness = rng.uniform(0, 25), rng.uniform(0.5, 1)
+    covered = blend(blend(image[:, x0:x1], echo, gas), left_over, shadow * darkness)
+    painted = image.copy()
+    painted[:, x0:x1] = blend(image[:, x0:x1], covered, strength)
+    return painted

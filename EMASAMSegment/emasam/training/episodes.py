@@ -14,6 +14,7 @@ from emasam.core.masks import Mask
 from emasam.core.pixels import to_rgb
 from emasam.core.video import Frame
 from emasam.datasets.choices import Kind
+from emasam.simulation.bubbles import paint_gas
 from emasam.simulation.distractions import DISTRACTIONS, random_display, with_twin
 from emasam.simulation.occlusions import EFFECTS, Look, label
 from emasam.simulation.texture import Field, blend, ramp
@@ -21,13 +22,13 @@ from emasam.training.sources import FRAMES, Run, Source
 
 SNAPSHOTS = 2
 _SHARES = {
-    None: 0.3,
+    None: 0.22,
     Kind.FADE: 0.2,
-    Kind.BUBBLES: 0.13,
-    Kind.SWAP: 0.15,
+    Kind.BUBBLES: 0.18,
+    Kind.SWAP: 0.13,
     Kind.SHADOW: 0.04,
     Kind.GAIN: 0.04,
-    Kind.ZOOM: 0.08,
+    Kind.ZOOM: 0.13,
     Kind.SLIDE: 0.045,
     Kind.LIFT: 0.015,
 }
@@ -77,7 +78,7 @@ def make_episode(source: Source, size: int, rng: np.random.Generator) -> Episode
         _add_twin(run, rng)
     if kind:
         _add_occlusion(run, kind, source, rng)
-    misleads = kind in _COVERS and rng.random() < 0.4
+    misleads = kind in _COVERS and rng.random() < 0.5
     frames = _on_screen(run.frames, run.masks, rng, onset=int(rng.integers(FRAMES - 1)))
     shots = [source.snapshot(size, rng) for _ in range(SNAPSHOTS)]
     frames += [_on_screen([shot.image], [shot.target], rng, onset=0)[0] for shot in shots]
@@ -111,14 +112,18 @@ def _add_occlusion(run: Run, kind: Kind, source: Source, rng: np.random.Generato
         return
     rise = rng.choice([1, 2, 4]) if kind in (*_COVERS, Kind.SLIDE, Kind.LIFT) else 1
     strengths = np.interp(range(FRAMES), np.cumsum([start - 1, rise, rng.integers(3), 1]), [0, 1, 1, 0])
-    if kind in _COVERS and rng.random() < 0.3:  # it has long been building up
+    if kind in _COVERS and rng.random() < 0.4:  # it has long been building up
         strengths = np.r_[
-            np.zeros(start), np.linspace(rng.uniform(0.3, 0.7), 1.15, FRAMES - start).clip(0, 1)
+            np.zeros(start), np.linspace(rng.uniform(0.3, 0.95), 1.15, FRAMES - start).clip(0, 1)
         ]
     elsewhere = source.run(size, rng).frames if kind is Kind.SWAP and rng.random() < 0.65 else None
     # An event beside the target hides nothing, and so its looks alone prove nothing.
     aside = _shift_clear_of(first, size, rng, level=True) if kind in _COVERS and rng.random() < 0.15 else None
     look = Look.draw(run.frames[start], first, int(rng.integers(1 << 31)))
+    if kind is Kind.ZOOM and rng.random() < 0.6:
+        _change_depth(run, np.flatnonzero(strengths).tolist(), rng)
+        return
+    effect = _gas if kind is Kind.BUBBLES and rng.random() < 0.55 else EFFECTS[kind]
     for frame in np.flatnonzero(strengths).tolist():
         strength, mask = float(strengths[frame]), run.masks[frame]
         place = mask and aside and Mask.from_array(mask.within((-aside[0], 0, size - aside[0], size)))
@@ -127,11 +132,26 @@ def _add_occlusion(run: Run, kind: Kind, source: Source, rng: np.random.Generato
         if elsewhere:
             run.frames[frame] = elsewhere[frame]
         else:
-            run.frames[frame] = EFFECTS[kind](run.frames[frame], place or mask, strength, look.at(frame))
+            run.frames[frame] = effect(run.frames[frame], place or mask, strength, look.at(frame))
         if kind in (Kind.ZOOM, Kind.SLIDE):
             run.masks[frame] = label(kind, mask, strength, look)
         elif kind is not Kind.GAIN and not aside:
             run.visibility[frame] *= 1 - ramp((strength - 0.3) / 0.55)
+
+
+def _gas(image: Frame, mask: Mask, strength: float, look: Look) -> Frame:
+    return paint_gas(image, mask, strength, look.seed, look.step)
+
+
+def _change_depth(run: Run, frames: list[int], rng: np.random.Generator) -> None:
+    """The picture shrinks toward the skin, on `frames` or on all the others."""
+    scale, size = rng.uniform(0.45, 0.85), len(run.frames[0])
+    shrink = np.array([[scale, 0, (1 - scale) * size / 2], [0, scale, rng.choice([0, 0.1]) * size]])
+    for frame in frames if rng.random() < 0.7 else set(range(FRAMES)) - set(frames):
+        run.frames[frame] = cv2.warpAffine(run.frames[frame], shrink, (size, size)).astype(np.uint8)
+        if mask := run.masks[frame]:
+            coverage = cv2.warpAffine(mask.to_array(size, size).astype(np.float32), shrink, (size, size))
+            run.masks[frame] = Mask.from_array(coverage >= min(0.5, coverage.max() or 1))
 
 
 def _shift_clear_of(

@@ -20,7 +20,7 @@ from emasam.training.sources import FRAMES
 
 _CORRECTIONS = 2
 _OWN_START = 0.35  # the share of runs that start from the model's own first outline
-_SEARCH_WEIGHT = 0.5
+_SEARCH_WEIGHT, _VISIBILITY_WEIGHT = 0.5, 2.0
 
 
 class BatchLoss:
@@ -122,7 +122,7 @@ class BatchLoss:
                 updated = update_ema_pointer(ema_pointer, proposal.pointer, confidence, self._settings.alpha0)
                 ema_pointer = torch.where(kept[:, None], updated, ema_pointer)
         outlining, seeing = (torch.stack(each).mean() for each in zip(*losses, strict=True))
-        return outlining, seeing
+        return outlining, _VISIBILITY_WEIGHT * seeing
 
     def _remember(self, features: Features, probability: Tensor, logits: Tensor) -> tuple[Tensor, Tensor]:
         values = self._learner.memory_encoder.batched(features.coarse, probability)
