@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from emasam import Mask, Prompt
-from emasam.datasets.clips import Clip, open_clip
+from emasam.datasets.clips import LabelledClip, open_clip
 from emasam.datasets.stills import Still, read_stills
 
 SPLIT = json.loads(Path(__file__).with_name("split.json").read_bytes())
@@ -29,7 +29,7 @@ CLIP_SETS = {
 }
 
 
-def clips(data: Path, name: str, part: str) -> Iterator[tuple[Clip, list[Prompt]]]:
+def clips(data: Path, name: str, part: str) -> Iterator[tuple[LabelledClip, list[Prompt]]]:
     """Each clip with its prompts: on its own prompted frame, and on others spread over the clip."""
     folder, prefix, kinds, count = CLIP_SETS[name]
     for path in sorted((data / folder).glob(f"{prefix}*")):

@@ -16,7 +16,7 @@ from statistics import mean
 from emasam import Mask, Settings, load_model, track
 from emasam.core.settings import Quality
 from emasam.datasets.choices import PromptKind
-from emasam.datasets.clips import Clip, open_clip
+from emasam.datasets.clips import LabelledClip, open_clip
 from emasam.imaging.expected_outline import ExpectedOutline
 from emasam.imaging.motion import Thumbnail, thumbnail
 from emasam.imaging.scan_area import find_scan_area
@@ -30,21 +30,21 @@ PLANE_LOST = {
     "real exits": "sweeps/*",
 }
 
-Estimator = Callable[[Clip], Mapping[int, Mask]]
+Estimator = Callable[[LabelledClip], Mapping[int, Mask]]
 """Gives the expected outline of each frame that has one."""
 
 
 def by_tracker(settings: Settings) -> Estimator:
     model = load_model(settings)
 
-    def estimate(clip: Clip) -> dict[int, Mask]:
+    def estimate(clip: LabelledClip) -> dict[int, Mask]:
         with track(clip.video, clip.prompt_by(PromptKind.MASK), settings, model=model) as result:
             return {outline.frame: outline.expected for outline in result.outlines() if outline.expected}
 
     return estimate
 
 
-def by_true_masks(clip: Clip, both_ends: bool) -> dict[int, Mask]:
+def by_true_masks(clip: LabelledClip, both_ends: bool) -> dict[int, Mask]:
     scan_area = find_scan_area(clip.video)
     area = scan_area.box if scan_area else (0, 0, clip.video.info.width, clip.video.info.height)
     found: dict[int, Mask] = {}

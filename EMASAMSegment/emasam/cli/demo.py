@@ -22,7 +22,7 @@ def demo(
     """Track a nodule through a simulated ablation, and write a video of it."""
     from emasam.cli.console import ConsoleListener
     from emasam.cli.demonstration import demo as run_demo
-    from emasam.evaluation.comparison import METRICS
+    from emasam.evaluation.summary import METRICS
     from emasam.exporting.exports import FORMATS
 
     with ConsoleListener() as listener:

@@ -39,7 +39,7 @@ def finetune(
     recipe = Recipe(steps, learning_rate, adapter_rank, seed, episodes)
 
     from emasam.cli.console import ConsoleListener
-    from emasam.evaluation.comparison import METRICS, Metric
+    from emasam.evaluation.summary import METRICS, Metric
     from emasam.training.finetune import finetune
 
     with ConsoleListener("Training", "steps") as listener:

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+_FACTS = ("frames", "width", "height", "fps", "spacing_mm")
+
 
 def info(
     video: Annotated[Path, typer.Argument(help="A video, DICOM or volume file, or a folder of images.")],
@@ -17,7 +19,7 @@ def info(
     with open_video(video) as clip:
         facts = clip.info
     if as_json:
-        typer.echo(json.dumps(facts.to_json()))
+        typer.echo(json.dumps({name: getattr(facts, name) for name in _FACTS}))
         return
     rate = f"{facts.fps:.4g} frames a second" if facts.fps else "unknown"
     spacing = "{:.4g} x {:.4g} mm".format(*facts.spacing_mm) if facts.spacing_mm else "uncalibrated"

@@ -51,9 +51,6 @@ class LabelledClip:
         self.video.close()
 
 
-Clip = LabelledClip  # until its callers have switched
-
-
 def find_clips(folder: Path | str) -> list[Path]:
     """The clips at any depth in `folder`, which may be a clip itself."""
     folder = Path(folder)

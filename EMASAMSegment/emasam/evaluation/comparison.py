@@ -19,7 +19,6 @@ from emasam.evaluation.frame_metrics import FrameScore, length_unit, score_frame
 from emasam.evaluation.resampling import weighted_mean
 from emasam.evaluation.soft_metrics import CURVES, Floats, joint_box, soft_score
 from emasam.evaluation.summary import METRICS, Summary
-from emasam.evaluation.summary import Metric as Metric  # until its callers have switched
 from emasam.imaging.sizes import MeasuredSection, PackedOutline, TrackedLesion
 from emasam.store.result import Result
 

@@ -22,7 +22,6 @@ from emasam.imaging.picture_kind import clip_kind
 from emasam.imaging.scan_area import find_scan_area
 from emasam.io.readers.opening import open_video
 from emasam.model import catalog
-from emasam.store.clip_identity import fingerprint as fingerprint  # until its callers have switched
 from emasam.store.clip_identity import frame_checksum, is_same_clip, remember_clip
 from emasam.store.lock import alone_in
 from emasam.store.result import FILE_NAME, Result, abandoned_on_error, set_aside

@@ -21,9 +21,10 @@ from emasam.tracking.memory_bank import RECENT_POINTERS, Anchor, Memory, MemoryB
 from emasam.tracking.prompting import PromptedFrame
 from emasam.tracking.refining import refine_prompt, without_specks
 from emasam.tracking.stretch_tracker import Estimate, StretchTracker
-from emasam.tracking.visibility import Past, visibility_for
+from emasam.tracking.visibility import NO_PAST, Past, visibility_for
 
 _TRUST = 0.5  # of the way from the threshold to certainty
+_UNBROKEN, _STEADY = 0.4, 0.6  # Dice with the last outline, carried along with the tissue
 
 
 def state_of(confidence: float, threshold: float) -> State:
@@ -92,16 +93,19 @@ class GuardedTracker(StretchTracker):
         (proposal, evidence), last = found, self.last
         logits = without_specks(proposal.logits.cpu(), self._pieces)
         overlap = _dice(logits.numpy() > 0, motion.carry(last.estimate.logits.numpy()) > 0)
-        past = Past(last.visibility, last.shown, overlap)
-        visibility = self._visibility.judge(evidence, past) if logits.max() > 0 else 0.0
-        confidence = self._visibility.confidence(visibility, proposal)
-        state = state_of(confidence, self.settings.threshold)
-        shown = state is not State.HIDDEN
-        examined = Examined(
-            Estimate(frame.number, logits, confidence, state), frame.thumbnail, visibility, shown
+        visibility, unaided = (
+            self._visibility.judge(evidence, past) if logits.max() > 0 else 0.0
+            for past in (Past(last.visibility, last.shown, overlap > _UNBROKEN), NO_PAST)
         )
+        confidence, unaided = (self._visibility.confidence(each, proposal) for each in (visibility, unaided))
+        state = state_of(confidence, self.settings.threshold)
+        estimate = Estimate(
+            frame.number, logits, confidence, state, unaided=unaided, is_unbroken=overlap > _UNBROKEN
+        )
+        shown = state is not State.HIDDEN
+        examined = Examined(estimate, frame.thumbnail, visibility, shown)
         return Verdict(
-            examined, shown == last.shown and (not shown or overlap > 0.6), proposal.pointer, evidence
+            examined, shown == last.shown and (not shown or overlap > _STEADY), proposal.pointer, evidence
         )
 
     def accept(self, frame: InputFrame, verdict: Verdict) -> Estimate:
@@ -120,13 +124,13 @@ class GuardedTracker(StretchTracker):
     def state(self) -> dict[str, Any]:
         """Only while the lesion is shown."""
         estimate, thumbnail, visibility, _ = self.last
-        last = estimate.frame, estimate.logits, estimate.confidence, torch.from_numpy(thumbnail), visibility
+        last = estimate._asdict() | {"state": str(estimate.state)}, torch.from_numpy(thumbnail), visibility
         return super().state() | {"clock": self._clock, "last": last, "visibility": self._visibility.state()}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         super().restore(state)
-        self._clock, (frame, logits, confidence, thumbnail, visibility) = state["clock"], state["last"]
-        estimate = Estimate(frame, logits.cpu(), confidence, state_of(confidence, self.settings.threshold))
+        self._clock, (fields, thumbnail, visibility) = state["clock"], state["last"]
+        estimate = Estimate(**fields | {"logits": fields["logits"].cpu(), "state": State(fields["state"])})
         self.last = Examined(estimate, thumbnail.cpu().numpy(), visibility, True)
         self._visibility.restore(state["visibility"])
 

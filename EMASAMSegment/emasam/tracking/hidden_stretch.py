@@ -4,7 +4,7 @@ import torch
 
 from emasam.core.outlines import State
 from emasam.imaging.expected_outline import ExpectedOutline
-from emasam.imaging.motion import Thumbnail
+from emasam.imaging.motion import Thumbnail, is_frozen
 from emasam.tracking.stretch_tracker import Estimate
 from emasam.tracking.view import View
 
@@ -48,7 +48,7 @@ class HiddenStretches:
                 None,
                 [],
             )
-        else:
+        elif self._since_trusted or not is_frozen(self._trusted[0], thumbnail):
             self._since_trusted.append(thumbnail)
         return [*revised, estimate]
 

@@ -9,6 +9,7 @@ from emasam.core.outlines import State
 from emasam.imaging.motion import Motion, Thumbnail, is_frozen
 from emasam.tracking.guarded import GuardedTracker, state_of
 from emasam.tracking.hidden_stretch import HiddenStretches
+from emasam.tracking.hindsight import Hindsight
 from emasam.tracking.input_frame import InputFrame
 from emasam.tracking.stretch_tracker import Estimate, StretchTracker
 
@@ -44,10 +45,11 @@ class FollowingTissue(EveryFrame):
 
     tracker: GuardedTracker
 
-    def __init__(self, tracker: GuardedTracker, stride: int, expects: Expects | None) -> None:
+    def __init__(self, tracker: GuardedTracker, stride: int, expects: Expects | None, live: bool) -> None:
         super().__init__(tracker)
         self._stride, self._expects = stride, expects
         self._hidden = expects and expects(tracker.last.estimate, tracker.last.thumbnail)
+        self._hindsight = None if live else Hindsight(tracker.settings.threshold)
         self._motion: Motion | None = None
         """From the last examined frame to the present one. None if the picture is frozen."""
         self._passed: list[tuple[InputFrame, Estimate]] = []
@@ -71,8 +73,7 @@ class FollowingTissue(EveryFrame):
     def conclude(self, frame: InputFrame, found: Any | None) -> list[Estimate]:
         tracker, last = self.tracker, self.tracker.last.estimate
         if self._motion is None:
-            same = last._replace(frame=frame.number, examined=False)
-            return self._settle(frame, same) if last.state is State.HIDDEN else [same]
+            return self._settle(frame, last._replace(frame=frame.number, examined=False, is_unbroken=True))
         if found is None:
             carried = last._replace(frame=frame.number, logits=_carried(last, self._motion), examined=False)
             self._passed.append((frame, carried))
@@ -91,11 +92,8 @@ class FollowingTissue(EveryFrame):
 
     @property
     def can_be_saved(self) -> bool:
-        return (
-            bool(self.tracker.last.shown)
-            and not self._passed
-            and (not self._hidden or self._hidden.is_at_rest)
-        )
+        pending = self._passed or (self._hindsight and self._hindsight.undecided)
+        return bool(self.tracker.last.shown) and not pending and (not self._hidden or self._hidden.is_at_rest)
 
     def restore(self, state: Mapping[str, Any]) -> None:
         super().restore(state)
@@ -105,16 +103,20 @@ class FollowingTissue(EveryFrame):
 
     def _blended(self, carried: Estimate, later: Estimate, motion: Motion, share: float) -> Estimate:
         confidence = carried.confidence + share * (later.confidence - carried.confidence)
+        unaided = carried.unaided + share * (later.unaided - carried.unaided)
         logits = _bounded(carried.logits).lerp(_bounded(_carried(later, motion)), share)
         state = (
             State.HIDDEN
             if later.state is State.HIDDEN
             else state_of(confidence, self.tracker.settings.threshold)
         )
-        return carried._replace(logits=logits, confidence=confidence, state=state)
+        return Estimate(carried.frame, logits, confidence, state, False, None, unaided, later.is_unbroken)
 
     def _settle(self, frame: InputFrame, estimate: Estimate) -> list[Estimate]:
-        return self._hidden.take(estimate, frame.thumbnail) if self._hidden else [estimate]
+        seen, hidden = (estimate, frame.thumbnail), self._hidden
+        settled = self._hindsight.take(*seen) if self._hindsight else [seen]
+        final = [each for pair in settled for each in (hidden.take(*pair) if hidden else pair[:1])]
+        return [*final, estimate] if self._hindsight and self._hindsight.undecided else final
 
 
 def _carried(estimate: Estimate, motion: Motion) -> torch.Tensor:

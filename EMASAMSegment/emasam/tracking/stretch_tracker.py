@@ -31,6 +31,10 @@ class Estimate(NamedTuple):
     state: State
     examined: bool = True
     expected: Expected | None = None
+    unaided: float = 1.0
+    """The confidence that it would have had, whether or not the frame before showed the lesion."""
+    is_unbroken: bool = True
+    """Whether the logits outline what those of the frame before did, shown or not."""
 
 
 class StretchTracker:

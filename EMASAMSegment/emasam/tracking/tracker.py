@@ -116,7 +116,8 @@ class Tracker:
         by_label = dict(zip(due, found, strict=True))
         for label, pacer in followed.items():
             estimates[label] = pacer.conclude(frame, by_label.get(label))
-        revised = [self._outline(label, each) for label in labels for each in estimates[label][:-1]]
+        latest = {(label, each.frame): each for label in labels for each in estimates[label][:-1]}
+        revised = [self._outline(label, each) for (label, _), each in latest.items()]
         present = [self._outline(label, estimates[label][-1]) for label in labels]
         saved = (self._checkpoint(label, frame.number) for label in followed)
         return Answer((*present, *revised), tuple(filter(None, saved)))
@@ -161,7 +162,10 @@ class Tracker:
         if isinstance(tracker, GuardedTracker):
             expects = partial(HiddenStretches, self._view, hindsight=not self._live)
             return FollowingTissue(
-                tracker, self._stride, expects if self._job.picture is Picture.ULTRASOUND else None
+                tracker,
+                self._stride,
+                expects if self._job.picture is Picture.ULTRASOUND else None,
+                self._live,
             )
         return EveryFrame(tracker)
 
@@ -174,7 +178,7 @@ class Tracker:
         return Checkpoint(pacer.tracker.stretch.digest, frame, memory.getvalue())
 
     def _outline(self, label: int, estimate: Estimate) -> Outline:
-        frame, logits, confidence, state, examined, expected = estimate
+        frame, logits, confidence, state, examined, expected, *_ = estimate
         prompted, hidden = self._prompted.get((label, frame)), state is State.HIDDEN
         mask, soft = prompted.mask if prompted else None, None
         if mask is None:
@@ -183,9 +187,9 @@ class Tracker:
                 soft = SoftMask() if hidden else self._view.soft_mask(logits)
             if not (hidden or mask):  # the network was sure of a lesion, and drew nothing inside the picture
                 confidence, state = 0.0, State.HIDDEN
-        digest = self._plans[label].digest(frame) or ""
         return Outline(
-            *(label, frame, mask, confidence, state, prompted is not None, digest, soft),
+            *(label, frame, mask, confidence, state, prompted is not None),
+            soft=soft,
             expected=expected.mask if expected else None,
             expected_margin=expected.margin if expected else 0.0,
             examined=examined,

@@ -23,8 +23,11 @@ class Past(NamedTuple):
     visibility: float
     shown: bool | None
     """None next to a frame on which the user said that the lesion is not visible."""
-    overlap: float
-    """The Dice of its outline, carried along with the tissue, and the new one."""
+    is_unbroken: bool
+    """Whether the new outline lies where the tissue's motion has taken the last one."""
+
+
+NO_PAST = Past(1.0, None, False)
 
 
 class Visibility:
@@ -58,14 +61,13 @@ class TrainedVisibility(Visibility):
     """Following an unbroken outline needs little evidence. Taking one up again needs far more."""
 
     bank_depth = 4
-    FOLLOWING, JUMPING, REGAINING = 2.0, 0.0, -2.0  # log odds
-    UNBROKEN = 0.4  # Dice
+    FOLLOWING, REGAINING = 2.0, -2.0  # log odds
 
     def judge(self, evidence: Tensor, past: Past) -> float:
-        odds = self.REGAINING if past.shown is False else self.JUMPING
-        return float(
-            (evidence + (self.FOLLOWING if past.shown and past.overlap > self.UNBROKEN else odds)).sigmoid()
+        odds = (
+            self.REGAINING if past.shown is False else self.FOLLOWING * bool(past.shown and past.is_unbroken)
         )
+        return float((evidence.cpu() + odds).sigmoid())
 
     def confidence(self, visibility: float, proposal: Proposal) -> float:
         return outline_confidence(visibility, float(proposal.quality))

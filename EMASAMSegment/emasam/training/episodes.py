@@ -18,7 +18,7 @@ from emasam.simulation.bubbles import paint_gas
 from emasam.simulation.distractions import DISTRACTIONS, random_display, with_twin
 from emasam.simulation.occlusions import EFFECTS, Look, label
 from emasam.simulation.texture import Field, blend, ramp
-from emasam.training.sources import FRAMES, Run, Source
+from emasam.training.sources import FRAMES, LabelledRun, Source
 
 SNAPSHOTS = 2
 _SHARES = {
@@ -98,7 +98,7 @@ def make_episode(source: Source, size: int, rng: np.random.Generator) -> Episode
     )
 
 
-def _add_twin(run: Run, rng: np.random.Generator) -> None:
+def _add_twin(run: LabelledRun, rng: np.random.Generator) -> None:
     first, size = run.masks[0], len(run.frames[0])
     if first and (shift := _shift_clear_of(first, size, rng)):
         for frame in range(rng.choice([0, rng.integers(FRAMES)]), FRAMES):
@@ -106,7 +106,7 @@ def _add_twin(run: Run, rng: np.random.Generator) -> None:
                 run.frames[frame] = with_twin(run.frames[frame], mask, shift)
 
 
-def _add_occlusion(run: Run, kind: Kind, source: Source, rng: np.random.Generator) -> None:
+def _add_occlusion(run: LabelledRun, kind: Kind, source: Source, rng: np.random.Generator) -> None:
     start, size = int(rng.integers(1 + run.leaps, FRAMES - 1)), len(run.frames[0])
     if not (first := run.masks[start]):
         return
@@ -143,7 +143,7 @@ def _gas(image: Frame, mask: Mask, strength: float, look: Look) -> Frame:
     return paint_gas(image, mask, strength, look.seed, look.step)
 
 
-def _change_depth(run: Run, frames: list[int], rng: np.random.Generator) -> None:
+def _change_depth(run: LabelledRun, frames: list[int], rng: np.random.Generator) -> None:
     """The picture shrinks toward the skin, on `frames` or on all the others."""
     scale, size = rng.uniform(0.45, 0.85), len(run.frames[0])
     shrink = np.array([[scale, 0, (1 - scale) * size / 2], [0, scale, rng.choice([0, 0.1]) * size]])

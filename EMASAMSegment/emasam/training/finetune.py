@@ -8,15 +8,15 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from emasam.core.errors import EmasamError
 from emasam.core.listener import LOG, Listener
 from emasam.core.settings import Method, Picture, Settings
-from emasam.datasets.clips import Clip, find_clips, open_clip
+from emasam.datasets.clips import LabelledClip
+from emasam.datasets.listing import list_labelled_clips
+from emasam.datasets.splits import split_by_patient
 from emasam.datasets.stills import Still, read_stills
 from emasam.imaging.picture_kind import clip_kind
-from emasam.tracking.api import fingerprint
+from emasam.store.clip_identity import fingerprint
 from emasam.training.recipe import Recipe
 from emasam.training.sources import ClipSource, Scan, Source, StillSource
 
@@ -48,9 +48,16 @@ def finetune(
     stills: Path | str | None = None,
     listener: Listener = LOG,
 ) -> Tuning:
-    """Tune the model of `settings` on the labelled `clips`, and write it to `out`. The same call resumes.
+    """Tune a model on labelled clips, and write its weights. After a stop, the same call resumes.
 
-    `validate_on` are clips, or folders of them, to keep out of training. By default, a fifth of `clips`.
+    Args:
+        clips: A folder of labelled clips, or a manifest that names them and their patients.
+        out: The .safetensors file to write.
+        settings: The model to start from, which is the ultrasound weights by default, and its input size.
+        recipe: How long and how to train.
+        validate_on: Clips, or folders of them, to keep out of training. By default, a fifth of the patients.
+        stills: A folder with images/ and masks/ to learn from too.
+        listener: Hears of progress.
     """
     out = Path(out)
     if out.suffix != SUFFIX:
@@ -60,11 +67,11 @@ def finetune(
     with ExitStack() as stack:
         given, chosen = (
             [
-                stack.enter_context(open_clip(path, listener=listener))
-                for f in folders
-                for path in find_clips(f)
+                stack.enter_context(clip.open(listener))
+                for each in sources
+                for clip in list_labelled_clips(each, None, listener)
             ]
-            for folders in ([clips], validate_on)
+            for sources in ([clips], validate_on)
         )
         training, validation = _split(given, chosen, recipe.seed)
         pictures = read_stills(Path(stills)) if stills else []
@@ -76,18 +83,20 @@ def finetune(
         )
 
 
-def _split(clips: list[Clip], chosen: list[Clip], seed: int) -> tuple[list[Clip], list[Clip]]:
-    """By the frames themselves, so that a second lesion of a validation video is not trained on."""
+def _split(
+    clips: list[LabelledClip], chosen: list[LabelledClip], seed: int
+) -> tuple[list[LabelledClip], list[LabelledClip]]:
+    """By patient, and by the frames themselves, since a video may be in two folders for its two lesions."""
     videos = [fingerprint(clip.video) for clip in clips]
-    if not chosen:
-        scorable = [(clip, video) for clip, video in zip(clips, videos, strict=True) if clip.can_be_scored]
-        distinct = np.random.default_rng(seed).permutation(sorted({video for _, video in scorable}))
-        drawn = list(distinct[: max(1, round(len(distinct) / 5))])
-        chosen = [clip for clip, video in scorable if video in drawn] or clips[:1]
+    chosen = chosen or split_by_patient([clip for clip in clips if clip.can_be_scored], 1 / 5, seed)[1]
+    chosen = chosen or [clip for clip in clips if clip.can_be_scored] or clips[:1]
     kept_out = {fingerprint(clip.video) for clip in chosen}
-    training = [clip for clip, video in zip(clips, videos, strict=True) if video not in kept_out]
+    patients = {clip.patient for clip, video in zip(clips, videos, strict=True) if video in kept_out}
+    training = [clip for clip in clips if clip.patient not in patients]
     if not training:
-        raise EmasamError("Training needs at least two videos: one to learn from, and one to validate on.")
+        raise EmasamError(
+            "Training needs at least two videos, of two patients: one to learn from and one to validate on."
+        )
     for clip in chosen:
         if not clip.can_be_scored:
             raise EmasamError(f"{clip.name} can't be validated on: only its prompted frame is labelled.")
@@ -95,9 +104,9 @@ def _split(clips: list[Clip], chosen: list[Clip], seed: int) -> tuple[list[Clip]
 
 
 def _tune(
-    clips: list[Clip],
+    clips: list[LabelledClip],
     stills: list[Still],
-    validation: list[Clip],
+    validation: list[LabelledClip],
     out: Path,
     settings: Settings,
     recipe: Recipe,
@@ -145,7 +154,7 @@ def _checkpoint(out: Path) -> Path:
     return out.with_suffix(".checkpoint")
 
 
-def _digest(options: object, clips: list[Clip], stills: list[Still]) -> str:
+def _digest(options: object, clips: list[LabelledClip], stills: list[Still]) -> str:
     digest = hashlib.sha256(json.dumps(options).encode())
     for clip in clips:
         digest.update(fingerprint(clip.video).encode())

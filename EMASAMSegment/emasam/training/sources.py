@@ -13,7 +13,7 @@ from emasam.core.errors import EmasamError
 from emasam.core.masks import Mask
 from emasam.core.prompts import Prompt
 from emasam.core.video import ArrayVideo, Frame
-from emasam.datasets.clips import Clip
+from emasam.datasets.clips import LabelledClip
 from emasam.datasets.stills import Still
 from emasam.imaging.scan_area import find_scan_area
 from emasam.simulation.moving_stills import Target, Warp, melt, random_shape, renew_speckle
@@ -29,7 +29,7 @@ _LONGEST_SIDE = 576
 
 
 @dataclass
-class Run:
+class LabelledRun:
     """Square frames. The first shows the target."""
 
     frames: list[Frame]
@@ -54,7 +54,7 @@ class Snapshot:
 
 
 class Source(Protocol):
-    def run(self, size: int, rng: np.random.Generator) -> Run: ...
+    def run(self, size: int, rng: np.random.Generator) -> LabelledRun: ...
 
     def snapshot(self, size: int, rng: np.random.Generator) -> Snapshot: ...
 
@@ -99,7 +99,7 @@ class StillSource:
             return replace(shot, target=Mask())
         return shot if kind == "whole" else replace(shot, lesions=None)
 
-    def run(self, size: int, rng: np.random.Generator) -> Run:
+    def run(self, size: int, rng: np.random.Generator) -> LabelledRun:
         kind, index = (
             rng.choice(["lesion", "other", "patch"], p=[0.6, 0.3, 0.1]),
             int(rng.integers(len(self._looks))),
@@ -139,7 +139,7 @@ class StillSource:
             frames.append(renew_speckle(picture, renewal, rng))
             masks.append(Mask.from_array(coverage > 127))
         visibility = 1 - ramp((progress - 0.35) / 0.45) * (course == "leaves")
-        return Run(frames, masks, visibility, kind != "patch", leaps)
+        return LabelledRun(frames, masks, visibility, kind != "patch", leaps)
 
     def _lesion_like(self, index: int, rng: np.random.Generator) -> Target:
         ranked = np.linalg.norm(self._looks - self._looks[index], axis=1).argsort()
@@ -178,7 +178,7 @@ class StillSource:
 class ClipSource:
     """A labelled clip, cut to its scan area."""
 
-    def __init__(self, clip: Clip) -> None:
+    def __init__(self, clip: LabelledClip) -> None:
         self._clip, info = clip, clip.video.info
         area = make_job(clip.video, clip.prompt).scan_area
         self._box = area.box if area else (0, 0, info.width, info.height)
@@ -193,7 +193,7 @@ class ClipSource:
         target = Target(image, Mask.from_array(self._clip.reference[frame].within(self._box)))
         return _snapshot(target, _field_of_view(target, rng.random() < 0.4, rng), size, rng, target.mask)
 
-    def run(self, size: int, rng: np.random.Generator) -> Run:
+    def run(self, size: int, rng: np.random.Generator) -> LabelledRun:
         (x0, y0, x1, y1), step = self._box, rng.choice([-1, 1])
         frames, masks = list[Frame](), list[Mask | None]()
         for frame in self._frames(rng):
@@ -202,7 +202,7 @@ class ClipSource:
             image, mask = _resized(layers[0][:, ::step], layers[1][:, ::step], (size, size))
             frames.append(image)
             masks.append(None if label is None else mask)
-        return Run(frames, masks, np.ones(FRAMES))
+        return LabelledRun(frames, masks, np.ones(FRAMES))
 
     def _frames(self, rng: np.random.Generator) -> list[int]:
         """From one labelled frame to another, in even steps that land on labels where they can."""

@@ -11,7 +11,7 @@ from emasam.core.job import Job
 from emasam.core.plan import plan
 from emasam.core.settings import Settings
 from emasam.datasets.choices import Kind, Occlusion
-from emasam.datasets.clips import Clip
+from emasam.datasets.clips import LabelledClip
 from emasam.evaluation.comparison import Comparison, compare, summarise
 from emasam.evaluation.occlusions import induce
 from emasam.evaluation.trial import frames_needed
@@ -40,10 +40,10 @@ class Scores:
         return [fault for fault, found in faults.items() if found]
 
 
-def validate(model: Model, clips: Sequence[Clip], settings: Settings) -> Scores:
+def validate(model: Model, clips: Sequence[LabelledClip], settings: Settings) -> Scores:
     errors: list[float] = []
 
-    def score(clip: Clip, job: Job) -> Comparison:
+    def score(clip: LabelledClip, job: Job) -> Comparison:
         with closing(Tracker(model, job)) as tracker:
             answers = tracker.run(plan(job, frames=frames_needed(clip)).visits, clip.video.read)
             outlines = {outline.frame: outline for answer in answers for outline in answer.outlines}
