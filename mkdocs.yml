@@ -27,6 +27,7 @@ nav:
       - finetuning.md
   - How it works:
       - method.md
+      - expected-outline.md
       - accuracy.md
       - performance.md
       - architecture.md
