@@ -51,7 +51,7 @@ def test_states_show_and_lead_to_their_frames(app, doubtful):
     assert shown[:11] == [GREEN] * 2 + [AMBER] + [GREEN] * 3 + [RED] * 3 + [GREEN] * 2
     assert shown[11] not in (GREEN, AMBER, RED)
     app.key("d")
-    assert app.read("State") == "Uncertain (0.25), 0.13 s"
+    assert app.read("State") == "Uncertain (0.25)\n0.13 s"
     assert lines(app, "Hidden stretches") == ["6–8: from 0.4 s, for 0.2 s"]
     app.pick("Hidden stretches", 0)
     assert app.run("logic.clip.frame") == 6
@@ -118,7 +118,7 @@ def test_a_long_clip_zooms_plays_tracks_and_keeps_the_recordings_numbers(app, tm
     app.press("Import go")
     assert not app.run("slicer.util.getNodesByClass('vtkMRMLSequenceNode')")
     app.type("Frame", 1200)
-    assert app.read("State") == "Not tracked, 1:12.00, recording's frame 1440"
+    assert app.read("State") == "Not tracked\n1:12.00, file's frame 1440"
     app.drawBox(VIDEO.prompt.box)
 
     app.screen.send("mousemove", *along(app, 1200.5 / 1260), "click", "--repeat", 12, "--delay", 20, 4)

@@ -131,7 +131,7 @@ class Panel(VTKObservationMixin):
             layout.addWidget(bar.box)
         layout.insertWidget(len(bars) - 1, self.feedback.widget)
         self._tabs.setObjectName("Tabs")
-        self._tabs.setStyleSheet("QTabBar::tab { padding: 3px 3px; }")
+        self._tabs.setStyleSheet("QTabBar::tab { padding: 3px 5px; }")
         for place, section in enumerate(self._tabbed):
             page = controls.column(section.box)
             page.layout().addStretch(1)

@@ -111,7 +111,7 @@ class SegmentDisplay(VTKObservationMixin, ABC):
         self._isWriting = True
         try:
             wanted = self.frames if frames is None else filter(self.frames.__contains__, frames)
-            if sum(map(self._write, wanted)):
+            if sum(self._write(frame, self._segmentation(frame)) for frame in wanted):
                 self.output.StorableModified()
         finally:
             self._isWriting = False
@@ -135,20 +135,18 @@ class SegmentDisplay(VTKObservationMixin, ABC):
         self.reportEdits()
         self._follow()
 
-    def _hasMoved(self, frame: int) -> bool:
+    def _hasMoved(self, frame: int, segmentation: Any) -> bool:
         """Whether the frame lies elsewhere than its segments, as after its spacing was corrected."""
-        written = self._segmentation(frame).GetConversionParameter(_GEOMETRY)
-        return written != self._clip.grid(frame).geometry()
+        return segmentation.GetConversionParameter(_GEOMETRY) != self._clip.grid(frame).geometry()
 
-    def _write(self, frame: int) -> bool:
+    def _write(self, frame: int, segmentation: Any) -> bool:
         """Tells whether that changed anything."""
-        segmentation, grid = self._segmentation(frame), self._clip.grid(frame)
-        before = _appearance(segmentation)
+        grid, before = self._clip.grid(frame), _appearance(segmentation)
         lesions = {segmentId(label): label for label in self.result.job.lesions}
         for existing in segmentation.GetSegmentIDs():
             if existing.startswith(_SEGMENT_PREFIX) and existing not in lesions:
                 segmentation.RemoveSegment(existing)
-        if hasMoved := self._hasMoved(frame):
+        if hasMoved := self._hasMoved(frame, segmentation):
             segmentation.SetConversionParameter(_GEOMETRY, grid.geometry())
         for identifier, label in lesions.items():
             outline = self.result.outline(frame, label)
@@ -219,7 +217,7 @@ class SequenceDisplay(SegmentDisplay):
         return self._clip.frame
 
     def _follow(self) -> None:
-        if self._hasMoved(self.frameOnShow):
+        if self._hasMoved(self.frameOnShow, self._segmentation(self.frameOnShow)):
             self.write([self.frameOnShow])
 
     def _segmentation(self, frame: int) -> Any:
@@ -242,9 +240,10 @@ class FrameDisplay(SegmentDisplay):
         # A new object ends Segment Editor's history, whose Undo would bring the last frame's outline here.
         segmentation = slicer.vtkSegmentation()
         segmentation.DeepCopy(self.node.GetSegmentation())
-        self.node.SetAndObserveSegmentation(segmentation)
+        self._write(self._clip.frame, segmentation)  # while nothing watches it, which halves a step's time
         self.node.SetAttribute(_FRAME, str(self._clip.frame))
-        self.write()
+        self.node.SetAndObserveSegmentation(segmentation)
+        self.node.StorableModified()
 
     def _segmentation(self, frame: int) -> Any:
         return self.node.GetSegmentation()

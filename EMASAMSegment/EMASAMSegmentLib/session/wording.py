@@ -78,7 +78,7 @@ def clipFacts(tracking: Tracking) -> str:
         if info.is_calibrated
         else _("not calibrated"),
         f"{info.width}×{info.height}",
-        _("{rate} a second").format(rate=f"{info.fps:.3g}") if info.fps else "",
+        _("{rate} fps").format(rate=f"{info.fps:.3g}") if info.fps else "",
     ]
     return ", ".join(filter(None, facts))
 
@@ -94,14 +94,9 @@ def frameState(review: Review) -> str:
         state += f" ({outline.confidence:.2f})"
     elif outline and status is TimelineState.ACCEPTED and outline.state is State.HIDDEN:
         state = _("Accepted as hidden")
-    parts = (
-        state,
-        timeText(clock.seconds[frame], 2) if clock.seconds else "",
-        _("recording's frame {number}").format(number=number)
-        if (number := clock.numbers[frame]) != frame
-        else "",
-    )
-    return ", ".join(filter(None, parts))
+    time, number = timeText(clock.seconds[frame], 2) if clock.seconds else "", clock.numbers[frame]
+    place = _("file's frame {number}").format(number=number) if number != frame else ""
+    return f"{state}\n{', '.join(filter(None, (time, place)))}".strip()
 
 
 def promptLines(review: Review) -> list[tuple[range, str]]:
