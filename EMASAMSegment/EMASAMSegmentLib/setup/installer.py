@@ -17,16 +17,7 @@ if TYPE_CHECKING:
     from packaging.requirements import Requirement
 
 REQUIREMENTS = Path(__file__).parents[2] / "Resources" / "requirements.txt"
-_WORKER_ONLY = (
-    *packages.TORCH,
-    "filelock",
-    "huggingface_hub",
-    "openvino",
-    "rich",
-    "safetensors",
-    "sam2",
-    "typer",
-)
+_WORKER_ONLY = (*packages.TORCH, "huggingface_hub", "openvino", "rich", "safetensors", "sam2", "typer")
 
 
 @cache
