@@ -141,11 +141,11 @@ def test_tables_of_a_reopened_scene_are_marked_when_the_outlines_change(exact, t
 
 
 def test_two_readers_are_compared_from_the_panel(app, tmp_path):
-    for reader, scale in (("anna", 1), ("ben", 0.9)):
+    for reader, scale in (("reader-a", 1), ("reader-b", 0.9)):
         for patient in range(3):
             result_of(plane(scale * (10 + patient), 8), folder=tmp_path / reader / f"P{patient}")
     app.press("Two readers", settles=False)
-    for folder in (tmp_path / "ben", tmp_path / "anna", tmp_path):
+    for folder in (tmp_path / "reader-b", tmp_path / "reader-a", tmp_path):
         app.answerFile(folder)
     app.waitUntil("'Saved' in control('Message').text")
     dice = json.loads((tmp_path / "agreement.json").read_text())["dice"]["value"]

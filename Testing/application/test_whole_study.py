@@ -11,7 +11,9 @@ from support.mixed_study import FRAMES, HEIGHT, WIDTH, write_study
 def test_a_study_takes_three_actions_for_each_clip(app, tmp_path):
     videos, actions = write_study(tmp_path / "clips"), Counter()
     for name, video in videos.items():
-        save_images(tmp_path / "ben" / name, [video.truth(n).to_array(HEIGHT, WIDTH) for n in range(FRAMES)])
+        save_images(
+            tmp_path / "reader-b" / name, [video.truth(n).to_array(HEIGHT, WIDTH) for n in range(FRAMES)]
+        )
     dataset, report = tmp_path / "Dataset501_Thyroid", tmp_path / "report"
     dataset.mkdir()
     report.mkdir()
@@ -45,7 +47,7 @@ def test_a_study_takes_three_actions_for_each_clip(app, tmp_path):
     app.finish()
     do(app.reveal, "Two readers")
     do(app.press, "Two readers", settles=False)
-    do(app.answerFile, tmp_path / "ben")
+    do(app.answerFile, tmp_path / "reader-b")
     do(app.answerFile, report)
     app.waitUntil("'agreement.html' in control('Message').text")
     app.screenshot("two readers")

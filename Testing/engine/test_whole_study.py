@@ -49,11 +49,11 @@ def test_ten_clips_become_an_accepted_training_set_and_a_report_on_two_readers(t
         done = emasam(*command, *["--model", "tiny", "--size", "256"] * (command[0] == "batch"))
         assert done.returncode == 0, done.stderr
         if command[0] == "manifest":
-            rows = table(tmp_path / "anna.csv")
-            fill_in(tmp_path / "anna.csv", rows, videos, frame=0)
-            fill_in(tmp_path / "ben.csv", rows, videos, frame=2)
+            rows = table(tmp_path / "reader-a.csv")
+            fill_in(tmp_path / "reader-a.csv", rows, videos, frame=0)
+            fill_in(tmp_path / "reader-b.csv", rows, videos, frame=2)
 
-    assert {item.name: item.status for item in Worklist.open("anna").items} == dict.fromkeys(
+    assert {item.name: item.status for item in Worklist.open("reader-a").items} == dict.fromkeys(
         videos, "accepted"
     )
     dataset = tmp_path / "Dataset501_Thyroid"

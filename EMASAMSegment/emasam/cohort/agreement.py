@@ -166,7 +166,7 @@ def _best_known(entries: Sequence[Entry | None]) -> Entry:
 
 
 def _reader_names(one: Path, other: Path) -> tuple[str, str]:
-    """The first step in which their paths differ, as in anna/results and ben/results."""
+    """The first step in which their paths differ, as in reader-a/results and reader-b/results."""
     steps = next((pair for pair in zip(one.parts, other.parts, strict=False) if pair[0] != pair[1]), None)
     first, second = map(legible, steps or (one.name, other.name))
     return (first, second) if first != second else ("first reader", "second reader")

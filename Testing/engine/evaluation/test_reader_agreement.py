@@ -101,11 +101,11 @@ def test_one_lesion_has_a_difference_and_no_correlation():
 
 
 def test_two_cohorts_give_overlap_diameters_and_two_plane_volumes_in_either_order(tmp_path):
-    anna, ben = (
+    first, second = (
         two_plane_study(tmp_path / "a" / "results", 1),
         two_plane_study(tmp_path / "b" / "results", 0.9),
     )
-    found = agreement(anna, ben, out=tmp_path / "one")
+    found = agreement(first, second, out=tmp_path / "one")
     assert (found.readers, len(found.lesions), found.patients) == (("a", "b"), 6, 3)
     assert found.overlap["dice"].value == pytest.approx(2 * 0.81 / 1.81, abs=0.003)
     volumes = [math.pi / 6 * depth * (depth + 4) * (depth + 8) / 1000 for depth in (6, 8, 11)]
@@ -114,7 +114,7 @@ def test_two_cohorts_give_overlap_diameters_and_two_plane_volumes_in_either_orde
     with (tmp_path / "one" / "agreement-lesions.csv").open() as file:
         assert [row["clip"] for row in csv.DictReader(file)][:3] == ["P0/across", "P0/along", "P1/across"]
 
-    done = emasam("agreement", ben, anna, "--out", tmp_path / "other")
+    done = emasam("agreement", second, first, "--out", tmp_path / "other")
     assert f"ICC {found.sizes['volume_ml'].icc.value:.3f}" in done.stdout
     for file in (tmp_path / "one").iterdir():
         assert file.read_bytes() == (tmp_path / "other" / file.name).read_bytes()
