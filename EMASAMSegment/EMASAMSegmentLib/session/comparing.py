@@ -135,6 +135,7 @@ class Comparing:
     def _onSwitched(self) -> None:
         """A saved scene brings back its tables, which must not go stale either."""
         self.hide()
+        self._asked = None, None
         self._watch([self._workspace.tracking] if self._host.workspace else [])
 
     def _watch(self, watched: list[Source]) -> None:
