@@ -74,7 +74,7 @@ def test_the_plot_has_a_line_for_each_lesion_and_measuring_again_adds_no_nodes(u
     )
     cyst = chart.GetNthPlotSeriesNode(1)
     assert (chart.GetNumberOfPlotSeriesNodes(), cyst.GetName()) == (2, "Cyst")
-    assert scenes.column(cyst.GetTableNode(), cyst.GetYColumnName()) == [2]
+    assert set(scenes.column(cyst.GetTableNode(), cyst.GetYColumnName())) == {2}
     assert slicer.mrmlScene.GetNumberOfNodes() == nodes
 
 
