@@ -26,6 +26,9 @@ SETTINGS = {setting.name: setting for setting in fields(emasam.Settings)}
 # What the manual shows below the package's top.
 DEEPER = (
     "simulation.SimulatedClip",
+    "cohort.study.list_clips",
+    "live.recording.recover",
+    "evaluation.comparison.compare",
     "evaluation.comparison.Comparison",
     "evaluation.occlusions.Kind",
     "evaluation.occlusions.Occlusion",

@@ -1,5 +1,6 @@
 """Every program in the manual of version 1.0.0 still runs. Testing/module has those for Slicer's console."""
 
+import pkgutil
 import shlex
 
 import numpy as np
@@ -117,3 +118,10 @@ def test_the_commands_that_take_hours_on_real_data_are_still_understood(page, tm
     for folder in ("vtus_0002", "tg3k_2196", "tg3k_2446", "tg3k_3031"):
         (tmp_path / folder).mkdir()
     assert typer.main.get_command(app).commands[name].make_context(name, arguments).params["out"]
+
+
+@pytest.mark.parametrize(
+    "name", ["cohort.study.list_clips", "evaluation.comparison.compare", "live.recording.recover"]
+)
+def test_the_functions_that_its_text_names_are_where_they_were(name):
+    assert callable(pkgutil.resolve_name(f"emasam.{name}"))
