@@ -36,8 +36,6 @@ class Outline:
     confidence: float
     state: State
     prompted: bool = False
-    source: str = ""
-    """A digest of the prompts and settings behind this outline. It tells when the outline is out of date."""
     soft: SoftMask | None = None
     author: Author = Author.MODEL
     """A result sets this from its prompts, so a tracker need not."""
