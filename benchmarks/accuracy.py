@@ -26,7 +26,7 @@ from emasam.core.video import Video
 from emasam.datasets.stills import Still
 from emasam.model.catalog import chosen
 from emasam.model.network import Model
-from emasam.tracking.api import make_job
+from emasam.running.api import make_job
 from emasam.tracking.feature_cache import FeatureCache
 from emasam.tracking.stretch_tracker import StretchTracker
 from emasam.tracking.tracker import Tracker

@@ -32,8 +32,8 @@ if TYPE_CHECKING:
     from emasam.io.readers.opening import open_video as open_video
     from emasam.live.api import Live as Live
     from emasam.model.loading import load_model as load_model
+    from emasam.running.api import track as track
     from emasam.store.result import Result as Result
-    from emasam.tracking.api import track as track
     from emasam.tracking.finding import find as find
     from emasam.training.finetune import finetune as finetune
     from emasam.training.recipe import Recipe as Recipe
@@ -70,7 +70,7 @@ _HOMES = {
     "open_video": "io.readers.opening",
     "read_prompts": "io.prompts_file",
     "show": "cohort.showing",
-    "track": "tracking.api",
+    "track": "running.api",
 }
 __all__ = list(_HOMES)
 

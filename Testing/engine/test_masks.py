@@ -4,8 +4,8 @@ from emasam.core import masks
 from emasam.core.job import Job
 from emasam.core.plan import LesionPlan
 from emasam.core.prompts import Prompt
+from emasam.running.api import make_job
 from emasam.simulation import SimulatedClip
-from emasam.tracking.api import make_job
 
 
 def test_a_job_has_the_same_digests_where_zlib_packs_differently(monkeypatch):

@@ -154,7 +154,7 @@ def test_bad_input_gets_one_line_and_leaves_nothing(clip, tmp_path, arguments, m
 
 def test_the_command_and_the_plain_types_import_without_torch():
     script = (
-        "import sys, emasam.cli, emasam.tracking.api, emasam.worker.server; sys.exit('torch' in sys.modules)"
+        "import sys, emasam.cli, emasam.running.api, emasam.worker.server; sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
 

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from emasam import Result, Settings, __version__, track
 from emasam.core.job import ModelInfo, Visit
+from emasam.running.api import make_job
 from emasam.simulation import SimulatedClip
 from emasam.store.runs import TrackingRun
-from emasam.tracking.api import make_job
 from emasam.worker import protocol
 from emasam.worker.protocol import Message, MessageReader
 

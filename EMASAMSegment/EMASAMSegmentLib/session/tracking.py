@@ -13,7 +13,7 @@ import qt
 from emasam.core.job import Job, ModelInfo
 from emasam.core.masks import Mask
 from emasam.core.prompts import Prompt
-from emasam.editing.editor import Change, Editor
+from emasam.editing.editor import Editor, ResultChange
 from emasam.io.references.opening import Reference
 from emasam.store.result import Result
 from EMASAMSegmentLib.scene.clips import Clip
@@ -91,7 +91,7 @@ class Tracking:
     def replaceResult(self, result: Result) -> None:
         self.edit().result = self.segments.result = result
         self._looks = None
-        self._onChange(Change(frozenset(), stops_run=True, job_changed=True))
+        self._onChange(ResultChange(frozenset(), stops_run=True, job_changed=True))
 
     def save(self) -> None:
         """Slicer gives no warning before it saves a scene, so the node is kept current."""
@@ -109,7 +109,7 @@ class Tracking:
                 if edit.mask is not None:
                     self._editor.set_prompt(edit.label, Prompt(edit.frame, mask=edit.mask))
 
-    def _onChange(self, change: Change) -> None:
+    def _onChange(self, change: ResultChange) -> None:
         if change.stops_run:
             self.outdated.emit()
         if change.job_changed or not self.isRunning:

@@ -13,8 +13,8 @@ from emasam.core.masks import Mask
 from emasam.core.prompts import new_lesion
 from emasam.core.settings import Settings
 from emasam.core.video import VideoInfo
+from emasam.running.api import make_job
 from emasam.store.result import Result
-from emasam.tracking.api import make_job
 from EMASAMSegmentLib.scene.clip_geometry import followed
 from EMASAMSegmentLib.scene.clips import Clip
 from EMASAMSegmentLib.scene.importing import clipNodeBehind, clipNodes, openClip

@@ -8,8 +8,8 @@ from emasam.core.settings import Settings
 from emasam.evaluation.comparison import Comparison
 from emasam.evaluation.stored import compare_result
 from emasam.exporting.exports import check_export, export
+from emasam.running.api import track
 from emasam.simulation import SimulatedClip
-from emasam.tracking.api import track
 
 _DEFAULTS = Settings()
 _FRAMES = 90  # well under a minute on a laptop's processor

@@ -67,8 +67,8 @@ def track(
     from emasam.exporting import exports
     from emasam.io.prompts_file import read_prompts
     from emasam.io.readers.opening import open_video
+    from emasam.running import api
     from emasam.store.lock import alone_in
-    from emasam.tracking import api
 
     with (
         ConsoleListener() as listener,

@@ -18,10 +18,10 @@ from emasam.editing.merging import OtherPromptsError, merge_listed
 from emasam.exporting import exports
 from emasam.io.readers.opening import open_video
 from emasam.parallel.tasks import Station
+from emasam.running import api
 from emasam.store.lock import alone_in
 from emasam.store.result import FILE_NAME, Record, Result, abandoned_on_error
 from emasam.store.runs import settings_to_load
-from emasam.tracking import api
 from emasam.tracking.finding import find
 
 UNMARKED = "no prompts"

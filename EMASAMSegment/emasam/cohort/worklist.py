@@ -14,10 +14,10 @@ from emasam.core.settings import Settings
 from emasam.core.video import Video
 from emasam.editing.editor import Editor
 from emasam.editing.merging import merge_listed
+from emasam.running.api import make_job
 from emasam.store.clip_identity import check_clip, remember_clip, remember_frames
 from emasam.store.lock import alone_in
 from emasam.store.result import FILE_NAME, Record, Result, set_aside
-from emasam.tracking.api import make_job
 
 
 class ClipStatus(StrEnum):

@@ -23,7 +23,7 @@ Frames = int | range | None
 
 
 @dataclass(frozen=True)
-class Change:
+class ResultChange:
     places: frozenset[Place]
     """Each label and frame whose outline has changed, come or gone."""
     stops_run: bool = False
@@ -42,7 +42,9 @@ class Editor:
         editor.undo()
     """
 
-    def __init__(self, result: Result, on_change: Callable[[Change], None] = lambda change: None) -> None:
+    def __init__(
+        self, result: Result, on_change: Callable[[ResultChange], None] = lambda change: None
+    ) -> None:
         """`on_change` is called after each step that changed `result`, and after each answer of a run."""
         self.result, self._on_change = result, on_change
         self._places: set[Place] | None = None
@@ -189,7 +191,7 @@ class Editor:
             model,
             frames,
             joined=joined,
-            on_change=lambda places: self._on_change(Change(frozenset(places))),
+            on_change=lambda places: self._on_change(ResultChange(frozenset(places))),
         )
 
     @property
@@ -213,7 +215,7 @@ class Editor:
         before = self.result.job
         if (places := self.result.step_through_history(undo)) is None:
             return False
-        self._on_change(Change(frozenset(places), True, self.result.job != before))
+        self._on_change(ResultChange(frozenset(places), True, self.result.job != before))
         return True
 
     def _put(self, title: str, label: int, lesion: Lesion) -> None:
@@ -227,7 +229,7 @@ class Editor:
     def _announce(self, before: Job, places: set[Place]) -> None:
         job = self.result.job
         if places or job != before:
-            self._on_change(Change(frozenset(places), _tracked(job) != _tracked(before), job != before))
+            self._on_change(ResultChange(frozenset(places), _tracked(job) != _tracked(before), job != before))
 
     def _lesion(self, label: int) -> Lesion:
         if label not in (lesions := self.result.job.lesions):

@@ -23,7 +23,7 @@ from emasam.evaluation.trial import Trial
 from emasam.model import catalog
 from emasam.parallel.runner import choose_workers, quality_on, run_tasks
 from emasam.parallel.tasks import Outcome, Task, portable
-from emasam.tracking.api import make_job
+from emasam.running.api import make_job
 
 if TYPE_CHECKING:
     from emasam.model.network import Model

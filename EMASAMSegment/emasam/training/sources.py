@@ -16,9 +16,9 @@ from emasam.core.video import ArrayVideo, Frame
 from emasam.datasets.clips import LabelledClip
 from emasam.datasets.stills import Still
 from emasam.imaging.scan_area import find_scan_area
+from emasam.running.api import make_job
 from emasam.simulation.moving_stills import Target, Warp, melt, random_shape, renew_speckle
 from emasam.simulation.texture import Field, blend, ramp
-from emasam.tracking.api import make_job
 from emasam.training.regions import distinct_regions
 
 T = TypeVar("T")

@@ -16,7 +16,7 @@ from emasam.evaluation.comparison import Comparison, compare, summarise
 from emasam.evaluation.occlusions import induce
 from emasam.evaluation.trial import frames_needed
 from emasam.model.network import Model
-from emasam.tracking.api import make_job
+from emasam.running.api import make_job
 from emasam.tracking.tracker import Tracker
 
 _KINDS = (Kind.BUBBLES, Kind.SWAP, Kind.FADE)

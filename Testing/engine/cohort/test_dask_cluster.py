@@ -28,7 +28,7 @@ MANUAL = (ROOT / "docs" / "cohorts.md").read_text(encoding="utf-8")
 STALL = """
 import os, time
 from emasam import Result
-from emasam.tracking import api
+from emasam.running import api
 from emasam.tracking import tracker
 
 api._COMMIT_SECONDS = tracker.CHECKPOINT_SECONDS = 0

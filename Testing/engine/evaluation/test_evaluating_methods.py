@@ -18,8 +18,8 @@ from emasam.evaluation.comparison import compare
 from emasam.evaluation.study import evaluate
 from emasam.imaging.shown_area import shown_area
 from emasam.model.loading import load_model
+from emasam.running.api import track
 from emasam.simulation import SimulatedClip
-from emasam.tracking.api import track
 from support.clips import save, simulated
 from support.command import emasam
 

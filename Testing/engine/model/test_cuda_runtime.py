@@ -11,8 +11,8 @@ from emasam.core.job import ModelInfo, Visit
 from emasam.model import loading
 from emasam.model.cuda_runtime import CudaRuntime
 from emasam.model.network import Model
+from emasam.running.api import make_job
 from emasam.simulation import SimulatedClip
-from emasam.tracking.api import make_job
 from emasam.tracking.tracker import Tracker
 from support import fake_cuda
 from support.notices import Notices

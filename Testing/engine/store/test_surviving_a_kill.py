@@ -6,9 +6,9 @@ import sys
 import pytest
 
 from emasam import EmasamError, Result
+from emasam.running.api import make_job
 from emasam.simulation import SimulatedClip
 from emasam.store.result import Record
-from emasam.tracking.api import make_job
 
 # Each run is a fork of one process that has torch loaded, so that twenty of them take seconds.
 SCRIPT = """
@@ -17,7 +17,7 @@ from pathlib import Path
 import torch
 torch.set_num_threads(1)
 from emasam import Prompt, Result, Settings, export, load_model, track
-from emasam.tracking import api
+from emasam.running import api
 from emasam.simulation import SimulatedClip
 from emasam.tracking import tracker
 

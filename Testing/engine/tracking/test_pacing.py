@@ -7,11 +7,11 @@ import pytest
 import emasam
 from emasam import ArrayVideo, Listener, Prompt, Settings, load_model
 from emasam.core.job import Visit
+from emasam.running.api import make_job
 from emasam.simulation import SimulatedClip
 from emasam.simulation.occlusions import Look, bubbles
 from emasam.tracking import pacing
 from emasam.tracking import tracker as tracker_module
-from emasam.tracking.api import make_job
 
 SETTINGS = Settings(quality="balanced", size=256)
 CLIP = SimulatedClip(frames=20, width=400, height=300, seed=2002, ablation=False)

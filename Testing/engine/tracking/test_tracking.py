@@ -11,9 +11,9 @@ from scipy.ndimage import maximum_filter
 import emasam
 from emasam import ArrayVideo, EmasamError, Lesion, Listener, Mask, Prompt, Settings, State
 from emasam.core.job import Visit
+from emasam.running.api import make_job
 from emasam.simulation import SimulatedClip
 from emasam.tracking import tracker as tracker_module
-from emasam.tracking.api import make_job
 from emasam.tracking.feature_cache import FeatureCache
 from emasam.tracking.tracker import Tracker
 

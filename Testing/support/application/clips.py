@@ -45,8 +45,8 @@ def addOutlines(app, *outlines):
     app.run(
         """
         from emasam.core.job import Answer
-        from emasam.editing.editor import Change
-        logic.tracking._onChange(Change(frozenset(logic.result.add(Answer(outlines)))))
+        from emasam.editing.editor import ResultChange
+        logic.tracking._onChange(ResultChange(frozenset(logic.result.add(Answer(outlines)))))
         """,
         outlines=outlines,
     )

@@ -6,7 +6,7 @@ import vtk
 
 from emasam.core.job import Answer
 from emasam.core.masks import Mask
-from emasam.editing.editor import Change
+from emasam.editing.editor import ResultChange
 
 DICOM = np.diag([-0.2, -0.2, 1.0, 1.0])
 
@@ -102,7 +102,7 @@ def paint(logic, mask, **options):
 
 def addOutlines(logic, *outlines):
     """As if the model had made them."""
-    logic.tracking._onChange(Change(frozenset(logic.result.add(Answer(outlines)))))
+    logic.tracking._onChange(ResultChange(frozenset(logic.result.add(Answer(outlines)))))
 
 
 def centre(mask):
