@@ -138,3 +138,9 @@ def test_a_reloaded_panel_works_without_being_entered_again(app):
     app.settle()
     app.key("n")
     assert clips.prompts(app)[0].is_absence
+
+
+def test_reload_and_test_passes(app):
+    app.run("import EMASAMSegment; test = EMASAMSegment.EMASAMSegmentTest(); test.messageDelay = 0")
+    app.run("test.setUp(); test.test_workflow()")
+    assert app.run("bool(slicer.util.getNodes('Simulated ablation*'))")

@@ -49,7 +49,7 @@ class Walk:
     def prepare(self):
         """A clip with outlines and a reference, so that most controls can be used."""
         app = self.app
-        app.run("slicer.util.selectModule(MODULE); logic.stopLive(); logic.closeStudy()")
+        app.run("logic.stopLive(); logic.closeStudy()")
         if not app.run("bool(logic.workspace and logic.workspace.run('reference') and len(logic.clip) == 8)"):
             app.run("logic.loadSample(frames=8, width=320, height=240); None")
         if app.run("not logic.review.timeline.wasTracked and not logic.runner.isBusy"):
@@ -103,6 +103,7 @@ class Walk:
             app.clickAt(app.run("place(control(name), across)", name=name, across=rng.uniform(0.2, 0.8)))
         self.answerDialogs()
         app.run(SMALL_MODEL)
+        app.run("slicer.util.selectModule(MODULE)")
         return True
 
     def answerDialogs(self):

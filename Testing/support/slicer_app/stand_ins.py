@@ -19,18 +19,10 @@ class Dialogs:
     def reset(self):
         self.agree = True
         self.questions = []
-        self.selectedModules = []
-        self.toolbarBrowser = None
 
     def confirmOkCancelDisplay(self, text, windowTitle=None, parent=None):
         self.questions.append(text)
         return self.agree
-
-    def selectModule(self, module):
-        self.selectedModules.append(module)
-
-    def showSequenceBrowser(self, browserNode, /):
-        self.toolbarBrowser = browserNode
 
 
 dialogs = Dialogs()
@@ -106,13 +98,6 @@ class ScriptedLoadableModuleTest(unittest.TestCase):
     def delayDisplay(self, message, requestedDelay=None, msec=None):
         slicer.app.processEvents()
 
-    def runTest(self):
-        for name in dir(self):
-            if "test" in name and callable(getattr(self, name)):
-                self.setUp()
-                getattr(self, name)()
-                self.tearDown()
-
 
 def tr(text):
     return text
@@ -135,8 +120,7 @@ def install(applicationLogic, temporaryPath):
     slicer.util.startupEnvironment = lambda: dict(os.environ)
     slicer.util.confirmOkCancelDisplay = dialogs.confirmOkCancelDisplay
     slicer.util.showStatusMessage = lambda message, duration=0: None
-    slicer.util.selectModule = dialogs.selectModule
-    slicer.modules.sequences.showSequenceBrowser = dialogs.showSequenceBrowser
+    slicer.modules.sequences.showSequenceBrowser = lambda browser: None
     for made in (
         module("slicer.i18n", tr, translate),
         module(
