@@ -19,7 +19,7 @@ from typing import Any
 import psutil
 from files import record
 
-from emasam import Prompt, load_model, track
+from emasam import Prompt, Settings, load_model, track
 from emasam.simulation import SimulatedClip
 
 HERE = Path(__file__).resolve().parent
@@ -72,7 +72,7 @@ def measure_pace(app: Any, movie: Path) -> bool:
     app.run("logic.marks.setMask(0, mask)", mask=clip.truth(0))
     again = app.run("inside.milliseconds(logic.track)") / len(clip)
     print(f"a frame: {first:.0f} ms, and {again:.0f} ms after a correction")
-    model = load_model()
+    model = load_model(Settings())
     track(movie, clip.prompt, frames=range(10), model=model).close()
     start = time.perf_counter()
     track(movie, clip.prompt, model=model).close()
