@@ -12,10 +12,10 @@ import numpy as np
 import pytest
 
 from emasam import EmasamError, Live, Outline, Prompt, Result, Settings, State, open_video, track
-from emasam.core.job import Answer
+from emasam.core.job import Answer, ModelInfo
 from emasam.core.pixels import to_rgb
 from emasam.core.video import ArrayVideo
-from emasam.live.recording import recover
+from emasam.live.recording import LOG_NAME, recover
 from emasam.live.session import Session
 from emasam.simulation import SimulatedClip
 from emasam.tracking import tracker
@@ -288,6 +288,34 @@ def test_a_crash_costs_a_recording_only_its_last_frames(tmp_path, torn_bytes):
         assert recorded.read(len(recorded) - 1).std() > 50
         assert [outline.mask.x for outline in result.outlines()] == list(range(len(recorded)))
         assert (result.pending().visits, result.runs()[0].engine.size) == ([], 256)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        (b'["outline", {', b'["outline"; {'),
+        (b'["outline", {', b'["outlyne", {'),
+        (b'"label"', b'"lapel"'),
+        (b'"state": "visible"', b'"state": "visibla"'),
+        (b'"mask": "', b'"mask": "A'),
+        (b'"video"', b'"vidao"'),
+        (b'"weights"', b'"waights"'),
+        (b'["job", {', b'["job", 7, {'),
+    ],
+)
+def test_a_damaged_log_is_named_in_one_line_and_kept(tmp_path, damage):
+    session = Session(SETTINGS, tmp_path / "open", whole_screen=True)
+    session.credit(ModelInfo("tiny", "weights", 256, "cpu", "float32", "1.0.0"))
+    session.push(PICTURE)
+    session.set_prompt(1, Prompt(0, BOX))
+    answer(session)
+    log = (tmp_path / "open" / LOG_NAME).read_bytes()
+    session.close()
+    (tmp_path / "open" / "result.emasam").unlink()
+    (tmp_path / "open" / LOG_NAME).write_bytes(log.replace(*damage))
+    with pytest.raises(EmasamError, match=rf"^.*{LOG_NAME}: it is damaged[^\n]*$"):
+        recover(tmp_path / "open")
+    assert sorted(file.name for file in (tmp_path / "open").iterdir()) == ["recording.mkv", LOG_NAME]
 
 
 def test_a_recording_of_nothing_leaves_nothing(tmp_path):

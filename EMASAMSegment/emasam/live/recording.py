@@ -7,8 +7,9 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
 from fractions import Fraction
 from itertools import islice
+from operator import index
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +28,7 @@ from emasam.store.result import FILE_NAME, Result
 VIDEO_NAME = "recording.mkv"
 LOG_NAME = "unfinished.jsonl"
 _TICKS_A_SECOND = 1000  # Matroska's own
+_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, EmasamError)
 _SPARE_BYTES = 200_000_000  # left free, so that the video can be finished and the outlines saved
 
 
@@ -145,34 +147,51 @@ def recover(folder: Path | str) -> None:
         log.unlink()
 
 
-def _save_result(log: Iterable[bytes], video: VideoInfo, folder: Path) -> None:
-    """After a crash, the log may end within a line, and the video some frames before the log."""
+class _Log(NamedTuple):
+    job: Job
+    model: ModelInfo | None
+    outlines: dict[int, dict[int, dict[str, Any]]]
+    """By label and frame. They stay packed, so that a long recording's take little memory."""
+    poses: dict[int, Matrix]
+
+
+def _read_log(lines: Iterable[bytes]) -> _Log:
+    """After a crash, it may end within a line."""
     latest: dict[str, Any] = {}
     outlines: dict[int, dict[int, dict[str, Any]]] = {}
-    poses: dict[int, Any] = {}
-    for line in (line for line in log if line.endswith(b"\n")):
-        with decoding(ValueError):
-            kind, value = json.loads(line)
-        if kind == "outline":
-            outlines.setdefault(value["label"], {})[value["frame"]] = value
-        elif kind == "forget":
-            outlines.pop(value, None)
-        elif kind == "pose":
-            poses[value[0]] = value[1]
-        else:
-            latest[kind] = value
-    job = Job.from_json(latest["job"])
+    poses: dict[int, Matrix] = {}
+    with decoding(*_MALFORMED):
+        for kind, value in (json.loads(line) for line in lines if line.endswith(b"\n")):
+            if kind == "outline":
+                outlines.setdefault(value["label"], {})[index(value["frame"])] = value
+            elif kind == "forget":
+                outlines.pop(value, None)
+            elif kind == "pose":
+                poses[value[0]] = np.array(value[1], float).reshape(4, 4)
+            elif kind in ("job", "engine"):
+                latest[kind] = value
+            else:
+                raise ValueError(f"a line of the unknown kind {kind!r}")
+        model = ModelInfo(**latest["engine"]) if "engine" in latest else None
+        return _Log(Job.from_json(latest["job"]), model, outlines, poses)
+
+
+def _save_result(log: Iterable[bytes], video: VideoInfo, folder: Path) -> None:
+    """After a crash, the video may end some frames before the log."""
+    job, model, outlines, poses = _read_log(log)
     if job.video.spacing_mm:
         video = video.calibrated(job.video.spacing_mm)
-    if len(set(map(str, poses.values()))) > 1:  # a picture that never moves is no sweep
+    if len({pose.tobytes() for pose in poses.values()}) > 1:  # a picture that never moves is no sweep
         video = video.with_poses(map(poses.get, range(video.frames)))
     lost = range(video.frames, job.video.frames)
     job = replace(job, video=video, lesions={label: one.without(lost) for label, one in job.lesions.items()})
-    run = Run.of(job.settings, ModelInfo(**latest["engine"]), live=True) if "engine" in latest else None
+    run = Run.of(job.settings, model, live=True) if model else None
     with Result.create(job) as result:
         for label in job.lesions:
             for frame, record in outlines.get(label, {}).items():
+                with decoding(*_MALFORMED):
+                    outline = Outline.from_json(record)
                 # An outline that was carried to a frame is not what a prompt there would have given.
-                if frame < video.frames and (record["prompted"] or not job.lesions[label].prompt_on(frame)):
-                    result.add(Answer((Outline.from_json(record),)), run)
+                if frame < video.frames and (outline.prompted or not job.lesions[label].prompt_on(frame)):
+                    result.add(Answer((outline,)), run)
         result.save(folder / FILE_NAME)
