@@ -43,7 +43,7 @@ def _histograms(soft: SoftMask, truth: Mask, width: int, height: int) -> Floats:
     x = y = 0
     if truth:
         x, y = (
-            round(start + np.average(np.arange(len(profile)), weights=profile)) + 1
+            round(start + int(np.arange(len(profile)) @ profile) / truth.area) + 1
             for start, profile in ((truth.x, truth.pixels.sum(axis=0)), (truth.y, truth.pixels.sum(axis=1)))
         )
     box = joint_box(soft, truth)

@@ -17,6 +17,7 @@ Points = NDArray[np.float64]
 
 _SPECK = 0.1  # a separate piece under this share of the largest is a slip of the brush or of the model
 _ALIKE = math.cos(math.radians(20))
+_SIDE_BY_SIDE = ndimage.generate_binary_structure(2, 1)
 NEIGHBOURS = 5
 _LEAK = 1.25  # times the neighbours' median area; an ellipsoid cut into five slices peaks at 1.19
 
@@ -105,7 +106,7 @@ def usual_areas(areas: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def without_specks(mask: Mask) -> Mask:
-    if ndimage.label(mask.pixels)[1] < 2:
+    if ndimage.label(mask.pixels, _SIDE_BY_SIDE)[1] < 2:
         return mask
     # A thin tip breaks up into pixels, which still belong to the lesion.
     pieces = ndimage.label(ndimage.maximum_filter(mask.pixels, 3), np.ones((3, 3)))[0] * mask.pixels

@@ -82,13 +82,19 @@ def upright_size(image: Image.Image) -> tuple[int, int]:
     return (image.height, image.width) if _orientation(image) in _TURNED_SIDEWAYS else image.size
 
 
-def image_pixels(image: Image.Image, labels: bool = False) -> NDArray[Any]:
-    """Turned as viewers show it. With `labels`, a palette's indices stay indices."""
+def upright(image: Image.Image) -> Image.Image:
+    """Decoded, and turned as viewers show it."""
     with decoding(*PILLOW_ERRORS):
         image.filename = ""  # type: ignore[attr-defined]  # or Pillow maps a sideways TIFF at the wrong size
         image.load()
         if _orientation(image) != 1:
-            image = ImageOps.exif_transpose(image) or image
+            return ImageOps.exif_transpose(image) or image
+    return image
+
+
+def image_pixels(image: Image.Image, labels: bool = False) -> NDArray[Any]:
+    """Turned as viewers show it. With `labels`, a palette's indices stay indices."""
+    image = upright(image)
     plain = image.mode in ("L", "LA", "RGB", "RGBA", "F") or image.mode.startswith("I")
     if plain or (labels and image.mode == "P"):
         return np.asarray(image)

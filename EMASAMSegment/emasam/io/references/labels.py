@@ -30,6 +30,7 @@ class LabelPicker:
         self._label = label
         self._seen: set[float] = set()
         self.is_by_number = isinstance(label, int)
+        self.wants_black = label == 0
         if isinstance(label, str) and label != ALL:
             if not re.fullmatch("#[0-9a-fA-F]{6}", label):
                 raise EmasamError(f"its labels are numbers or colours, and none is called {label!r}.")
@@ -51,10 +52,12 @@ class LabelPicker:
         x0, y0, x1, y1 = mask.box
         inside = values[y0:y1, x0:x1]
         top = np.nanmax(inside)
-        if np.count_nonzero(inside == top) < mask.area and _is_soft(inside, top):
+        is_flat = np.count_nonzero(inside == top) == mask.area
+        if not is_flat and _is_soft(inside, top):
             return self._unblurred(values, top / 2)
         if self._label is None and not (values.dtype.kind == "f" and top < 1):
-            self._check_one(_colors(pixels[y0:y1, x0:x1])[mask.pixels])
+            is_one_grey = is_flat and pixels.ndim == 2
+            self._check_one(np.array([top]) if is_one_grey else _colors(pixels[y0:y1, x0:x1])[mask.pixels])
         return mask
 
     def _check_one(self, codes: NDArray[Any]) -> None:

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from emasam.core.errors import EmasamError
 from emasam.core.files import numbers_in_names, reading
 from emasam.core.geometry import VideoInfo, are_counters
 from emasam.core.masks import Mask
-from emasam.io.readers.images import image_pixels, open_image, upright_size
+from emasam.io.readers.images import image_pixels, open_image, upright, upright_size
 from emasam.io.references.labels import LabelPicker
 
 _LUMA = (0.299, 0.587, 0.114)
@@ -20,6 +21,8 @@ def read_mask_image(file: Path, video: VideoInfo | None, picker: LabelPicker) ->
     with reading(file), open_image(file) as image:
         if video:
             check_size(*upright_size(image), video)
+        if image.mode in ("1", "L", "RGB") and image.format != "JPEG" and not picker.wants_black:
+            return _cropped_first(upright(image), picker)
         pixels = image_pixels(image, labels=True)
         if image.format == "JPEG":  # it keeps brightness sharper than colour
             grey = pixels if pixels.ndim == 2 else (pixels[..., :3] @ _LUMA).round().astype(np.uint8)
@@ -32,6 +35,14 @@ def read_mask_image(file: Path, video: VideoInfo | None, picker: LabelPicker) ->
             if colors[0].any() and not colors[np.unique(pixels)].any(axis=1).all():
                 pixels = colors[pixels]
         return picker.mask(pixels)
+
+
+def _cropped_first(image: Image.Image, picker: LabelPicker) -> Mask:
+    """Copying a whole frame of black into an array takes a third as long as decoding it."""
+    if not (box := image.getbbox()):
+        return Mask()
+    mask = picker.mask(image_pixels(image.crop(box)))
+    return Mask(box[0] + mask.x, box[1] + mask.y, mask.pixels) if mask else mask
 
 
 def check_size(width: int, height: int, video: VideoInfo) -> None:

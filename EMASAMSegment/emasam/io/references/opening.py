@@ -42,8 +42,7 @@ def open_reference(
         reference = _open(path, video_info, label, frame_numbers)
         if label is None:
             frames = list(reference)
-            for place in spread(len(frames), _CHECKED_AT_ONCE):
-                reference[frames[place]]
+            reference.keep(frames[place] for place in spread(len(frames), _CHECKED_AT_ONCE))
         elif not any(reference.values()):
             raise EmasamError(f"none of its masks has the label {label}.")
         return reference

@@ -1,6 +1,6 @@
 """Reference masks by frame."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from emasam.core.masks import Mask
 
@@ -11,13 +11,16 @@ class Reference(Mapping[int, Mask]):
     def __init__(self, frames: Sequence[int], read: Callable[[int], Mask], length: int | None = None) -> None:
         """`frames` are the labelled ones, which `read` reads. `length` is that of the clip they are for."""
         self.length = length
-        self._frames = dict.fromkeys(sorted(frames))
+        self._frames: dict[int, Mask | None] = dict.fromkeys(sorted(frames))
         self._read = read
 
+    def keep(self, frames: Iterable[int]) -> None:
+        """Read `frames` now, so that a fault in them shows at once, and hold them for later."""
+        self._frames |= {frame: self[frame] for frame in frames}
+
     def __getitem__(self, frame: int) -> Mask:
-        if frame not in self._frames:
-            raise KeyError(frame)
-        return self._read(frame)
+        kept = self._frames[frame]
+        return self._read(frame) if kept is None else kept
 
     def __contains__(self, frame: object) -> bool:
         return frame in self._frames
