@@ -68,7 +68,7 @@ def export_study(
                 is_wanted = video is not None or _needs_video(own)
                 with clip.open_video(result) if is_wanted else nullcontext() as opened:
                     write_exports(result, opened, out, own, listener)
-            done.folders[clip.name] = out
+            done.folders[clip.title] = out
         else:
             _export_each(clips, out, own, done, listener)
     return done
@@ -87,9 +87,9 @@ def _export_each(
                 own = names if video is None else formats_for(video, names, listener)
                 write_exports(result, video, out / clip.name, own, listener)
         except EmasamError as error:
-            done.failed[clip.name] = str(error)
+            done.failed[clip.title] = str(error)
         else:
-            done.folders[clip.name] = out / clip.name
+            done.folders[clip.title] = out / clip.name
 
 
 def _needs_video(names: Iterable[str]) -> bool:

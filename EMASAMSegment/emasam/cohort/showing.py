@@ -10,10 +10,9 @@ from PIL import Image
 from emasam.cohort.tracked_clips import holds_results, is_result, tracked_clips
 from emasam.core.errors import EmasamError
 from emasam.core.listener import LOG, Listener
-from emasam.core.video import Video
 from emasam.exporting import sheets
 from emasam.exporting.tracked_clip import TrackedClip
-from emasam.io.readers.opening import open_video
+from emasam.io.readers.opening import GivenVideo, as_video
 from emasam.store.result import Result
 
 _FRAMES_OF_EACH_CLIP = 5
@@ -21,8 +20,8 @@ _COHORT_TILE_SIDE = 260
 
 
 def show(
-    source: Video | Result | Path | str,
-    video: Video | Path | str | None = None,
+    source: GivenVideo | Result,
+    video: GivenVideo | None = None,
     *,
     frames: int | Iterable[int] | None = None,
     out: Path | str | None = None,
@@ -47,15 +46,14 @@ def show(
     with ExitStack() as stack:
         if path and holds_results(path):
             rows = _cohort_rows(tracked_clips(path, video, listener), wanted, whole_screen, listener)
-        elif not isinstance(source, Video) and (path is None or is_result(path)):
+        elif isinstance(source, Result) or (isinstance(source, Path | str) and is_result(Path(source))):
             (clip,) = tracked_clips(source, video, listener)
             result = stack.enter_context(clip.open_result())
             rows = sheets.rows_of(stack.enter_context(clip.open_video(result)), result, wanted, whole_screen)
         elif video is not None:
             raise EmasamError(f"{path or 'The first argument'} is not a result, so it takes no --video.")
         else:
-            opened = stack.enter_context(open_video(path, listener=listener)) if path else source
-            assert isinstance(opened, Video)
+            opened = stack.enter_context(as_video(source, listener))
             rows = sheets.rows_of(opened, None, wanted, whole_screen)
     picture = sheets.sheet(rows)
     if out is not None:
@@ -71,9 +69,9 @@ def _cohort_rows(
         try:
             with clip.open_result() as result, clip.open_video(result) as video:
                 frames = wanted or sheets.frames_to_show(video, result, _FRAMES_OF_EACH_CLIP)
-                rows.append(sheets.tiles(video, result, frames, _COHORT_TILE_SIDE, whole_screen, clip.name))
+                rows.append(sheets.tiles(video, result, frames, _COHORT_TILE_SIDE, whole_screen, clip.title))
         except EmasamError as error:
-            listener.notice(f"{clip.name} is left out. {error}")
+            listener.notice(f"{clip.title} is left out. {error}")
         listener.progress(done, len(clips))
     if not rows:
         raise EmasamError("None of the cohort's clips can be shown.")

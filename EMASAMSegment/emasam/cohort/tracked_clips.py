@@ -6,19 +6,21 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
+import numpy as np
+
 from emasam.cohort.entries import Entry
 from emasam.cohort.listing import is_cohort, list_all, read_index
 from emasam.core.errors import EmasamError
 from emasam.core.listener import Listener
 from emasam.core.video import Video
 from emasam.exporting.tracked_clip import TrackedClip
-from emasam.io.readers.opening import open_video
+from emasam.io.readers.opening import GivenVideo, as_video, open_video
 from emasam.store.clip_identity import check_clip
 from emasam.store.result import FILE_NAME, Result
 
 Results = Result | Path | str | Sequence[Result | Path | str]
 """Results, their folders, or the folders of cohorts."""
-Videos = Video | Path | str | Sequence[Video | Path | str] | None
+Videos = GivenVideo | Sequence[GivenVideo] | None
 """For each of some `Results`: its clip, or for a cohort the manifest or folder that was tracked."""
 
 
@@ -42,7 +44,7 @@ def _each(results: Results) -> list[Result | Path | str]:
 def tracked_clips(results: Results, videos: Videos, listener: Listener) -> list[TrackedClip]:
     """Their names tell them apart, and are safe as relative paths."""
     sources = _each(results)
-    given = [videos] if isinstance(videos, Video | Path | str) else list(videos or ())
+    given = [videos] if isinstance(videos, Video | Path | str | np.ndarray) else list(videos or ())
     if not sources:
         raise EmasamError("No result was given.")
     if given and len(given) != len(sources):
@@ -65,17 +67,17 @@ def tracked_clips(results: Results, videos: Videos, listener: Listener) -> list[
     return _named(clips)
 
 
-def _paired(clip: TrackedClip, video: Video | Path | str | None, listener: Listener) -> TrackedClip:
-    if isinstance(video, Path | str):
-        return replace(clip, video=partial(open_video, video, listener=listener))
+def _paired(clip: TrackedClip, video: GivenVideo | None, listener: Listener) -> TrackedClip:
+    if video is not None and not isinstance(video, Video):
+        return replace(clip, video=partial(as_video, video, listener))
     if video is not None:
         with clip.open_result() as result:
             check_clip(result, video)
     return replace(clip, video=video)
 
 
-def _of_cohort(folder: Path, listing: Video | Path | str | None, listener: Listener) -> list[TrackedClip]:
-    if isinstance(listing, Video):
+def _of_cohort(folder: Path, listing: GivenVideo | None, listener: Listener) -> list[TrackedClip]:
+    if not isinstance(listing, Path | str | None):
         raise EmasamError(f"{folder} holds a cohort. Give its manifest or its folder of clips as the video.")
     entries = _entries(folder) | {
         entry.folder: entry for entry in (list_all(listing, listener) if listing else ())
@@ -92,8 +94,10 @@ def _entries(folder: Path) -> dict[str, Entry]:
 
 
 def _listed(result: Path, entry: Entry | None, listener: Listener) -> TrackedClip:
-    video = partial(open_video, entry.video, listener=listener) if entry and entry.video else None
-    return TrackedClip("", result, video, entry.patient if entry else "")
+    if entry is None:
+        return TrackedClip("", result)
+    video = partial(open_video, entry.video, listener=listener) if entry.video else None
+    return TrackedClip("", result, video, entry.patient, entry.name)
 
 
 def _named(clips: list[TrackedClip]) -> list[TrackedClip]:
@@ -102,7 +106,10 @@ def _named(clips: list[TrackedClip]) -> list[TrackedClip]:
     if len(set(places.values())) < len(places):
         raise EmasamError("A result is given twice.")
     root = places and os.path.commonpath([place.parent for place in places.values()])
-    return [
-        replace(clip, name=places[number].relative_to(str(root)).as_posix()) if number in places else clip
-        for number, clip in enumerate(clips)
-    ]
+    named = list(clips)
+    for number, place in places.items():
+        name, listed = place.relative_to(str(root)), clips[number].listed_as
+        # Clips of two cohorts may be listed alike, so the cohort's folder stays in front.
+        listed = listed and "/".join((*name.parent.parts, listed))
+        named[number] = replace(clips[number], name=name.as_posix(), listed_as=listed)
+    return named

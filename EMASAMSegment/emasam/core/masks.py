@@ -103,10 +103,14 @@ class _Crop:
         return hash(self.box)
 
 
+@dataclass(frozen=True, eq=False)
 class Mask(_Crop):
     """The pixels of one frame that belong to a lesion. `Mask()` is the empty mask."""
 
     _dtype = bool
+
+    _given_shape: tuple[int, ...] | None = field(default=None, init=False, repr=False)
+    """Of the whole frame that `of` was given."""
 
     @classmethod
     def of(cls, mask: "Mask | ArrayLike") -> "Mask":
@@ -116,11 +120,20 @@ class Mask(_Crop):
         values = np.asarray(mask)
         if values.ndim != 2 or values.dtype.kind not in "buif":
             raise EmasamError(f"A mask is numbers shaped (height, width), not {values.dtype} {values.shape}.")
-        if values.dtype.kind == "f" and np.nanmax(values, initial=0) <= 1:
-            return cls.from_array(values > 0.5)
-        if len(labels := np.unique(values[values > 0])) > 1:
+        is_soft = values.dtype.kind == "f" and np.nanmax(values, initial=0) <= 1
+        if not is_soft and len(labels := np.unique(values[values > 0])) > 1:
             raise EmasamError(f"The mask has {len(labels)} labels. Give one, such as mask == {labels[0]}.")
-        return cls.from_array(values > 0)
+        cropped = cls.from_array(values > (0.5 if is_soft else 0))
+        object.__setattr__(cropped, "_given_shape", values.shape)
+        return cropped
+
+    def check_frame_size(self, frame: int, width: int, height: int) -> None:
+        """Raise if this mask on `frame` was given as a whole frame that is not `width` by `height`."""
+        if self._given_shape not in (None, (height, width)):
+            raise EmasamError(
+                f"The mask on frame {frame} has the shape {self._given_shape}, but the clip's frames have "
+                f"{height} rows and {width} columns."
+            )
 
     @property
     def area(self) -> int:

@@ -144,6 +144,8 @@ class Prompt:
                 raise EmasamError(f"The click at {x:g},{y:g} {outside}")
         if (box := self.bounds) and (min(box[2:]) <= 0 or box[0] >= width or box[1] >= height):
             raise EmasamError(f"The {'lasso' if self.lasso else 'box'} {outside}")
+        if self.mask is not None:
+            self.mask.check_frame_size(self.frame, width, height)
         if self.mask and (self.mask.box[2] > width or self.mask.box[3] > height):
             raise EmasamError(f"Part of the mask {outside}")
 

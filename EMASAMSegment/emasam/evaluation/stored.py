@@ -1,14 +1,13 @@
 """Score a stored result against a reference on disk."""
 
-from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
 from emasam.core.lesion_choice import choose_lesion
 from emasam.core.listener import LOG, Listener
-from emasam.core.masks import Mask
-from emasam.core.video import Video
 from emasam.evaluation.comparison import Comparison, compare_lesion
+from emasam.io.readers.opening import GivenVideo, as_video
+from emasam.io.references.arrays import GivenMasks, reference_of
 from emasam.io.references.opening import open_reference
 from emasam.store.clip_identity import check_clip
 from emasam.store.result import Result
@@ -16,12 +15,12 @@ from emasam.store.result import Result
 
 def compare_result(
     result: Result | Path | str,
-    reference: Mapping[int, Mask] | Path | str,
+    reference: GivenMasks | Path | str,
     *,
     lesion: int | str | None = None,
     label: int | str | None = None,
     out: Path | str | None = None,
-    video: Video | None = None,
+    video: GivenVideo | None = None,
     listener: Listener = LOG,
 ) -> Comparison:
     """Score one lesion of a result. Prompted, unlabelled and out-of-date frames are left out.
@@ -39,17 +38,20 @@ def compare_result(
         if not isinstance(result, Result):
             result = stack.enter_context(Result.open(result))
         chosen = choose_lesion(result.job.lesions, lesion)
-        if video is not None:
-            check_clip(result, video)
+        clip = None if video is None else stack.enter_context(as_video(video, listener))
+        if clip is not None:
+            check_clip(result, clip)
         if isinstance(reference, Path | str):
-            numbers = None if video is None else video.frame_numbers
-            reference = open_reference(reference, result.job.video, label, numbers)
-        comparison = compare_lesion(result, chosen, reference, listener)
+            numbers = None if clip is None else clip.frame_numbers
+            masks = open_reference(reference, result.job.video, label, numbers)
+        else:
+            masks = reference_of(reference, result.job.video, label)
+        comparison = compare_lesion(result, chosen, masks, listener)
         for sentence in comparison.left_out:
             listener.notice(sentence)
         if out is not None:
             from emasam.evaluation.report import write_comparison
 
             name = result.job.lesions[chosen].name
-            write_comparison(out, {name: (result, comparison)}, chosen, reference, video)
+            write_comparison(out, {name: (result, comparison)}, chosen, masks, clip)
     return comparison

@@ -9,7 +9,7 @@ from emasam.core.errors import EmasamError
 from emasam.core.listener import LOG, Listener
 from emasam.core.video import Video
 from emasam.exporting import frame_tables, overlay
-from emasam.io.readers.opening import open_video
+from emasam.io.readers.opening import GivenVideo, as_video
 from emasam.io.writers import dicom_seg, label_maps, slicer_sequence
 from emasam.io.writers.current_outlines import CurrentOutlines
 from emasam.io.writers.export_folder import MANIFEST, ExportFolder
@@ -95,7 +95,7 @@ def check_export(
 
 def export(
     result: Result | Path | str,
-    video: Video | Path | str | None,
+    video: GivenVideo | None,
     folder: Path | str,
     formats: Iterable[str] | str = (),
     listener: Listener = LOG,
@@ -103,7 +103,7 @@ def export(
     """Write frames.csv and `formats` to `folder`, and give their paths.
 
     `result` is a result, or its folder.
-    `video` is its clip, or the clip's path. Any other is refused. PNG masks and tables need none.
+    `video` is its clip, its path or its frames. Any other is refused. PNG masks and tables need none.
     `formats` are among png, nrrd, nifti, slicer, dicom-seg, csv, mp4, expected and hidden.
     `listener` hears of progress, and of a format that is left out because it does not apply to this clip.
 
@@ -113,11 +113,10 @@ def export(
     with ExitStack() as stack:
         if not isinstance(result, Result):
             result = stack.enter_context(Result.load(result))
-        if isinstance(video, Path | str):
-            video = stack.enter_context(open_video(video, listener=listener))
-        if video is not None:
-            check_clip(result, video)
-        return write_exports(result, video, Path(folder), formats, listener)
+        clip = None if video is None else stack.enter_context(as_video(video, listener))
+        if clip is not None:
+            check_clip(result, clip)
+        return write_exports(result, clip, Path(folder), formats, listener)
 
 
 def write_exports(

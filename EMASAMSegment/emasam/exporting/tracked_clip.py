@@ -16,10 +16,18 @@ class TrackedClip:
     """Nothing is opened until it is asked for, so that a cohort of any size fits in memory."""
 
     name: str
+    """Safe as a relative path."""
     result: Result | Path
-    video: Video | Callable[[], Video] | None = None
+    video: Video | Callable[[], AbstractContextManager[Video]] | None = None
     """An open clip, which must be the result's, or how to open one, which is then checked."""
     patient: str = ""
+    listed_as: str = ""
+    """Its name in its cohort, if it is of one."""
+
+    @property
+    def title(self) -> str:
+        """What tables and messages call it."""
+        return self.listed_as or self.name
 
     def open_result(self) -> AbstractContextManager[Result]:
         return nullcontext(self.result) if isinstance(self.result, Result) else Result.load(self.result)
@@ -28,7 +36,7 @@ class TrackedClip:
     def open_video(self, result: Result) -> Iterator[Video]:
         """The clip of `result`, as `open_result` gave it."""
         if self.video is None:
-            raise EmasamError(f"{self.name} needs its clip for this. Give it with --video.")
+            raise EmasamError(f"{self.title} needs its clip for this. Give it with --video.")
         if isinstance(self.video, Video):
             yield self.video
             return

@@ -2,10 +2,9 @@
 
 import reprlib
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,12 +14,12 @@ from emasam.core.listener import LOG, Listener
 from emasam.core.outlines import Author
 from emasam.core.prompts import Lesion, Lesions, Prompt, default_color
 from emasam.core.settings import Settings
-from emasam.core.video import ArrayVideo, Frame, Video
+from emasam.core.video import Frame, Video
 from emasam.editing.editor import Editor
 from emasam.editing.merging import OtherPromptsError, merge_given
 from emasam.imaging.picture_kind import clip_kind
 from emasam.imaging.scan_area import find_scan_area
-from emasam.io.readers.opening import open_video
+from emasam.io.readers.opening import GivenVideo, as_video
 from emasam.model import catalog
 from emasam.store.clip_identity import frame_checksum, is_same_clip, remember_clip
 from emasam.store.lock import alone_in
@@ -38,7 +37,7 @@ _DEFAULTS = Settings()
 
 
 def track(
-    video: Video | Path | str,
+    video: GivenVideo,
     lesions: Prompts = (),
     settings: Settings = _DEFAULTS,
     *,
@@ -65,7 +64,7 @@ def track(
 
         return load_model(wanted, listener, model)
 
-    with _opened(video, listener) as clip, ExitStack() as stack:
+    with as_video(video, listener) as clip, ExitStack() as stack:
         given, wanted = _by_label(lesions), _frame_range(frames, len(clip))
         check_prompts(given, clip)
         path = None if out is None else Path(out) / FILE_NAME
@@ -278,19 +277,6 @@ def _out_of_date(result: Result) -> set[tuple[int, int]]:
 
 def _prompts(job: Job) -> dict[tuple[int, int], Prompt]:
     return {(label, p.frame): p for label, lesion in job.lesions.items() for p in lesion.prompts}
-
-
-@contextmanager
-def _opened(video: Any, listener: Listener) -> Iterator[Video]:
-    if isinstance(video, str | PathLike):
-        with open_video(Path(video), listener=listener) as clip:
-            yield clip
-    elif isinstance(video, Video):
-        yield video
-    elif isinstance(video, Sized):
-        yield ArrayVideo(video)  # type: ignore[arg-type]
-    else:
-        raise EmasamError(f"video must be a path, a Video or an array of frames, not {reprlib.repr(video)}.")
 
 
 def _by_label(given: Any) -> dict[int, Lesion]:

@@ -1,6 +1,7 @@
 import csv
 import json
 
+import numpy as np
 import pytest
 
 from emasam.core.errors import EmasamError
@@ -88,3 +89,19 @@ def test_a_reference_of_another_size_is_one_line_of_error(tmp_path):
 def test_another_video_is_refused_for_the_pictures(tmp_path, clip_folder):
     with pytest.raises(EmasamError, match="made from another clip"):
         compare_result(stored(tmp_path / "run"), clip_folder, out=tmp_path, video=simulated(frames=5).video)
+
+
+def test_a_reference_may_be_arrays(tmp_path):
+    run, (_, height, width) = stored(tmp_path / "run"), CLIP.video.info.shape
+    labels = np.array([CLIP.video.truth(frame).to_array(height, width) for frame in range(12)], np.uint8)
+    assert compare_result(run, labels).summary.dice == compare_result(run, {2: labels[2]}).summary.dice == 1
+    labels[:, :9, :9] = 2
+    assert [compare_result(run, labels, label=label).summary.dice for label in (1, 2)] == [1, 0]
+    for masks, label, message in [
+        (labels, None, "2 labels"),
+        (labels, 3, "has the label 3"),
+        (labels[:5], 1, "5 masks for 12 frames"),
+        (labels[:, ::2, ::2], 1, "has the shape"),
+    ]:
+        with pytest.raises(EmasamError, match=message):
+            compare_result(run, masks, label=label)

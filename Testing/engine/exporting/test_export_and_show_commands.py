@@ -168,3 +168,35 @@ def test_a_cohorts_sheet_has_a_row_for_each_clip(cohort):
     is_green = picture[..., 1] - picture[..., 0] > 80
     tiles = [[tile[70:].any() for tile in np.split(row, 4, axis=1)] for row in np.split(is_green, 3)]
     assert tiles == [[True, True, True, False]] * 3
+
+
+def test_a_cohorts_clips_are_called_as_in_its_summary(tmp_path):
+    (tmp_path / "study.csv").write_text("video,patient\nP0/cine,P0\nP1/cine,P1")
+    clips = []
+    for number in range(2):
+        (tmp_path / f"P{number}").mkdir()
+        clips.append(save_images(tmp_path / f"P{number}" / "cine", np.roll(noise(4), number, axis=1)))
+    emasam.Worklist.start(tmp_path / "study.csv", tmp_path / "results")
+    for clip in clips:
+        tracked(clip, tmp_path / "results" / f"{clip.parent.name}_cine")
+    out = tmp_path / "out"
+    done = emasam.export_study(tmp_path / "results", out, ["coco", "png"])
+    assert (out / "coco" / "clips.csv").read_text().split()[1:] == [
+        "clip001,P0/cine,P0",
+        "clip002,P1/cine,P1",
+    ]
+    assert done.folders == {"P0/cine": out / "P0_cine", "P1/cine": out / "P1_cine"}
+
+
+def test_a_clip_may_be_its_frames_wherever_it_may_be_a_path(tmp_path):
+    frames = noise(4)
+    clip = save_images(tmp_path / "clip", frames)
+    result = tracked(clip, tmp_path / "result")
+    assert emasam.export(result, frames, tmp_path / "one", "mp4")[-1].exists()
+    assert emasam.export_study(result, tmp_path / "set", "coco", video=frames).training_sets
+    assert np.array_equal(emasam.show(result, frames), emasam.show(result, clip))
+    assert np.array_equal(emasam.show(frames), emasam.show(clip))
+    for video in (frames, clip):
+        assert emasam.compare_result(result, {1: NODULE}, video=video).summary.dice == 1
+    with pytest.raises(emasam.EmasamError, match="another clip"):
+        emasam.export(result, frames[::-1], tmp_path / "other", "mp4")

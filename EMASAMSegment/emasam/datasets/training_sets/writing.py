@@ -97,7 +97,7 @@ def write_training_set(
             layout.finish()
         write_csv(staging / "outlines.csv", _OUTLINE_COLUMNS, rows)
         if len(clips) > 1:
-            key = ((one.code, one.clip.name, one.clip.patient) for one in chosen)
+            key = ((one.code, one.clip.title, one.clip.patient) for one in chosen)
             write_csv(staging / "clips.csv", ("clip", "name", "patient"), key)
         exports.publish({_ANY_SET: staging}, _ANY_SET)
     authors = Counter(str(row[_OUTLINE_COLUMNS.index("author")]) for row in rows)
@@ -132,7 +132,7 @@ def _choose(
         if labels:
             chosen.append(_Chosen(clip, f"clip{number:03d}", labels, names, patient))
         else:
-            unused.append(clip.name)
+            unused.append(clip.title)
     which = "accepted" if include is Include.ACCEPTED else "accepted or visible"
     if not chosen:
         advice = " Accept the frames that you have checked, or take the model's own with --include visible."

@@ -1,17 +1,26 @@
 """Open any supported file or folder as a `Video`. Each format's library is imported only for that format."""
 
+import reprlib
 import warnings
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Mapping, Sequence, Sized
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from os import PathLike
 from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
 
 from emasam.core.errors import EmasamError
 from emasam.core.files import IMAGE_SUFFIXES, VOLUME_SUFFIXES, has_suffix, reading, visible_files
 from emasam.core.listener import LOG, Listener
+from emasam.core.video import ArrayVideo, Video
 from emasam.io.readers.file_video import FileVideo
 from emasam.io.readers.volumes import Volume
 
 MIN_SIDE = 16
+
+GivenVideo = Video | Path | str | NDArray[Any]
+"""A clip as a user gives it: open, by its path, or as its frames."""
 
 
 def open_video(
@@ -53,6 +62,17 @@ def open_video(
             video.info = video.info.with_slice_spacing(slice_spacing_mm)
         on_failure.pop_all()
     return video
+
+
+def as_video(video: GivenVideo, listener: Listener = LOG) -> AbstractContextManager[Video]:
+    """For `with`, which closes `video` only if it was opened here. `listener` is that of `open_video`."""
+    if isinstance(video, str | PathLike):
+        return open_video(Path(video), listener=listener)
+    if isinstance(video, Video):
+        return nullcontext(video)
+    if isinstance(video, Sized) and not isinstance(video, Mapping | bytes):
+        return nullcontext(ArrayVideo(video))
+    raise EmasamError(f"video must be a path, a Video or an array of frames, not {reprlib.repr(video)}.")
 
 
 def _open_folder(folder: Path, listener: Listener) -> FileVideo:
