@@ -27,7 +27,7 @@ def main() -> int:
     model = emasam.load_model(emasam.Settings()) if options.track else None
     for seed in range(options.track):
         for shape in ("ellipsoid", "lobed"):
-            sweep = SimulatedSweep(seed=seed, lobed=shape == "lobed")
+            sweep = SimulatedSweep(60, seed=seed, lobed=shape == "lobed")
             size = emasam.measure(emasam.track(sweep, sweep.prompt, model=model))
             error = (size.volume_ml or 0) / sweep.volume_ml - 1
             print(f"{shape} {seed}, from one box: volume {error:+.1%}", *size.notes)
