@@ -103,6 +103,7 @@ def test_every_setting_is_an_option(command):
         (lambda: track(CLIP.video, CLIP.prompt, frames=3), "must be a range"),
         (lambda: track(CLIP.video, CLIP.prompt, frames=range(0, 8, 2)), "without a step"),
         (lambda: track(None, CLIP.prompt), "video must be"),
+        (lambda: track(CLIP.video, CLIP.prompt, out=__file__), "is a file. Choose a folder"),
         (lambda: track(CLIP.video, Prompt(0, mask=np.ones((120, 160)))), "240 rows and 320 columns"),
         (lambda: Prompt(0, box=(1, 2, 3)), "must be X0, Y0, X1, Y1"),
         (lambda: Prompt(0.5, include=[(1, 2)]), "whole number"),

@@ -77,3 +77,15 @@ def _shape(free, kind):
     sector = (np.hypot(x, y) < 1) & (abs(x) < 0.8 * y)
     convex = (abs(np.hypot(x, y + 0.35) - 0.87) < 0.48) & (abs(x) < 0.55 * (y + 0.35))
     return free & (True, sector, convex)[kind]
+
+
+def zoomed_screen(scale=(1, 1), shift=0, seed=0, tick_step=None):
+    """Tissue that is `scale` times as high and wide as usual, with fresh speckle."""
+    tissue = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=(600, 900)), 3)
+    steps = 1 / np.array(scale, float)
+    shown = ndimage.affine_transform(tissue, steps, (20, 450 + shift - 120 * steps[1]), (200, 240), order=1)
+    picture = np.zeros((240, 320))
+    picture[20:220, 30:270] = 110 + 400 * shown + np.random.default_rng(shift).normal(0, 12, shown.shape)
+    for y in range(20, 220, tick_step) if tick_step else ():
+        picture[y : y + 2, 295:301] = 255
+    return picture.clip(0, 255).astype(np.uint8)

@@ -10,7 +10,7 @@ from emasam.cohort.entries import INDEX, SUMMARY, Entry, check_distinct
 from emasam.cohort.folders import find_entries
 from emasam.cohort.manifest import read_manifest
 from emasam.core.errors import EmasamError
-from emasam.core.files import decoding, reading, replacing
+from emasam.core.files import decoding, make_folder, reading, replacing
 from emasam.core.listener import LOG, Listener
 from emasam.store.result import FILE_NAME
 
@@ -53,7 +53,7 @@ def write_index(out: Path, clips: Path | str, entries: list[Entry]) -> None:
         for old in index["clips"]
         if old["name"] not in listed and (out / Entry(old["name"], "").folder / FILE_NAME).exists()
     ]
-    out.mkdir(parents=True, exist_ok=True)
+    make_folder(out)
     with replacing(out / INDEX) as partial:
         partial.write_text(json.dumps({"lists": lists, "clips": [*listed.values(), *earlier]}, indent=1))
 

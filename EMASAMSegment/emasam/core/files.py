@@ -94,6 +94,16 @@ def why_unwritable(error: OSError) -> str:
     return f"{error.strerror or error}.{hint}"
 
 
+def make_folder(folder: Path) -> None:
+    """Make `folder` and those above it, unless it is there."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except FileExistsError:
+        raise EmasamError(f"{folder} is a file. Choose a folder.") from None
+    except OSError as error:
+        raise EmasamError(f"The folder {folder} cannot be made: {error.strerror or error}.") from error
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Where to write a file that takes the place of `path` once it is whole."""

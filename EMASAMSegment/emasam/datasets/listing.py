@@ -5,6 +5,7 @@ from pathlib import Path
 
 from emasam.core.errors import EmasamError
 from emasam.core.listener import LOG, Listener
+from emasam.core.names import name_key
 from emasam.datasets.clips import LabelledClip, find_clips, open_clip
 from emasam.io.tables import Row, portable_path, read_csv
 
@@ -85,7 +86,7 @@ def _listed(row: Row, folder: Path, label: int | str | None, spellings: dict[str
     typed, place = portable_path(row.text("clip")), row.path("clip", folder)
     steps = place.parts[-2:] if typed.is_absolute() else [part for part in typed.parts if part != ".."]
     path = "/".join(steps) or place.resolve().name
-    patient = spellings.setdefault(" ".join(row.text("patient").casefold().split()), row.text("patient"))
+    patient = spellings.setdefault(name_key(row.text("patient")), row.text("patient"))
     return ListedClip(
         row.text("name") or path, place, patient, row.text("label") or label, row.number("spacing_mm")
     )

@@ -4,7 +4,7 @@ import base64
 from pathlib import Path
 
 from emasam import __version__
-from emasam.core.files import replacing
+from emasam.core.files import make_folder, replacing
 
 
 def write_page(path: Path, template: str, **values: object) -> Path:
@@ -21,7 +21,7 @@ def write_page(path: Path, template: str, **values: object) -> Path:
     pages.filters["base64"] = lambda data: base64.b64encode(data).decode()
     pages.filters["counted"] = lambda count, noun: f"{count} {noun}{'s' * (count != 1)}"
     page = pages.get_template(template).render(version=__version__, **values)
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(path.parent)
     with replacing(path) as partial:
         partial.write_text(page, encoding="utf-8", errors="backslashreplace")
     return path

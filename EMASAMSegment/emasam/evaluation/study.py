@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from emasam.core.errors import EmasamError
-from emasam.core.files import replacing
+from emasam.core.files import make_folder, replacing
 from emasam.core.job import ModelInfo
 from emasam.core.listener import LOG, Listener
 from emasam.core.settings import Method, Settings
@@ -189,7 +189,7 @@ def _take_stock(good: Collection[object], bad: dict[str, str], listener: Listene
 
 def _prepare(out: Path, request: dict[str, Any], overwrite: bool) -> None:
     """Find out now, and not after hours of tracking, whether the report can go there."""
-    out.mkdir(parents=True, exist_ok=True)
+    make_folder(out)
     if overwrite or not any((out / name).exists() for name in (RECORD, *report.FILES)):
         return
     with suppress(OSError, ValueError, LookupError, TypeError):

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from emasam.core.errors import EmasamError
-from emasam.core.files import replacing
+from emasam.core.files import make_folder, replacing
 from emasam.core.lesion_choice import choose_lesion
 from emasam.core.prompts import new_lesion
 from emasam.imaging.follow_up import FollowUpRow, NoduleClip, follow_up_rows, plot_times
@@ -55,7 +55,7 @@ def write_follow_up(rows: Sequence[FollowUpRow], folder: Path) -> None:
     table = folder / TABLE
     if table.exists() and ",".join(columns[:4]).encode() not in table.read_bytes()[:100]:
         raise EmasamError(f"{table} is not a table that emasam wrote. Move it, or choose another folder.")
-    folder.mkdir(parents=True, exist_ok=True)
+    make_folder(folder)
     write_csv(table, columns, map(astuple, rows))
     _plot(rows, folder / PLOT)
 

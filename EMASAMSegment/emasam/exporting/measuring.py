@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from emasam.core.errors import EmasamError
+from emasam.core.files import make_folder
 from emasam.core.lesion_choice import choose_lesion
 from emasam.exporting.solid_files import write_label_volume, write_mesh
 from emasam.imaging.sizes import LesionSize, TrackedLesion, lesion_size
@@ -61,7 +62,7 @@ def measure(
             why = size.why_no_volume or "Two planes give a volume, but no shape."
             raise EmasamError(f"There is nothing to write to {path}. {why}")
         if path and size.solid:
-            Path(path).parent.mkdir(parents=True, exist_ok=True)
+            make_folder(Path(path).parent)
             write(size.solid, Path(path))
     return size
 

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from emasam.core.errors import EmasamError
+from emasam.core.files import make_folder
 
 LOCK = ".lock"
 
@@ -14,7 +15,7 @@ def alone_in(folder: Path, wait_seconds: float = 0) -> Iterator[None]:
     """A thread may enter again while it is inside. The system frees the lock of a process that dies."""
     from filelock import FileLock, Timeout
 
-    folder.mkdir(parents=True, exist_ok=True)
+    make_folder(folder)
     try:
         held = FileLock(folder.resolve() / LOCK, is_singleton=True).acquire(wait_seconds)
     except Timeout:

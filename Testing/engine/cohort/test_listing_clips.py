@@ -102,6 +102,12 @@ def test_a_manifest_keeps_whose_clip_it_is_and_tells_videos_of_one_name_apart(tm
     ]
 
 
+def test_a_patient_is_one_however_the_name_was_typed(tmp_path):
+    rows = "video,patient\na.mp4,Müller 1\nb.mp4,MU\u0308LLER  1\nc.mp4,Müller 2"
+    (tmp_path / "m.csv").write_text(rows, encoding="utf-8")
+    assert [entry.patient for entry in list_all(tmp_path / "m.csv")] == ["Müller 1", "Müller 1", "Müller 2"]
+
+
 def test_a_folder_lists_clips_of_every_kind_that_have_no_prompts(tmp_path):
     files = """P00/cine.mp4 P01/cine.mp4 P01/cine.avi heart.nii.gz heart_gt.nii.gz plus.igs.mha README
         stills/0.png stills/1.png case/frames/0.png case/masks/0.png case/masks/1.png logo/one.png

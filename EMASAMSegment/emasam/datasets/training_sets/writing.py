@@ -8,6 +8,7 @@ from pathlib import Path
 
 from emasam.core.errors import EmasamError
 from emasam.core.listener import LOG, Listener
+from emasam.core.names import name_key
 from emasam.core.outlines import FrameStatus, State
 from emasam.datasets.training_sets.choices import DEFAULT_FOLDS, FINETUNE, TRAINING_FORMATS, Include
 from emasam.datasets.training_sets.examples import (
@@ -128,7 +129,7 @@ def _choose(
         with clip.open_result() as result:
             labels = choose_labels(result, kind, include, step)
             names = {category_of(result.job.lesions[label].name) for one in labels.values() for label in one}
-            patient = clip.patient.casefold() or result.recorded(Record.FINGERPRINT) or f"/{clip.name}"
+            patient = name_key(clip.patient) or result.recorded(Record.FINGERPRINT) or f"/{clip.name}"
         if labels:
             chosen.append(_Chosen(clip, f"clip{number:03d}", labels, names, patient))
         else:
