@@ -90,6 +90,9 @@ class Walk:
     def use(self, name, kind):
         """False if the control cannot be used now."""
         app, rng = self.app, self.rng
+        # Slicer's Data Probe shrinks as the mouse leaves the view, which can move the controls.
+        app.screen.send("mousemove", *app.run("place(control('Clip facts'))"))
+        app.settle()
         app.reveal(name)
         if not (app.isVisible(name) and app.isEnabled(name)):
             return False
