@@ -11,6 +11,9 @@ from emasam.core.errors import EmasamError
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 VOLUME_SUFFIXES = (".nrrd", ".nhdr", ".mha", ".mhd", ".nii", ".nii.gz")
 
+MALFORMED = (ValueError, TypeError, LookupError, AttributeError, EmasamError)
+"""What a `from_json` raises on a record that was damaged after we wrote it."""
+
 
 def has_suffix(path: Path, suffixes: tuple[str, ...]) -> bool:
     return path.name.lower().endswith(suffixes)

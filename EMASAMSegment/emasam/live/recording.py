@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from emasam.core.errors import EmasamError
-from emasam.core.files import decoding, reading
+from emasam.core.files import MALFORMED, decoding, reading
 from emasam.core.geometry import Matrix, VideoInfo
 from emasam.core.job import Answer, Job, ModelInfo, Run
 from emasam.core.outlines import Outline
@@ -28,7 +28,6 @@ from emasam.store.result import FILE_NAME, Result
 VIDEO_NAME = "recording.mkv"
 LOG_NAME = "unfinished.jsonl"
 _TICKS_A_SECOND = 1000  # Matroska's own
-_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, EmasamError)
 _SPARE_BYTES = 200_000_000  # left free, so that the video can be finished and the outlines saved
 
 
@@ -160,7 +159,7 @@ def _read_log(lines: Iterable[bytes]) -> _Log:
     latest: dict[str, Any] = {}
     outlines: dict[int, dict[int, dict[str, Any]]] = {}
     poses: dict[int, Matrix] = {}
-    with decoding(*_MALFORMED):
+    with decoding(*MALFORMED):
         for kind, value in (json.loads(line) for line in lines if line.endswith(b"\n")):
             if kind == "outline":
                 outlines.setdefault(value["label"], {})[index(value["frame"])] = value
@@ -189,7 +188,7 @@ def _save_result(log: Iterable[bytes], video: VideoInfo, folder: Path) -> None:
     with Result.create(job) as result:
         for label in job.lesions:
             for frame, record in outlines.get(label, {}).items():
-                with decoding(*_MALFORMED):
+                with decoding(*MALFORMED):
                     outline = Outline.from_json(record)
                 # An outline that was carried to a frame is not what a prompt there would have given.
                 if frame < video.frames and (outline.prompted or not job.lesions[label].prompt_on(frame)):

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emasam.core.errors import EmasamError
+from emasam.core.files import MALFORMED
 from emasam.core.geometry import VideoInfo
 from emasam.core.job import Answer, Checkpoint, Job, Run
 from emasam.core.listener import Listener
@@ -88,7 +89,7 @@ class Result:
                 result = cls(database)
                 for (text,) in database.rows("SELECT json FROM record UNION ALL SELECT records FROM steps"):
                     json.loads(text)
-            except (ValueError, TypeError, LookupError, AttributeError, EmasamError) as error:
+            except MALFORMED as error:
                 if isinstance(error, EmasamError) and str(error).startswith(str(file)):
                     raise
                 raise DamagedResultError(file, error) from error
@@ -356,7 +357,11 @@ class Result:
     def step_through_history(self, undo: bool) -> set[Place] | None:
         """Undo or else redo a step. Returns where outlines changed, or None if there is no such step."""
         places = self.history.swap(undo)
-        self._job, self._plans = self._stored_job(), {}
+        try:
+            self._job, self._plans = self._stored_job(), {}
+        except MALFORMED as error:  # the jobs in the history are many, so opening reads none of them
+            self.history.swap(not undo)
+            raise DamagedResultError(self.path, f"a step of its history: {error}") from error
         return places
 
     def note_run(self, run: Run | None) -> int | None:

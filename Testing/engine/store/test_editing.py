@@ -177,6 +177,16 @@ def test_a_prompt_for_another_picture_is_refused_and_changes_nothing(prompt, mes
     assert editor.undo_title is None
 
 
+@pytest.mark.parametrize("damage", [(rb"\"soft\":", rb"\"soft\";"), (rb"\"soft\":", rb"\"sofa\":")])
+def test_a_damaged_step_is_refused_in_one_line_and_changes_nothing(damage):
+    editor = tracked()
+    editor.set_prompt(1, Prompt(5, box=ELSEWHERE))
+    damaged = Result.from_bytes(editor.result.to_bytes().replace(*damage))
+    with pytest.raises(EmasamError, match=r"is damaged.*a step of its history"):
+        Editor(damaged).undo()
+    assert contents(Result.from_bytes(damaged.to_bytes())) == contents(editor.result)
+
+
 def test_history_is_bounded_but_keeps_the_newest_steps(monkeypatch):
     monkeypatch.setattr(history, "MAX_BYTES", 1000)
     editor = tracked()
