@@ -17,6 +17,8 @@ from emasam.tracking.view import View
 from emasam.tracking.visibility import outline_confidence
 
 _CLOSE_UP = 2.2  # times the lesion
+_INERTIA = 1.0  # logits
+_SIGNS = {"include": 1, "exclude": -1}
 
 
 def refine_prompt(
@@ -86,23 +88,31 @@ class _Refinement:
         )
         return True
 
-    def _next_click(self) -> tuple[str, Point] | None:
-        """The order between the kinds is not stored. But a user clicks where the outline is most wrong."""
-        wrong = []
-        for kind, sign in (("include", -1), ("exclude", 1)):
-            waiting = (point for point in getattr(self._prompt, kind) if point not in self._taken[kind])
-            if point := next((p for p in waiting if sign * self._logits[self._place(p)] >= 0), None):
-                side = (sign * self._logits >= 0).numpy()
-                wrong.append((ndimage.distance_transform_cdt(side)[self._place(point)], kind, point))
-        return max(wrong)[1:] if wrong else None
+    def _next_click(self) -> tuple[float, str, Point] | None:
+        """One that the outline is at odds with, and how many pixels deep in the error it lies.
 
-    def _correct(self, kind: str, point: Point) -> None:
+        The order between the two kinds is not stored. But a user clicks where the outline is most wrong.
+        """
+        wrong = []
+        for kind, sign in _SIGNS.items():
+            waiting = (point for point in getattr(self._prompt, kind) if point not in self._taken[kind])
+            if point := next((p for p in waiting if sign * self._logits[self._place(p)] <= 0), None):
+                side = (sign * self._logits <= 0).numpy()
+                wrong.append((float(ndimage.distance_transform_cdt(side)[self._place(point)]), kind, point))
+        return max(wrong, default=None)
+
+    def _correct(self, depth: float, kind: str, point: Point) -> None:
         self._taken[kind].append(point)
-        before, after = self._logits, self._decoded(self._logits.clamp(-CERTAIN, CERTAIN))
-        pieces, _ = ndimage.label(((after > 0) != (before > 0)).numpy())
-        if clicked := pieces[self._place(point)]:
-            after = torch.where(torch.from_numpy((pieces != clicked) & (pieces > 0)), before, after)
-        self._logits = after
+        sign, place, before = _SIGNS[kind], self._place(point), self._logits.clamp(-CERTAIN, CERTAIN)
+        rows, columns = (torch.arange(length) - at for length, at in zip(before.shape, place, strict=True))
+        distance = (rows[:, None] ** 2 + columns**2).sqrt() / (depth + 2)
+        # Far from the click, the earlier outline has its say too.
+        after = self._decoded(before) + before.clamp(-_INERTIA, _INERTIA) * (distance / 3).clamp(max=1)
+        if (shortfall := 0.5 - sign * float(after[place])) > 0:  # the user's word counts for more
+            after = after + sign * shortfall * (-(distance**2) / 2).exp()
+        changed = ((after > 0) != (before > 0)).numpy()
+        pieces, _ = ndimage.label(changed & (sign * after > 0).numpy())
+        self._logits = torch.where(torch.from_numpy(changed & (pieces != pieces[place])), before, after)
 
     def _decoded(self, hint: Tensor | None) -> Tensor:
         """One logit for each pixel of the view."""
