@@ -28,8 +28,7 @@ from openvino import opset13 as ops
 
 from emasam.model.eight_bits import quantise
 
-_TOLERANCE = 0.1  # bfloat16 gives about 0.03
-_EIGHT_BIT_TOLERANCE = 0.15  # from 0.06 with the small model to 0.10 with the large one
+_TOLERANCE = 0.1  # bfloat16 gives about 0.03, and int8 0.06
 
 Inputs = tuple[Tensor, ...]
 
@@ -137,7 +136,7 @@ class Graph:
         if eight_bits:
             quantise(graph, [[np.ascontiguousarray(x.numpy()) for x in example] for example in examples])
         self._compile(graph)
-        self._check(module, examples[0], _EIGHT_BIT_TOLERANCE if eight_bits else _TOLERANCE)
+        self._check(module, examples[0])
         cached.keep(lambda file: openvino.save_model(graph, file, compress_to_fp16=False))
 
     def __call__(self, *inputs: Tensor) -> Any:
@@ -159,12 +158,12 @@ class Graph:
         }
         self._request = openvino.Core().compile_model(graph, "CPU", options).create_infer_request()
 
-    def _check(self, module: nn.Module, example: Inputs, tolerance: float) -> None:
+    def _check(self, module: nn.Module, example: Inputs) -> None:
         fast, plain = (
             out if isinstance(out, tuple) else (out,) for out in (self(*example), module(*example))
         )
         for ours, theirs in zip(fast, plain, strict=True):
-            if not (ours - theirs).norm() <= tolerance * theirs.norm().clamp(min=1):
+            if not (ours - theirs).norm() <= _TOLERANCE * theirs.norm().clamp(min=1):
                 raise RuntimeError(f"its {type(module).__name__} disagrees with torch's")
 
 

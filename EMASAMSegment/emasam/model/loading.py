@@ -27,6 +27,7 @@ class Preset(NamedTuple):
 
 
 PRESETS = {Quality.FAST: Preset(288, 6), Quality.BALANCED: Preset(384, 3), Quality.BEST: Preset(512, 1)}
+_EXACT_IN_8_BITS = ("tiny", "small")  # deeper encoders drift too far
 
 
 def preset(settings: Settings, device: torch.device) -> Preset:
@@ -96,11 +97,12 @@ def settle(settings: Settings, listener: Listener) -> tuple[Weights, ModelInfo]:
     """Decide every `auto`, and fetch the weights."""
     device = choose_device(settings.device, listener)
     precision = choose_precision(settings.precision, device, listener)
+    weights = Weights.find(model := catalog.chosen(settings), listener)
     if (settings.precision, device.type) == (Precision.AUTO, "cpu") and settings.quality is not Quality.BEST:
         from emasam.model.cpu_runtime import has_fast_int8
 
-        precision = Precision.INT8 if has_fast_int8() else precision
-    weights = Weights.find(catalog.chosen(settings), listener)
+        if has_fast_int8() and (base := catalog.base_of(model)) and base.name in _EXACT_IN_8_BITS:
+            precision = Precision.INT8
     size = settings.size or (weights.header and weights.header.size) or preset(settings, device).size
     return weights, ModelInfo(weights.name, weights.identity, size, device.type, str(precision), __version__)
 
