@@ -20,6 +20,7 @@ from emasam.training.sources import FRAMES
 
 _CORRECTIONS = 2
 _OWN_START = 0.35  # the share of runs that start from the model's own first outline
+_SLIPS = 0.5  # the share that remember their outlines wrongly
 _SEARCH_WEIGHT, _VISIBILITY_WEIGHT = 0.5, 2.0
 
 
@@ -90,7 +91,7 @@ class BatchLoss:
         batch, network, runs = self._batch, self._network, len(self._truth)
         true_logits = F.avg_pool2d(CERTAIN * (2 * self._truth[:, :FRAMES] - 1), 2)
         fits = _dice((first_outlines > 0).float(), (true_logits[:, 0] > 0).float()) > 0.7
-        own = fits & batch.promptable & (torch.rand_like(fits.float()) < _OWN_START)
+        own = fits & batch.promptable & _by_chance(fits, _OWN_START)
         logits = torch.where(own[:, None, None], first_outlines, true_logits[:, 0])
         mask, unprompted = (self._at_input_size(logits) > 0).float(), self._no_point.expand(runs, 2, -1)
         dense = self._prompt_encoder.mask_downscaling(network.mask_downsample(mask[:, None]))
@@ -98,7 +99,10 @@ class BatchLoss:
         ema_pointer, clock = start_ema_pointer(pointer), torch.zeros_like(own).long()
         anchor_time = -torch.randint_like(clock, RECENT_POINTERS) * batch.leaps
         bank = [(self._remember(frames[0], mask, logits), pointer, anchor_time, torch.ones_like(own))]
-        losses = []
+        slip = (
+            torch.randn_like(self._truth[:, 0, 0, :2]) * (batch.promptable & _by_chance(own, _SLIPS))[:, None]
+        )
+        overdrawn, losses = _by_chance(own, 0.25), []
         for frame, (fine, middle, coarse) in enumerate(frames[1:], start=1):
             recall = self._recall(bank, clock + 1, self._settings.gamma * ema_pointer)
             attended = self._steps.attention(coarse, *recall)
@@ -114,7 +118,7 @@ class BatchLoss:
             )
             if frame < FRAMES - 1:
                 logits = torch.where(given[:, None, None], true_logits[:, frame], proposal.logits.detach())
-                kept = batch.remembered[:, frame]
+                logits, kept = _slipped(logits, slip, overdrawn), batch.remembered[:, frame]
                 clock = clock + kept
                 memory = self._remember(frames[frame], self._at_input_size(logits).sigmoid(), logits)
                 bank.append((memory, proposal.pointer, clock, kept))
@@ -179,6 +183,19 @@ def _outline_loss(candidates: Candidates, truth: Tensor) -> Tensor:
     return (0.5 * (entropy / area).log1p() + 2 * (1 - _dice(logits.sigmoid(), truth)) + 0.5 * quality).mean(
         dim=1
     )
+
+
+def _slipped(logits: Tensor, slip: Tensor, overdrawn: Tensor) -> Tensor:
+    """With a side cut off, or added. In a real sweep, new parts of a lesion come into the plane."""
+    shift = 0.4 * slip * (logits > 0).float().mean(dim=(1, 2)).sqrt()[:, None]
+    steps = torch.linspace(-1, 1, logits.shape[1], device=logits.device)
+    places = torch.stack(torch.meshgrid(steps, steps, indexing="xy"), dim=-1) + shift[:, None, None]
+    moved = F.grid_sample(logits[:, None], places, padding_mode="border", align_corners=True)[:, 0]
+    return torch.where(overdrawn[:, None, None], logits.maximum(moved), logits.minimum(moved))
+
+
+def _by_chance(like: Tensor, share: float) -> Tensor:
+    return torch.rand_like(like.float()) < share
 
 
 def _dice(drawn: Tensor, truth: Tensor) -> Tensor:
