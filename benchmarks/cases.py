@@ -17,8 +17,8 @@ PARTS = ("choose", "confirm")
 
 # A row's folder, the clips' common prefix, the kinds of prompt, and on how many frames each is tried.
 CLIP_SETS = {
-    "nodule, box": ("ultrasound", "vtus", ("box",), 4),
-    "nodule, hurried": ("ultrasound", "vtus", ("loose box", "click"), 4),
+    "nodule, box": ("ultrasound", "vtus", ("box",), 5),
+    "nodule, hurried": ("ultrasound", "vtus", ("loose box", "click"), 5),
     "gland": ("ultrasound", "tg3k", ("box",), 3),
     "sweeps": ("sweeps", "", ("mask",), 1),
     "polyps": ("polyps", "", ("box",), 3),
@@ -36,7 +36,10 @@ def clips(data: Path, name: str, part: str) -> Iterator[tuple[LabelledClip, list
         if patient_of(path.name) in SPLIT["clips"][part]:
             with open_clip(path) as clip:
                 showing = [frame for frame in sorted(clip.reference) if clip.reference[frame]]
-                frames = [clip.prompt.frame, *(showing[len(showing) * n // count] for n in range(1, count))]
+                frames = [
+                    clip.prompt.frame,
+                    *(showing[len(showing) * (2 * n + 1) // (2 * count - 2)] for n in range(count - 1)),
+                ]
                 rng = chance(path.name)
                 yield clip, [prompt(kind, f, clip.reference[f], rng) for f in frames for kind in kinds]
 
@@ -61,8 +64,9 @@ def prompt(kind: str, frame: int, truth: Mask, rng: np.random.Generator) -> Prom
         row, column = rng.choice(np.argwhere(depth >= depth.max() / 2))
         return Prompt(frame, include=((truth.x + column, truth.y + row),))
     height, width = truth.pixels.shape
-    slack = rng.uniform(0.05, 0.25, 4) * [-width, -height, width, height] * (kind == "loose box")
-    return Prompt(frame, box=tuple(np.add(truth.box, slack)))
+    slack = np.multiply(rng.uniform(0.05, 0.25, 4), [-width, -height, width, height])
+    x0, y0, x1, y1 = np.add(truth.box, slack if kind == "loose box" else 0).tolist()
+    return Prompt(frame, box=(x0, y0, x1, y1))
 
 
 def corrected(earlier: Prompt, drawn: np.ndarray, truth: np.ndarray) -> Prompt:

@@ -21,7 +21,8 @@ TOKENS = 1350  # a full memory bank of a middling lesion, at 384 pixels
 def report(precision: Precision, size: int) -> None:
     model = load_model(Settings(model="small", size=size, device=Device.CPU, precision=precision))
     pixels = torch.from_numpy(np.dstack([SimulatedClip(width=size, height=size).read(0)] * 3))
-    bank = Recall(*torch.randn(2, TOKENS, 64), torch.arange(TOKENS) % model.side**2, torch.zeros(TOKENS))
+    values, codes = torch.randn(2, TOKENS, 64)
+    bank = Recall(values, codes, torch.arange(TOKENS) % model.side**2, torch.zeros(TOKENS))
     with model.running():
         (features,), exact = model.encode([pixels]), model.encoder(pixels[None]).coarse
         steps = {

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from enum import StrEnum
+from numbers import Real
 from typing import Any, Self
 
 from emasam.core.errors import EmasamError
@@ -118,7 +119,9 @@ class Settings:
             limits = describe(setting.name).limits
             if isinstance(setting.default, StrEnum):
                 object.__setattr__(self, setting.name, _choice(setting.name, type(setting.default), value))
-            elif limits and value is not None and not limits[0] <= value <= limits[1]:
+            elif limits and value is not None and not isinstance(value, Real):
+                raise EmasamError(f"{setting.name} must be a number, not {value!r}.")
+            elif limits and value is not None and not limits[0] <= float(value) <= limits[1]:
                 raise EmasamError(f"{setting.name} must be from {limits[0]:g} to {limits[1]:g}, not {value}.")
             elif isinstance(setting.default, float):
                 # 2 and 2.0 must give the same record, or equal settings would be tracked again.

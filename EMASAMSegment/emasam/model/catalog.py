@@ -9,7 +9,7 @@ from typing import Any
 
 from emasam.core.errors import EmasamError
 from emasam.core.listener import LOG, Listener
-from emasam.core.settings import Settings
+from emasam.core.settings import Method, Picture, Settings
 from emasam.model.tuned_header import read_header
 
 WEIGHTS_FILE = "model.safetensors"
@@ -49,7 +49,8 @@ NAMES = (ULTRASOUND, *RELEASES)
 
 def chosen(settings: Settings) -> str:
     """The model that `settings` name, or else the default for their method and kind of picture."""
-    return settings.model or ULTRASOUND_BASE
+    tuned_for_it = settings.method is Method.GUARDED and settings.picture is not Picture.CAMERA
+    return settings.model or (ULTRASOUND if tuned_for_it else ULTRASOUND_BASE)
 
 
 def weights_file(model: str) -> Path:

@@ -49,6 +49,7 @@ class Encoder(nn.Module):
         )
         self.register_buffer("mean", 255 * torch.tensor(_MEAN))
         self.register_buffer("scale", 1 / (255 * torch.tensor(_DEVIATION)))
+        # sam2 has no public way to this, and is pinned to one version.
         self.register_buffer("position", trunk._get_pos_embed((network.image_size // 4,) * 2).contiguous())
 
     def forward(self, pixels: Tensor) -> Features:

@@ -21,7 +21,7 @@ def _surroundings(mask: Mask, image: Frame, margin: float) -> Rectangle:
     return max(0, x0 - pad), max(0, y0 - pad), min(image.shape[1], x1 + pad), min(image.shape[0], y1 + pad)
 
 
-def find_donor(image: Frame, mask: Mask, rng: np.random.Generator) -> Rectangle:
+def find_similar_tissue(image: Frame, mask: Mask, rng: np.random.Generator) -> Rectangle:
     """One of the patches without lesion that look most like the tissue around it."""
     x0, y0, x1, y1 = around = _surroundings(mask, image, 0.25 * min(mask.pixels.shape))
     ring = image[y0:y1, x0:x1][~mask.within(around)]
@@ -45,15 +45,15 @@ def find_donor(image: Frame, mask: Mask, rng: np.random.Generator) -> Rectangle:
     return best[rng.integers(len(best))][1] if best else _ANY_PIXEL
 
 
-def cover(image: Frame, mask: Mask, donor: Rectangle, opacity: float, feather: float) -> Frame:
-    """Lay the donor's texture over the lesion, at the brightness of what surrounds it."""
+def cover(image: Frame, mask: Mask, patch: Rectangle, opacity: float, feather: float) -> Frame:
+    """Lay the texture of `patch` over the lesion, at the brightness of what surrounds it."""
     feather = max(2.0, feather * min(mask.pixels.shape))
     x0, y0, x1, y1 = around = _surroundings(mask, image, 1.8 * feather)
     here = image[y0:y1, x0:x1]
     outside = ndimage.distance_transform_edt(~mask.within(around)).astype(np.float32) / feather
-    texture = image[donor[1] : donor[3], donor[0] : donor[2]].astype(np.float32)
-    # The lesion may have moved into the donor since that was chosen.
-    texture[mask.within(donor)] = np.median(here[outside == outside.max()], axis=0)
+    texture = image[patch[1] : patch[3], patch[0] : patch[2]].astype(np.float32)
+    # The lesion may have moved into the patch since that was chosen.
+    texture[mask.within(patch)] = np.median(here[outside == outside.max()], axis=0)
     missing = [(0, max(0, needed - has)) for needed, has in zip(here.shape, texture.shape, strict=True)]
     texture = np.pad(texture, missing, "symmetric")[: y1 - y0, : x1 - x0]
     tissue = texture + _spread(here - texture, outside > 0.4)

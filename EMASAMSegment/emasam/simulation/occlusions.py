@@ -16,29 +16,29 @@ from emasam.core.video import Frame
 from emasam.datasets.choices import Kind
 from emasam.simulation.bubbles import paint_bubbles
 from emasam.simulation.labels import seen_through
-from emasam.simulation.lesion_removal import Rectangle, cover, find_donor
+from emasam.simulation.lesion_removal import Rectangle, cover, find_similar_tissue
 from emasam.simulation.texture import blend, coordinates, ramp, smooth_noise, speckle
 
 
 @dataclass(frozen=True)
 class Look:
-    """All that is left to chance in one interruption. It stays the same from frame to frame."""
+    """All that is left to chance in one occlusion. It stays the same from frame to frame."""
 
     seed: int
     width: int
     height: int
     box: Rectangle
     """Where the lesion was at the start."""
-    donor: Rectangle
+    patch: Rectangle
     """Tissue that can take its place."""
     step: int = 0
     """The frame's number, for what flickers."""
 
     @classmethod
     def draw(cls, image: Frame, mask: Mask, seed: int) -> Self:
-        """A look for an interruption that starts on this frame, which must show the lesion."""
-        donor = find_donor(image, mask, np.random.default_rng(seed))
-        return cls(seed, image.shape[1], image.shape[0], mask.box, donor)
+        """A look for an occlusion that starts on this frame, which must show the lesion."""
+        patch = find_similar_tissue(image, mask, np.random.default_rng(seed))
+        return cls(seed, image.shape[1], image.shape[0], mask.box, patch)
 
     def at(self, step: int) -> Self:
         return replace(self, step=step)
@@ -59,7 +59,7 @@ def bubbles(image: Frame, mask: Mask, strength: float, look: Look) -> Frame:
 
 def fade(image: Frame, mask: Mask, strength: float, look: Look) -> Frame:
     """The lesion leaves the plane, and tissue like its neighbours takes its place."""
-    return cover(image, mask, look.donor, strength, feather=look.chance().uniform(0.1, 0.3))
+    return cover(image, mask, look.patch, strength, feather=look.chance().uniform(0.1, 0.3))
 
 
 def swap(image: Frame, mask: Mask, strength: float, look: Look) -> Frame:
@@ -137,7 +137,7 @@ EFFECTS: dict[Kind, Callable[[Frame, Mask, float, Look], Frame]] = {
 
 
 def label(kind: Kind, mask: Mask, strength: float, look: Look) -> Mask | None:
-    """The lesion's mask under an interruption: empty if it is hidden, None if it is half hidden."""
+    """The lesion's mask under an occlusion: empty if it is hidden, None if it is half hidden."""
     if not mask or kind == Kind.GAIN:
         return mask
     if kind == Kind.ZOOM:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -14,10 +13,9 @@ from emasam.core.listener import LOG, Listener
 from emasam.core.masks import Mask
 from emasam.core.prompts import Lesion, Prompt, default_color
 from emasam.core.settings import Method, Picture, Settings
-from emasam.core.video import Video
 from emasam.imaging.picture_kind import clip_kind
 from emasam.imaging.scan_area import find_scan_area
-from emasam.io.readers.opening import open_video
+from emasam.io.readers.opening import GivenVideo, as_video
 
 if TYPE_CHECKING:
     from emasam.model.network import Model
@@ -37,7 +35,7 @@ class _Sighting(NamedTuple):
 
 
 def find(
-    video: Video | Path | str,
+    video: GivenVideo,
     settings: Settings = _DEFAULTS,
     *,
     frames: range | None = None,
@@ -50,7 +48,7 @@ def find(
     and is no screening tool.
 
     Args:
-        video: The clip, or the path of its file or folder.
+        video: The clip: its file or folder, a Video, or an array of frames.
         settings: The model must be `ultrasound`, which is the default, or weights tuned from it.
         frames: The frames to look on, if not all.
         model: Saves loading the model again for each clip.
@@ -62,9 +60,7 @@ def find(
     from emasam.tracking.view import View
 
     with ExitStack() as stack:
-        clip = (
-            video if isinstance(video, Video) else stack.enter_context(open_video(video, listener=listener))
-        )
+        clip = stack.enter_context(as_video(video, listener))
         picture = clip_kind(clip) if settings.picture is Picture.AUTO else settings.picture
         model = load_model(replace(settings, method=Method.GUARDED, picture=picture), listener, model)
         if model.additions.search_token is None:

@@ -61,12 +61,11 @@ class TrainedVisibility(Visibility):
     """Following an unbroken outline needs little evidence. Taking one up again needs far more."""
 
     bank_depth = 4
-    FOLLOWING, REGAINING = 2.0, -2.0  # log odds
+    FOLLOWING, REGAINING = 2.0, -1.5  # added to the log odds
 
     def judge(self, evidence: Tensor, past: Past) -> float:
-        odds = (
-            self.REGAINING if past.shown is False else self.FOLLOWING * bool(past.shown and past.is_unbroken)
-        )
+        follows = past.shown and past.is_unbroken
+        odds = self.FOLLOWING if follows else self.REGAINING if past.shown is False else 0.0
         return float((evidence.cpu() + odds).sigmoid())
 
     def confidence(self, visibility: float, proposal: Proposal) -> float:

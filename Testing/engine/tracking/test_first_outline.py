@@ -12,7 +12,7 @@ from support.data import DATA, needs_data
 from support.notices import Notices
 
 SETTINGS = Settings(quality="balanced")
-CLIP = SimulatedClip(frames=1, width=400, height=300, seed=2003, ablation=False)
+CLIP = SimulatedClip(frames=2, width=400, height=300, seed=2003, ablation=False)
 TRUTH = CLIP.truth(0)
 X0, Y0, X1, Y1 = TRUTH.box
 X, Y = (X0 + X1) / 2, (Y0 + Y1) / 2
