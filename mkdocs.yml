@@ -28,6 +28,7 @@ nav:
   - How it works:
       - method.md
       - expected-outline.md
+      - model-card.md
       - accuracy.md
       - performance.md
       - architecture.md

@@ -61,7 +61,7 @@ def prompt(kind: str, frame: int, truth: Mask, rng: np.random.Generator) -> Prom
         return Prompt(frame, mask=truth)
     if kind == "click":  # anywhere at least half as deep inside as the deepest pixel
         depth = _depth(truth.pixels)
-        row, column = rng.choice(np.argwhere(depth >= depth.max() / 2))
+        row, column = np.asarray(rng.choice(np.argwhere(depth >= depth.max() / 2))).tolist()
         return Prompt(frame, include=((truth.x + column, truth.y + row),))
     height, width = truth.pixels.shape
     slack = np.multiply(rng.uniform(0.05, 0.25, 4), [-width, -height, width, height])

@@ -1,11 +1,11 @@
 """Each nodule's size at each visit, and how much of its first volume it has lost."""
 
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
 from emasam.core.errors import EmasamError
+from emasam.core.names import name_key
 from emasam.imaging.sizes import LesionSize, TrackedLesion, VolumeMethod, lesion_size
 from emasam.imaging.visits import in_order, months_after_treatment, read_dates
 
@@ -48,8 +48,8 @@ def follow_up_rows(clips: Iterable[NoduleClip]) -> list[FollowUpRow]:
     dates = read_dates(clip.visit for clip in clips)
     nodules: dict[tuple[str, str], dict[object, list[NoduleClip]]] = {}
     for clip in clips:
-        visits = nodules.setdefault((_key(clip.patient), _key(clip.nodule)), {})
-        visits.setdefault(dates.get(clip.visit, _key(clip.visit)), []).append(clip)
+        visits = nodules.setdefault((name_key(clip.patient), name_key(clip.nodule)), {})
+        visits.setdefault(dates.get(clip.visit, name_key(clip.visit)), []).append(clip)
     rows: list[FollowUpRow] = []
     for visits in nodules.values():
         named = {group[0].visit: group for group in visits.values()}
@@ -85,11 +85,6 @@ def _nodule_rows(visits: Sequence[tuple[list[NoduleClip], float | None]]) -> Ite
             *(longest, middle, shortest, size.volume_ml, reduction),
             *(size.method, size.depth_difference_percent, size.by_user, " ".join(filter(None, notes))),
         )
-
-
-def _key(name: str) -> str:
-    """The same however the name was typed."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
 
 
 def _size_at(clips: Sequence[NoduleClip]) -> LesionSize:

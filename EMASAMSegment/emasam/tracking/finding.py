@@ -54,6 +54,7 @@ def find(
         model: Saves loading the model again for each clip.
         listener: Hears of downloads and progress.
     """
+    from emasam.imaging.false_colour import without_rainbow
     from emasam.model.loading import load_model
     from emasam.tracking.input_frame import InputFrame
     from emasam.tracking.refining import refine_prompt
@@ -72,7 +73,7 @@ def find(
         stack.enter_context(model.running())
         sightings, seen, lesions = list[_Sighting](), dict[int, InputFrame](), list[Lesion]()
         for done, number in enumerate(numbers, start=1):
-            seen[number] = InputFrame(number, clip.read(number), view, model.encode)
+            seen[number] = InputFrame(number, without_rainbow(clip.read(number)), view, model.encode)
             sightings += _sightings(model, seen[number])
             listener.progress(done, len(numbers))
         for label, (_, number, mask) in enumerate(_distinct(sightings)[:MOST_PROPOSALS], start=1):

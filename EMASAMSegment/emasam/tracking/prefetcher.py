@@ -17,9 +17,17 @@ from emasam.tracking.view import View
 
 
 class Prefetcher:
-    def __init__(self, model: Model, video: VideoInfo, view: View, features: FeatureCache | None) -> None:
+    def __init__(
+        self,
+        model: Model,
+        video: VideoInfo,
+        view: View,
+        features: FeatureCache | None,
+        prepare: Callable[[Frame], Frame] | None,
+    ) -> None:
         self._runtime, self._video, self._view = model.runtime, video, view
         self._encode = partial(features.encode, model) if features else model.encode
+        self._prepare = prepare
         self.encodes_ahead = False
         """Worth it only while the network looks at every frame. It changes no outline."""
         # One thread reads, because a video's frames must be read in order.
@@ -55,7 +63,9 @@ class Prefetcher:
             raise EmasamError(
                 f"Frame {frame} is {width}×{height}, but the clip is {video.width}×{video.height}."
             )
-        return InputFrame(frame, image, self._view, self._encode_in_turn)
+        return InputFrame(
+            frame, self._prepare(image) if self._prepare else image, self._view, self._encode_in_turn
+        )
 
     def close(self) -> None:
         """After this, no thread uses the video or the model."""

@@ -16,6 +16,7 @@ from emasam.core.plan import LesionPlan, Stretch
 from emasam.core.prompts import Prompt
 from emasam.core.settings import Method, Picture
 from emasam.core.video import Frame
+from emasam.imaging.false_colour import without_rainbow
 from emasam.model.loading import preset
 from emasam.model.network import Model
 from emasam.tracking.feature_cache import FeatureCache
@@ -53,7 +54,8 @@ class Tracker:
         self._rule = rule or (GuardedTracker if guarded else StretchTracker)
         self._stride = preset(job.settings, model.device).stride if guarded and not live else 1
         self._view = View.of(job.video, model.size, job.scan_area if guarded else None)
-        self._prefetcher = Prefetcher(model, job.video, self._view, cache)
+        prepare = without_rainbow if guarded and job.picture is Picture.ULTRASOUND else None
+        self._prefetcher = Prefetcher(model, job.video, self._view, cache, prepare)
         self._prefetcher.encodes_ahead, self._examined_in_a_row = self._stride == 1, 0
         self._plans = {label: LesionPlan(job, label) for label in job.lesions}
         self._checkpoints = {checkpoint.digest: checkpoint for checkpoint in checkpoints}

@@ -9,6 +9,7 @@ import pytest
 import emasam
 from emasam import ArrayVideo, Prompt, Settings, State, load_model
 from emasam.datasets.choices import Kind
+from emasam.imaging.false_colour import without_rainbow
 from emasam.simulation import SimulatedClip
 from emasam.simulation.distractions import calipers, doppler, needle, with_twin
 from emasam.simulation.occlusions import EFFECTS, Look, label
@@ -104,11 +105,24 @@ def test_a_twin_is_not_taken_for_the_lesion(model):
     ]
 
 
-@pytest.mark.parametrize("colours", ["copper", "hot", "inferno", "jet"])
+@pytest.mark.parametrize("colours", ["copper", "hot", "inferno", "jet", "turbo"])
 def test_false_colour_is_guarded_as_grey_is(model, colours):
     frames, _ = occluded(Kind.BUBBLES, [0, 0, 1, 1, 0])
     outlines = follow(model, [matplotlib.colormaps[colours](frame, bytes=True)[..., :3] for frame in frames])
     assert [bool(outline.mask) for outline in outlines] == [True, True, False, False, True]
+
+
+def test_only_a_rainbow_map_is_turned_to_grey():
+    grey = CLIP.read(0)
+    assert (
+        abs(without_rainbow(matplotlib.colormaps["jet"](grey, bytes=True)[..., :3]) - grey.astype(int)).mean()
+        < 4
+    )
+    for coloured in (
+        doppler(grey, CLIP.truth(0), 1, LOOK),
+        matplotlib.colormaps["hot"](grey, bytes=True)[..., :3],
+    ):
+        assert without_rainbow(coloured) is coloured
 
 
 def test_a_covered_lesion_has_an_expected_outline_and_a_swapped_one_has_none(model):
