@@ -48,6 +48,7 @@ def test_methods_in_lockstep_score_as_each_does_alone(model):
 
 
 def test_methods_that_share_features_encode_each_frame_once(model, monkeypatch):
+    model = load_model(Settings(size=256, method=Method.SAM2), loaded=model)  # the baselines' weights
     encode, calls = model.encode, []
     monkeypatch.setattr(model, "encode", lambda pixels: calls.append(1) or encode(pixels))
     evaluate([simulated(frames=4)], SETTINGS, methods=BASELINES, model=model)

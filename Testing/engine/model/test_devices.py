@@ -35,7 +35,6 @@ def test_a_processor_without_bfloat16_says_so_and_uses_float32(monkeypatch):
 
 def test_a_graph_that_disagrees_with_torch_is_neither_used_nor_kept(monkeypatch, tmp_path):
     monkeypatch.setattr(cpu_runtime, "_TOLERANCE", 0)
-    monkeypatch.setattr(cpu_runtime, "_EIGHT_BIT_TOLERANCE", 0)
     monkeypatch.setattr(catalog, "graph_folder", lambda _: tmp_path)
     model = load_model(Settings(model="tiny", size=128, device="cpu"), notices := Notices())
     assert "disagrees with torch" in notices.heard[0]
