@@ -97,5 +97,7 @@ load_network(pathlib.Path(sys.argv[1]), 128)
 
 
 def test_an_unknown_model_lists_the_known_ones():
-    with pytest.raises(EmasamError, match="neither a file nor one of ultrasound, tiny, small, base-plus, large"):
+    with pytest.raises(
+        EmasamError, match="neither a file nor one of ultrasound, tiny, small, base-plus, large"
+    ):
         load_model(Settings(model="huge"))
