@@ -1,6 +1,9 @@
 """Gives hidden frames the place where the lesion is expected."""
 
+from collections import deque
+
 import torch
+from torch import Tensor
 
 from emasam.core.outlines import State
 from emasam.imaging.expected_outline import ExpectedOutline
@@ -8,24 +11,18 @@ from emasam.imaging.motion import Thumbnail, is_frozen
 from emasam.tracking.stretch_tracker import Estimate
 from emasam.tracking.view import View
 
-_LONGEST_DOUBT = 30  # frames, after which an uncertain outline is the better start
+_LEAD = 5  # frames. The last ones that show the lesion may already show half of another view.
 _NOTHING = torch.empty(0, 0)
 
 
 class HiddenStretches:
     """Takes a lesion's final estimates in order. With `hindsight`, a return revises the frames before it."""
 
-    def __init__(self, view: View, first: Estimate, thumbnail: Thumbnail, hindsight: bool) -> None:
+    def __init__(self, view: View, hindsight: bool) -> None:
         self._view, self._hindsight = view, hindsight
-        self._trusted = None if first.state is State.HIDDEN else (thumbnail, first)
-        self._since_trusted: list[Thumbnail] = []
+        self._shown: deque[tuple[Thumbnail, Tensor]] = deque(maxlen=_LEAD)
         self._outline: ExpectedOutline | None = None
         self._hidden: list[Estimate] = []
-
-    @property
-    def is_at_rest(self) -> bool:
-        """Whether a new one, started on the last frame, would go on just as this one will."""
-        return not (self._since_trusted or self._outline)
 
     def take(self, estimate: Estimate, thumbnail: Thumbnail) -> list[Estimate]:
         """The estimate with its expected outline, after any revised ones."""
@@ -34,29 +31,28 @@ class HiddenStretches:
         revised = []
         if self._outline and self._hindsight:
             bridged = list(self._outline.bridge(thumbnail, self._view.mask(estimate.logits)))
-            pairs = zip(self._hidden, bridged[len(self._since_trusted) :], strict=True)
+            pairs = zip(self._hidden, bridged[len(self._shown) - 1 :], strict=True)
             revised = [hidden._replace(expected=expected) for hidden, expected in pairs]
-        overdue = len(self._since_trusted) >= _LONGEST_DOUBT
-        if (
-            self._outline
-            or not self._trusted
-            or (estimate.examined and (estimate.state is State.VISIBLE or overdue))
-        ):
-            self._trusted, self._since_trusted, self._outline, self._hidden = (
-                (thumbnail, estimate),
-                [],
-                None,
-                [],
-            )
-        elif self._since_trusted or not is_frozen(self._trusted[0], thumbnail):
-            self._since_trusted.append(thumbnail)
+        if self._outline:
+            self._outline, self._hidden = None, []
+            self._shown.clear()
+        if not (self._shown and is_frozen(self._shown[-1][0], thumbnail)):
+            self._shown.append((thumbnail, estimate.logits))
         return [*revised, estimate]
 
+    def state(self) -> list[tuple[Tensor, Tensor]]:
+        """Only while the lesion is shown."""
+        return [(torch.from_numpy(thumbnail), logits) for thumbnail, logits in self._shown]
+
+    def restore(self, state: list[tuple[Tensor, Tensor]]) -> None:
+        self._shown = deque(((thumbnail.cpu().numpy(), logits.cpu()) for thumbnail, logits in state), _LEAD)
+
     def _while_hidden(self, estimate: Estimate, thumbnail: Thumbnail) -> Estimate:
-        if self._outline is None and self._trusted and (mask := self._view.mask(self._trusted[1].logits)):
-            self._outline = ExpectedOutline(self._trusted[0], mask, self._view.box)
-            for earlier in self._since_trusted:
-                self._outline.advance(earlier)
+        if self._outline is None and self._shown and (mask := self._view.mask(self._shown[0][1])):
+            first, *others = (picture for picture, _ in self._shown)
+            self._outline = ExpectedOutline(first, mask, self._view.box)
+            for picture in others:
+                self._outline.advance(picture)
         if self._outline is None:
             return estimate
         if self._hindsight:

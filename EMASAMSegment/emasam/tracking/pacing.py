@@ -1,19 +1,17 @@
 """Which frames the network looks at, and what the frames in between get."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import torch
 
 from emasam.core.outlines import State
-from emasam.imaging.motion import Motion, Thumbnail, is_frozen
+from emasam.imaging.motion import Motion, is_frozen
 from emasam.tracking.guarded import GuardedTracker, state_of
 from emasam.tracking.hidden_stretch import HiddenStretches
 from emasam.tracking.hindsight import Hindsight
 from emasam.tracking.input_frame import InputFrame
 from emasam.tracking.stretch_tracker import Estimate, StretchTracker
-
-Expects = Callable[[Estimate, Thumbnail], HiddenStretches]
 
 _CHANGE = 0.2  # near the lesion, that motion does not explain
 
@@ -33,8 +31,11 @@ class EveryFrame:
 
     @property
     def can_be_saved(self) -> bool:
-        """Whether the tracker's state is all that it takes to go on from here."""
+        """Whether `state` is all that it takes to go on from here."""
         return True
+
+    def state(self) -> dict[str, Any]:
+        return self.tracker.state()
 
     def restore(self, state: Mapping[str, Any]) -> None:
         self.tracker.restore(state)
@@ -45,10 +46,13 @@ class FollowingTissue(EveryFrame):
 
     tracker: GuardedTracker
 
-    def __init__(self, tracker: GuardedTracker, stride: int, expects: Expects | None, live: bool) -> None:
+    def __init__(
+        self, tracker: GuardedTracker, stride: int, hidden: HiddenStretches | None, live: bool
+    ) -> None:
         super().__init__(tracker)
-        self._stride, self._expects = stride, expects
-        self._hidden = expects and expects(tracker.last.estimate, tracker.last.thumbnail)
+        self._stride, self._hidden = stride, hidden
+        if hidden:
+            hidden.take(tracker.last.estimate, tracker.last.thumbnail)
         self._hindsight = None if live else Hindsight(tracker.settings.threshold)
         self._motion: Motion | None = None
         """From the last examined frame to the present one. None if the picture is frozen."""
@@ -93,13 +97,15 @@ class FollowingTissue(EveryFrame):
     @property
     def can_be_saved(self) -> bool:
         pending = self._passed or (self._hindsight and self._hindsight.undecided)
-        return bool(self.tracker.last.shown) and not pending and (not self._hidden or self._hidden.is_at_rest)
+        return bool(self.tracker.last.shown) and not pending
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"shown": self._hidden.state() if self._hidden else []}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         super().restore(state)
-        self._hidden = self._expects and self._expects(
-            self.tracker.last.estimate, self.tracker.last.thumbnail
-        )
+        if self._hidden:
+            self._hidden.restore(state["shown"])
 
     def _blended(self, carried: Estimate, later: Estimate, motion: Motion, share: float) -> Estimate:
         confidence = carried.confidence + share * (later.confidence - carried.confidence)

@@ -162,13 +162,9 @@ class Tracker:
         prompted = {prompt.frame: self._prompted[label, prompt.frame] for prompt in stretch.anchors}
         tracker = self._rule(self._model, self._job, stretch, prompted)
         if isinstance(tracker, GuardedTracker):
-            expects = partial(HiddenStretches, self._view, hindsight=not self._live)
-            return FollowingTissue(
-                tracker,
-                self._stride,
-                expects if self._job.picture is Picture.ULTRASOUND else None,
-                self._live,
-            )
+            is_ultrasound = self._job.picture is Picture.ULTRASOUND
+            hidden = HiddenStretches(self._view, hindsight=not self._live) if is_ultrasound else None
+            return FollowingTissue(tracker, self._stride, hidden, self._live)
         return EveryFrame(tracker)
 
     def _checkpoint(self, label: int, frame: int) -> Checkpoint | None:
@@ -176,7 +172,7 @@ class Tracker:
         if time.monotonic() - self._saved_at[label] < CHECKPOINT_SECONDS or not pacer.can_be_saved:
             return None
         self._saved_at[label] = time.monotonic()
-        torch.save(pacer.tracker.state(), memory := io.BytesIO())
+        torch.save(pacer.state(), memory := io.BytesIO())
         return Checkpoint(pacer.tracker.stretch.digest, frame, memory.getvalue())
 
     def _outline(self, label: int, estimate: Estimate) -> Outline:
