@@ -86,6 +86,7 @@ class ClipBar(PanelSection):
         if node is None or node in importing.stackNodes():
             self.logic.close()
             self._stack = node
+            self._axis.setCurrentIndex(2)  # another volume's axis says nothing about this one's
             self._guessSweep()
         else:
             self.logic.open(node)

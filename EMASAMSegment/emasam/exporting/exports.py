@@ -49,7 +49,7 @@ FORMATS = {
     "csv": Format("CSV measurements", "measurements.csv", frame_tables.write_measurements),
     "mp4": Format("Overlay video", "overlay.mp4", write_with_video=overlay.write_video),
     "expected": Format("Expected outlines", "expected", label_maps.write_expected_pngs),
-    "hidden": Format("Hidden stretches", "hidden.csv", frame_tables.write_hidden),
+    "hidden": Format("List of hidden stretches", "hidden.csv", frame_tables.write_hidden),
 }
 
 
