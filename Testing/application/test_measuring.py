@@ -7,6 +7,7 @@ import pytest
 
 from emasam import Mask
 from emasam.simulation.sweep import SimulatedSweep
+from support.application.user import ON_CLOSING
 from support.nodules import plane
 
 ADD_CLIP = """
@@ -45,8 +46,6 @@ SURFACE_NAMES = """
 names = [node.GetName() for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode")]
 [name for name in names if " 3D" in name]
 """
-# Slicer logs this on closing any scene that has a sequence of segmentations and another segmentation.
-ON_CLOSING = "updateAllSegmentsFromMRML.*Unable to find subject hierarchy item"
 
 
 def addPlanes(app, name, *sizes, spacing=0.1):
