@@ -12,6 +12,7 @@ import pytest
 from emasam.core.masks import Mask
 from emasam.core.outlines import Outline, State
 from support.application import clips
+from support.application.user import ON_CLOSING
 
 SEEDS = [int(seed) for seed in os.environ.get("EMASAM_WALK_SEEDS", "1").split(",")]
 CHANGE_THIS_COMPUTER = {"Install", "Download", "Delete", "Pick file", "Unpick", "Test", "Worker command"}
@@ -151,3 +152,4 @@ def test_nothing_crashes_and_the_segments_follow_the_result(app, seed, tmp_path)
                 assert app.run("logic.workspace is None") or app.run(AGREES)
     print(f"Used {len(kinds) - len(unused)} of {len(kinds)} controls, but not {unused}.")
     assert len(unused) < len(kinds) / 8
+    app.expectError(ON_CLOSING)

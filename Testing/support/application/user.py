@@ -12,6 +12,8 @@ from support.application.process import PATIENCE_SECONDS
 from support.application.screen import BUTTONS
 
 _REDRAW_SECONDS = 0.08  # longer than the panel waits before it refreshes
+# Even without this module, Slicer logs this on closing a scene with a sequence of segmentations and another.
+ON_CLOSING = "updateAllSegmentsFromMRML.*Unable to find subject hierarchy item"
 
 
 class User:
