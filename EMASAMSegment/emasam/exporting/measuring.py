@@ -5,6 +5,8 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from emasam.core.errors import EmasamError
 from emasam.core.files import make_folder
 from emasam.core.lesion_choice import choose_lesion
@@ -51,6 +53,8 @@ def measure(
 
     lesions = _lesions(result, second, lesion, second_lesion)
     if planes:
+        if not all(isinstance(plane, range) or np.shape(plane) == (2,) for plane in planes):
+            raise EmasamError("planes must be two ranges of frames, such as [(0, 40), (60, 100)].")
         ranges = tuple(plane if isinstance(plane, range) else range(*plane) for plane in planes)
         lesions[0] = replace(lesions[0], choices=replace(lesions[0].choices, planes=ranges))
     if slice_spacing_mm is not None:

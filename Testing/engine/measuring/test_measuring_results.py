@@ -48,6 +48,8 @@ def test_depths_that_disagree_are_reported():
 
 def test_two_ranges_of_one_clip_are_two_planes():
     result = result_of([*plane(20, 12), Mask(), *plane(30, 12)])
+    with pytest.raises(emasam.EmasamError, match="two ranges of frames"):
+        emasam.measure(result, planes=[3, 4])
     size = emasam.measure(result, planes=[(0, 7), (8, 15)])
     assert size.diameters_mm == pytest.approx((30, 20, 12), abs=0.1)
     by_hand = emasam.measure(result, planes=[(0, 7), (8, 15)], sections=[8])
