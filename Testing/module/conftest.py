@@ -1,9 +1,14 @@
 # ruff: noqa: E402 (nothing of Slicer's or the module's can be imported before `start`)
 import sys
+from contextlib import suppress
 
 import pytest
 
 from support import slicer_app
+
+# The engine's tests share this process, and torch's Triton crashes if Mesa's LLVM was loaded before it.
+with suppress(ImportError):
+    import triton  # noqa: F401
 
 slicer_app.start()
 
