@@ -8,6 +8,7 @@ DATA holds stills/ and breast/. Only the patients that benchmarks/split.json set
 import argparse
 import json
 import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
 
@@ -27,7 +28,7 @@ from emasam.training.sources import Scan, StillSource
 
 SPLIT = Path(__file__).parents[1] / "benchmarks" / "split.json"
 RECIPE = Recipe(steps=1750, learning_rate=2e-4, adapter_rank=16, episodes=10)
-SIZES = [384, 320, 384, 288]
+SIZES = [384, 288, 384, 512]
 SIMULATED_NECKS = 16
 
 
@@ -45,7 +46,9 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, required=True)
     options = parser.parse_args()
-    scans, device = list(map(Scan.of, training_stills(options.data))), choose_device(Device.AUTO, LOG)
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        scans = list(threads.map(Scan.of, training_stills(options.data)))
+    device = choose_device(Device.AUTO, LOG)
     learner = Learner(Weights.find(ULTRASOUND_BASE), sorted(set(SIZES)), RECIPE, device)
     checkpoint = options.out.with_suffix(".checkpoint")
     with ConsoleListener("Training", "steps") as listener:

@@ -61,12 +61,14 @@ class Batches(Dataset):
     shares: Sequence[float]
     sizes: Sequence[int]
     episodes: int
+    """At the first size. A batch of another size has about as many pixels."""
     seed: int
 
     def __getitem__(self, step: int) -> Episode:
         rng = np.random.default_rng([self.seed, step])
         size, odds = self.sizes[step % len(self.sizes)], np.divide(self.shares, sum(self.shares))
-        chosen = rng.choice(len(self.sources), self.episodes, p=odds)
+        count = max(1, round(self.episodes * (self.sizes[0] / size) ** 2))
+        chosen = rng.choice(len(self.sources), count, p=odds)
         return default_collate([make_episode(self.sources[index], size, rng) for index in chosen])
 
 

@@ -16,8 +16,8 @@ from emasam.core.listener import LOG, Listener
 from emasam.core.settings import Precision, Settings
 from emasam.model.devices import choose_precision
 from emasam.training.episodes import Batches
+from emasam.training.gradients import gradient_step
 from emasam.training.learner import Learner
-from emasam.training.losses import BatchLoss
 from emasam.training.recipe import Recipe
 
 CHECKPOINT_SECONDS = 20.0
@@ -49,6 +49,7 @@ def fit(
     device, steps, saved_at = learner.device, range(len(losses), recipe.steps), time.monotonic()
     # float16 would need scaled gradients.
     in_bfloat16 = choose_precision(settings.precision, device, LOG) is Precision.BFLOAT16
+    differentiate = gradient_step(learner, parameters, settings, in_bfloat16)
     loader = DataLoader(
         batches,
         None,
@@ -62,11 +63,11 @@ def fit(
         schedule = min(1, done / _WARM_UP) * (1 + math.cos(math.pi * done)) / 2
         for group in optimiser.param_groups:
             group["lr"] = recipe.learning_rate * group["share"] * schedule
-        optimiser.zero_grad()
-        with torch.random.fork_rng([]), torch.autocast(device.type, torch.bfloat16, in_bfloat16):
+        with torch.random.fork_rng([]):
             torch.manual_seed(recipe.seed << 32 | step)
-            loss = torch.stack(list(BatchLoss(learner, batch, settings).parts().values())).sum()
-        loss.backward()
+            loss, gradients = differentiate(batch)
+        for parameter, gradient in zip(parameters, gradients, strict=True):
+            parameter.grad = gradient
         if not torch.nn.utils.clip_grad_norm_(parameters, _MAX_GRADIENT).isfinite():
             checkpoint.unlink(missing_ok=True)
             raise EmasamError(f"Training diverged at step {step + 1}. Lower the learning rate.")
