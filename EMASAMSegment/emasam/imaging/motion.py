@@ -77,14 +77,23 @@ class Motion:
         flow = search.calc(after, before, None)  # type: ignore[call-overload]
         return cls(np.asarray(flow / SIDE, np.float32))
 
+    def then(self, later: "Motion") -> "Motion":
+        """This motion, and after it `later`."""
+        return Motion(later.offsets + later.carry(self.offsets))
+
+    def reversed(self) -> "Motion":
+        """From the second picture to the first, as near as matters for a motion of a few pixels."""
+        back = Motion(-self.offsets)
+        return Motion(back.carry(back.offsets))
+
     def carry(self, values: NDArray[Any]) -> Floats:
         """Move `values`, a map of any size that covers the scan area, from the first picture to the second.
 
         What comes into view repeats the map's edge.
         """
         height, width = values.shape[:2]
-        sources = cv2.resize(self.offsets, (width, height)) * np.array([width, height], np.float32)
-        return _sampled(values.astype(np.float32, copy=False), sources + pixel_grid(height, width))
+        offsets = cv2.multiply(cv2.resize(self.offsets, (width, height)), (width, height, 0, 0))  # type: ignore[call-overload]
+        return _sampled(values.astype(np.float32, copy=False), offsets)
 
     def carry_mask(self, mask: Mask, area: Area) -> Mask:
         """Move `mask`, which is in the video's pixels, within the `area` that the thumbnails show."""
@@ -110,7 +119,7 @@ class Motion:
             borderMode=cv2.BORDER_REPLICATE,
         )
         pixels = mask.within((x0, y0, x1, y1)).astype(np.float32)
-        return Mask.from_array(_sampled(pixels, offsets + pixel_grid(y1 - y0, x1 - x0)) > 0.5, x0, y0)
+        return Mask.from_array(_sampled(pixels, offsets) > 0.5, x0, y0)
 
     def unexplained(self, before: Thumbnail, after: Thumbnail, lesion: NDArray[Any] | None = None) -> Change:
         """How far `after` differs from `before` carried along this motion, against the pictures' contrast.
@@ -130,17 +139,10 @@ class Motion:
         return Change(_difference(pictures, near), overall)
 
 
-def pixel_grid(height: int, width: int) -> Floats:
-    """Each pixel's own column and row, in a picture of that `height` and `width`."""
-    grid = np.empty((height, width, 2), np.float32)
-    grid[..., 0], grid[..., 1] = np.arange(width), np.arange(height)[:, None]
-    return grid
-
-
-def _sampled(values: Floats, places: NDArray[Any]) -> Floats:
-    columns, rows = cv2.split(places)
-    moved = cv2.remap(values, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    return np.asarray(moved, np.float32)
+def _sampled(values: Floats, offsets: NDArray[Any]) -> Floats:
+    """Each pixel from the place that lies its `offsets` away."""
+    how = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
+    return np.asarray(cv2.remap(values, offsets, None, how, borderMode=cv2.BORDER_REPLICATE), np.float32)  # type: ignore[call-overload]
 
 
 def _shrunk(picture: NDArray[Any]) -> NDArray[Any]:

@@ -5,8 +5,8 @@ import platform
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager, suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from emasam.model.example_pictures import example_pictures
 from emasam.model.graph_cache import CachedGraph
 from emasam.model.network import BOTTOM_RIGHT, TOP_LEFT, Model
-from emasam.model.runtime import Runtime, Steps
+from emasam.model.runtime import Runtime, Steps, one_torch_thread
 
 if not TYPE_CHECKING:
     # Importing OpenVINO reports usage over the network if this package can be imported.
@@ -104,14 +104,8 @@ class CpuRuntime(Runtime):
         tokens_step = 16 * max(1, model.side**2 // 144)
         super().__init__(Steps(encode, propagate, decode, remember), model.device, tokens_step)
 
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)  # its idle threads would spin on the cores that OpenVINO needs
-        try:
-            yield
-        finally:
-            torch.set_num_threads(threads)
+    def running(self) -> AbstractContextManager[None]:
+        return one_torch_thread()
 
 
 class Graph:

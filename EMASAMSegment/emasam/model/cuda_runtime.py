@@ -3,7 +3,7 @@
 import gc
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import Any
 
@@ -12,13 +12,15 @@ from torch import Tensor
 
 from emasam.core.listener import Listener
 from emasam.model.devices import first_line
-from emasam.model.runtime import P, Runtime, Steps, T
+from emasam.model.runtime import P, Runtime, Steps, T, one_torch_thread
 
 _LANES = 4
 _TOLERANCE = 0.01  # the kernels are the same, but some sum in an order that varies
 
 
 class CudaRuntime(Runtime):
+    works_ahead = True
+
     def __init__(self, steps: Steps, device: torch.device, cells: int, listener: Listener) -> None:
         self._batch = max(1, min(8, 8192 // cells))
         self._lanes = [torch.cuda.Stream() for _ in range(_LANES)]
@@ -31,6 +33,9 @@ class CudaRuntime(Runtime):
     @property
     def batch(self) -> int:
         return 1 if self._graphs.has_failed else self._batch
+
+    def running(self) -> AbstractContextManager[None]:
+        return one_torch_thread()
 
     def upload(self, tensor: Tensor) -> Tensor:
         if tensor.is_cuda:

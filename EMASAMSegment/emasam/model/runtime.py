@@ -1,7 +1,7 @@
 """How the network's steps are run. Here as plain torch; the CPU's and CUDA's runtimes run them faster."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import torch
@@ -24,6 +24,8 @@ class Steps(NamedTuple):
 class Runtime:
     encodes_in_thread = False
     """Whether frames are encoded in a second thread. A GPU needs none to work while the host goes on."""
+    works_ahead = False
+    """Whether a step only queues work, so that a frame which may be needed is worth starting on."""
 
     def __init__(self, steps: Steps, device: torch.device, tokens_step: int = 1) -> None:
         self.steps, self.device, self._tokens_step = steps, device, tokens_step
@@ -57,3 +59,14 @@ class Runtime:
     def side_by_side(self, tasks: Sequence[Callable[[], T]]) -> list[T]:
         """The results of tasks that share nothing that they change."""
         return [task() for task in tasks]
+
+
+@contextmanager
+def one_torch_thread() -> Iterator[None]:
+    """What is left to torch on the CPU is small. Waking more threads costs more, and they spin afterwards."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)

@@ -84,9 +84,7 @@ class GuardedTracker(StretchTracker):
         return proposal, self._visibility.gather(frame, proposal)
 
     def conclude(self, frame: InputFrame, found: Any) -> Estimate:
-        return self.accept(
-            frame, self.weigh(frame, found, Motion.between(self.last.thumbnail, frame.thumbnail))
-        )
+        return self.accept(frame, self.weigh(frame, found, frame.motion_from(self.last.thumbnail)))
 
     def weigh(self, frame: InputFrame, found: tuple[Proposal, Any], motion: Motion) -> Verdict:
         """`motion` is from the last examined frame to this one."""

@@ -6,7 +6,7 @@ from functools import cached_property
 from torch import Tensor
 
 from emasam.core.video import Frame
-from emasam.imaging.motion import Thumbnail, thumbnail
+from emasam.imaging.motion import Motion, Thumbnail, thumbnail
 from emasam.model.encoder import Features
 from emasam.tracking.view import View
 
@@ -17,6 +17,7 @@ class InputFrame:
     def __init__(self, number: int, image: Frame, view: View, encode: Encode) -> None:
         self.number, self.image, self.view, self.encode = number, image, view, encode
         self._features: Features | None = None
+        self._motion: tuple[Thumbnail, Motion] | None = None
 
     @cached_property
     def pixels(self) -> Tensor:
@@ -25,6 +26,12 @@ class InputFrame:
     @cached_property
     def thumbnail(self) -> Thumbnail:
         return thumbnail(self.image, self.view.box)
+
+    def motion_from(self, earlier: Thumbnail) -> Motion:
+        """Worked out once, if it is asked for again from the same picture."""
+        if self._motion is None or self._motion[0] is not earlier:
+            self._motion = earlier, Motion.between(earlier, self.thumbnail)
+        return self._motion[1]
 
     @property
     def features(self) -> Features:

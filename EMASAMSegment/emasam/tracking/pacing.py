@@ -1,7 +1,8 @@
 """Which frames the network looks at, and what the frames in between get."""
 
 from collections.abc import Mapping
-from typing import Any
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
 
 import torch
 
@@ -16,11 +17,27 @@ from emasam.tracking.stretch_tracker import Estimate, StretchTracker
 _CHANGE = 0.2  # near the lesion, that motion does not explain
 
 
+class _Passed(NamedTuple):
+    frame: InputFrame
+    carried: Estimate
+    motion: Motion
+    """From the last examined frame."""
+
+
 class EveryFrame:
     """Examines each frame. A frame's way is `needs_network`, perhaps `examine`, `conclude`."""
 
     def __init__(self, tracker: StretchTracker) -> None:
         self.tracker = tracker
+
+    @property
+    def is_provisional(self) -> bool:
+        """Whether the next examination will replace the latest estimates."""
+        return False
+
+    def next_due(self) -> int | None:
+        """The frame that will most likely be examined next, if that can be done before its turn."""
+        return None
 
     def needs_network(self, frame: InputFrame) -> bool:
         return True
@@ -56,7 +73,16 @@ class FollowingTissue(EveryFrame):
         self._hindsight = None if live else Hindsight(tracker.settings.threshold)
         self._motion: Motion | None = None
         """From the last examined frame to the present one. None if the picture is frozen."""
-        self._passed: list[tuple[InputFrame, Estimate]] = []
+        self._passed: list[_Passed] = []
+
+    @property
+    def is_provisional(self) -> bool:
+        return bool(self._passed)
+
+    def next_due(self) -> int | None:
+        frames, last = self.tracker.stretch.frames, self.tracker.last
+        coming = frames[(last.estimate.frame - frames.start) * frames.step + 1 :][: self._stride]
+        return coming[-1] if coming else None
 
     def needs_network(self, frame: InputFrame) -> bool:
         last = self.tracker.last
@@ -64,7 +90,11 @@ class FollowingTissue(EveryFrame):
         if may_pass and not self._passed and is_frozen(last.thumbnail, frame.thumbnail):
             self._motion = None
             return False
-        self._motion = Motion.between(last.thumbnail, frame.thumbnail)
+        if self._passed:
+            before = self._passed[-1]
+            self._motion = before.motion.then(frame.motion_from(before.frame.thumbnail))
+        else:
+            self._motion = frame.motion_from(last.thumbnail)
         if (
             not may_pass
             or len(self._passed) + 1 >= self._stride
@@ -80,18 +110,18 @@ class FollowingTissue(EveryFrame):
             return self._settle(frame, last._replace(frame=frame.number, examined=False, is_unbroken=True))
         if found is None:
             carried = last._replace(frame=frame.number, logits=_carried(last, self._motion), examined=False)
-            self._passed.append((frame, carried))
+            self._passed.append(_Passed(frame, carried, self._motion))
             return [carried]
         verdict, passed, self._passed = tracker.weigh(frame, found, self._motion), self._passed, []
         settled = []
         if passed and not verdict.continues:  # so that an exit or a return is found to the frame
-            for each in (*(earlier for earlier, _ in passed), frame):
+            for each in (*(earlier.frame for earlier in passed), frame):
                 settled += self._settle(each, tracker.conclude(each, tracker.examine(each)))
             return settled
         now = tracker.accept(frame, verdict)
-        for step, (earlier, carried) in enumerate(passed, start=1):
-            back = Motion.between(frame.thumbnail, earlier.thumbnail)
-            settled += self._settle(earlier, self._blended(carried, now, back, step / (len(passed) + 1)))
+        for step, (earlier, back) in enumerate(zip(passed, _ways_back(passed, frame), strict=True), start=1):
+            blended = self._blended(earlier.carried, now, back, step / (len(passed) + 1))
+            settled += self._settle(earlier.frame, blended)
         return settled + self._settle(frame, now)
 
     @property
@@ -123,6 +153,13 @@ class FollowingTissue(EveryFrame):
         settled = self._hindsight.take(*seen) if self._hindsight else [seen]
         final = [each for pair in settled for each in (hidden.take(*pair) if hidden else pair[:1])]
         return [*final, estimate] if self._hindsight and self._hindsight.undecided else final
+
+
+def _ways_back(passed: list[_Passed], examined: InputFrame) -> list[Motion]:
+    """To each passed frame from the examined one after them."""
+    frames = [*(each.frame for each in passed), examined]
+    steps = [later.motion_from(earlier.thumbnail).reversed() for earlier, later in pairwise(frames)]
+    return list(accumulate(reversed(steps), Motion.then))[::-1]
 
 
 def _carried(estimate: Estimate, motion: Motion) -> torch.Tensor:

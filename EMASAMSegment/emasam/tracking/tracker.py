@@ -2,8 +2,10 @@
 
 import io
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from typing import Any
 
 import torch
 
@@ -55,12 +57,15 @@ class Tracker:
         self._stride = preset(job.settings, model.device).stride if guarded and not live else 1
         self._view = View.of(job.video, model.size, job.scan_area if guarded else None)
         prepare = without_rainbow if guarded and job.picture is Picture.ULTRASOUND else None
-        self._prefetcher = Prefetcher(model, job.video, self._view, cache, prepare)
+        self._prefetcher = Prefetcher(model, job.video, self._view, cache, prepare, follows_tissue=guarded)
         self._prefetcher.encodes_ahead, self._examined_in_a_row = self._stride == 1, 0
         self._plans = {label: LesionPlan(job, label) for label in job.lesions}
         self._checkpoints = {checkpoint.digest: checkpoint for checkpoint in checkpoints}
         self._prompted: dict[tuple[int, int], PromptedFrame] = {}
         self._under_way: dict[int, EveryFrame] = {}
+        self._begun: dict[int, tuple[InputFrame, Any]] = {}
+        """Each lesion's examination of a frame whose turn has not come."""
+        self._held: dict[tuple[int, int], Estimate] = {}
         self._saved_at = dict.fromkeys(job.lesions, time.monotonic())
 
     def expect(self, frame: int, read: Callable[[], Frame]) -> None:
@@ -68,18 +73,19 @@ class Tracker:
         self._prefetcher.expect(frame, read)
 
     def run(self, visits: Sequence[Visit], read: Callable[[int], Frame]) -> Iterator[Answer]:
-        """`read` is called ahead of time, in another thread."""
+        """`read` is called ahead of time, in another thread. An outline may come a few answers late."""
         coming = iter(visits)
         for visit in visits:
             while self._prefetcher.has_room and (later := next(coming, None)):
                 self.expect(later.frame, partial(read, later.frame))
-            yield self.visit(visit)
+            yield self.visit(visit, may_wait=visit is not visits[-1])
 
-    def visit(self, visit: Visit, image: Frame | None = None) -> Answer:
+    def visit(self, visit: Visit, image: Frame | None = None, may_wait: bool = False) -> Answer:
+        """With `may_wait`, outlines that are about to be replaced are left to a later answer."""
         try:
             with self._model.running():
                 frame = self._prefetcher.next() if image is None else self._prefetcher.now(visit.frame, image)
-                return self._answer(visit.labels, frame)
+                return self._answer(visit.labels, frame, may_wait)
         except torch.OutOfMemoryError:
             raise EmasamError(
                 "The GPU ran out of memory. Finished frames are kept: close other programs that use it and "
@@ -100,7 +106,7 @@ class Tracker:
             heat = grad_cam(self._model, self._prefetcher.now(frame, image).features, tracker.recall(frame))
         return self._view.levels(heat).to_array(*image.shape[:2])
 
-    def _answer(self, labels: Sequence[int], frame: InputFrame) -> Answer:
+    def _answer(self, labels: Sequence[int], frame: InputFrame, may_wait: bool) -> Answer:
         estimates, followed = {}, {}
         for label in labels:
             if prompt := self._plans[label].prompts.get(frame.number):
@@ -110,19 +116,36 @@ class Tracker:
         due = [label for label, pacer in followed.items() if pacer.needs_network(frame)]
         self._examined_in_a_row = self._examined_in_a_row + 1 if due else 0
         self._prefetcher.encodes_ahead = self._stride == 1 or self._examined_in_a_row > 2
-        if due:
-            _ = frame.features  # once for all lesions, and before their streams part
-        found = self._model.runtime.side_by_side(
-            [partial(followed[label].tracker.examine, frame) for label in due]
-        )
-        by_label = dict(zip(due, found, strict=True))
+        found = self._examine(due, frame)
         for label, pacer in followed.items():
-            estimates[label] = pacer.conclude(frame, by_label.get(label))
-        latest = {(label, each.frame): each for label in labels for each in estimates[label][:-1]}
-        revised = [self._outline(label, each) for (label, _), each in latest.items()]
-        present = [self._outline(label, estimates[label][-1]) for label in labels]
+            estimates[label] = pacer.conclude(frame, found.get(label))
+        if self._model.runtime.works_ahead:
+            self._begin_next(due)
+        self._held |= {(label, each.frame): each for label in labels for each in estimates[label]}
+        waiting = {label for label, pacer in followed.items() if may_wait and pacer.is_provisional}
+        present = [(label, frame.number) for label in labels]
+        places = [place for place in dict.fromkeys([*present, *self._held]) if place[0] not in waiting]
+        outlines = tuple(self._outline(place[0], self._held.pop(place)) for place in places)
         saved = (self._checkpoint(label, frame.number) for label in followed)
-        return Answer((*present, *revised), tuple(filter(None, saved)))
+        return Answer(outlines, tuple(filter(None, saved)))
+
+    def _examine(self, labels: Sequence[int], frame: InputFrame) -> dict[int, Any]:
+        begun = {label: self._begun.pop(label) for label in labels if label in self._begun}
+        found = {label: work for label, (guessed, work) in begun.items() if guessed is frame}
+        if others := [label for label in labels if label not in found]:
+            _ = frame.features  # once for all lesions, and before their streams part
+            tasks = [partial(self._under_way[label].tracker.examine, frame) for label in others]
+            found |= zip(others, self._model.runtime.side_by_side(tasks), strict=True)
+        return found
+
+    def _begin_next(self, labels: Sequence[int]) -> None:
+        """The device examines these lesions' next frames while the host sees to those before them."""
+        by_frame = defaultdict(list)
+        for label in labels:
+            by_frame[self._under_way[label].next_due()].append(label)
+        for number, alike in by_frame.items():
+            if number is not None and (frame := self._prefetcher.peek(number)):
+                self._begun |= {label: (frame, work) for label, work in self._examine(alike, frame).items()}
 
     def _outline_prompt(self, label: int, prompt: Prompt, frame: InputFrame) -> Estimate:
         guide = self._plans[label].guide(prompt)
@@ -151,6 +174,7 @@ class Tracker:
         if pacer is None or frame not in pacer.tracker.stretch.frames:
             stretch = self._plans[label].stretch_at(frame)
             assert stretch is not None
+            self._begun.pop(label, None)
             pacer = self._under_way[label] = self._start(label, stretch)
             if checkpoint := self._checkpoints.pop(stretch.digest, None):
                 pacer.restore(

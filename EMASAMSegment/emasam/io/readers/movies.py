@@ -39,7 +39,7 @@ class Movie(FileVideo):
         self._file = file
         self._converter = VideoReformatter()
         self._buffer: dict[int, av.VideoFrame] = {}
-        self._last_read = self._next = self._keep_from = 0
+        self._last_read = self._next = self._keep_from = self._capacity = 0
         with ExitStack() as on_failure, decoding(av.FFmpegError):
             on_failure.enter_context(file)
             check_length(file)
@@ -95,10 +95,13 @@ class Movie(FileVideo):
         if index not in self._buffer:
             # Codecs only run forward, so going back keeps the frames on the way to this one.
             keep_from = index - self._capacity + 1 if going_back else index
+            if len(self._index.times) <= self._capacity:  # a short clip is decoded once, however it is read
+                keep_from = 0
+            else:
+                self._buffer.clear()
             if not self._index.order_is_known:  # the group before only primes the decoder
                 keep_from = max(keep_from, self._index.keyframes[self._index.keyframe_before(index)].frame)
             self._keep_from = keep_from
-            self._buffer.clear()
             if not self._start_for(index).frame <= self._next <= index:
                 self._restart(index)
             self._next = -1  # where decoding fails, the next read starts afresh
