@@ -18,6 +18,9 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 # For each delimiter, the marks that may group thousands in the countries that use it.
 _GROUPING = {",": ",", ";": ".", "\t": ".,"}
 
+_NO_NUMBER = ("na", "n/a", "nan")  # as R, people and pandas write it
+_TOTALS = re.compile(r"(grand |sub ?)?totals?|sum|mean|average|median|count", re.IGNORECASE)
+
 
 @dataclass(frozen=True)
 class Row:
@@ -32,7 +35,7 @@ class Row:
 
     def number(self, column: str) -> float | None:
         """With a decimal point or a decimal comma. None for an empty cell."""
-        if not (text := self.text(column)):
+        if not (text := self.text(column)) or text.lower() in _NO_NUMBER:
             return None
         if re.fullmatch(rf"[1-9]\d{{0,2}}[{_GROUPING[self.delimiter]}]\d{{3}}", text):
             whole = re.sub(r"\D", "", text)
@@ -62,9 +65,10 @@ def portable_path(text: str) -> Path:
 
 
 def read_csv(path: Path, columns: Sequence[str]) -> tuple[list[str], list[Row]]:
-    """A table as spreadsheets save it: the header in lower case, and the rows below it that are not empty.
+    """A table as spreadsheets save it: the header in lower case, and the rows below it that list something.
 
     The header is the first row to have `columns[0]` and another of `columns`. It also settles the delimiter.
+    `columns[0]` holds a path, counted from the table's folder.
     """
     with reading(path), decoding(csv.Error):
         try:
@@ -79,8 +83,18 @@ def read_csv(path: Path, columns: Sequence[str]) -> tuple[list[str], list[Row]]:
                 if columns[0] in header and set(columns[1:]) & set(header):
                     if twice := [column for column in columns if header.count(column) > 1]:
                         raise EmasamError(f"it has the column {twice[0]} twice.")
-                    return header, [Row(reader.line_num, header, row, delimiter) for row in lines if any(row)]
+                    rows = (Row(reader.line_num, header, row, delimiter) for row in lines)
+                    return header, [row for row in rows if _lists_something(row, columns[0], path.parent)]
         raise EmasamError(f"it needs a header with {columns[0]} and some of {', '.join(columns[1:])}.")
+
+
+def _lists_something(row: Row, path_column: str, folder: Path) -> bool:
+    """Not if it is blank, a rule, or a spreadsheet's row of totals."""
+    cells = [cell for cell in row.cells if cell == "." or re.search(r"\w", cell)]
+    if not cells or not _TOTALS.fullmatch(cells[0].rstrip(":")):
+        return bool(cells)
+    path = row.text(path_column)
+    return (folder / path).exists() if path == cells[0] else bool(re.search(r"[^\d.,]", path))
 
 
 def write_csv(path: Path | str, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:

@@ -45,6 +45,21 @@ def test_a_manifest_reads_the_same_however_it_was_saved(listed, tmp_path, text):
 
 
 @pytest.mark.parametrize(
+    ("last", "names"),
+    [
+        ("Total,3,1,2,3,4", ["a"]),
+        (",Mean:,1,2,3,4", ["a"]),
+        ("---,---", ["a"]),
+        ("sum,3,1,2,3,4", ["a", "sum"]),
+    ],
+)
+def test_a_row_of_totals_is_no_clip_unless_a_clip_has_that_name(listed, tmp_path, last, names):
+    (tmp_path / "sum").mkdir()
+    entries = listed(f"video,frame,x0,y0,x1,y1,spacing_mm\na.mp4,3,1,2,3,4,NA\n{last}")
+    assert [(entry.name, entry.problem) for entry in entries] == [(name, None) for name in names]
+
+
+@pytest.mark.parametrize(
     ("row", "cause"),
     [
         ("a.mp4;;1.234;1;2;3;4", "frame is 1.234, which is ambiguous"),
