@@ -57,7 +57,7 @@ def test_ten_clips_become_an_accepted_training_set_and_a_report_on_two_readers(t
         videos, "accepted"
     )
     dataset = tmp_path / "Dataset501_Thyroid"
-    clips = {row["clip"]: row for row in table(dataset / "clips.csv")}
+    clips = {row["clip"]: row for row in table(dataset.with_name(f"{dataset.name}-key.csv"))}
     outlines = table(dataset / "outlines.csv")
     assert (
         len(outlines) == json.loads((dataset / "dataset.json").read_text())["numTraining"] == 10 * FRAMES - 1

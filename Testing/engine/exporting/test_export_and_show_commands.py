@@ -141,7 +141,10 @@ def folds(folder):
 def test_a_cohort_knows_its_clips_and_patients_whole_or_in_part(tmp_path, cohort):
     done = run("export", cohort, "--out", tmp_path / "Dataset001_All", "--format", "nnunet")
     assert "3 frames from 3 clips of 2 patients" in done.stdout
-    assert done.stderr == "Left out, because they have no result yet: clip3.\n"
+    assert done.stderr.splitlines() == [
+        "Left out, because they have no result yet: clip3.",
+        f"The set names no clip or patient. {tmp_path / 'Dataset001_All-key.csv'} says which is which.",
+    ]
     by_patient = [["clip001_00001", "clip002_00001"], ["clip003_00001"]]
     assert folds(tmp_path / "Dataset001_All") == by_patient
     emasam.export_study(sorted(cohort.glob("clip*")), tmp_path / "listed", "nnunet")
@@ -181,7 +184,7 @@ def test_a_cohorts_clips_are_called_as_in_its_summary(tmp_path):
         tracked(clip, tmp_path / "results" / f"{clip.parent.name}_cine")
     out = tmp_path / "out"
     done = emasam.export_study(tmp_path / "results", out, ["coco", "png"])
-    assert (out / "coco" / "clips.csv").read_text().split()[1:] == [
+    assert (out / "coco-key.csv").read_text().split()[1:] == [
         "clip001,P0/cine,P0",
         "clip002,P1/cine,P1",
     ]

@@ -44,6 +44,22 @@ def rows(folder, table="outlines.csv"):
     return list(csv.DictReader((folder / table).read_text().splitlines()))
 
 
+def patients_of(folder):
+    return {row["clip"]: row["patient"] for row in rows(folder.parent, f"{folder.name}-key.csv")}
+
+
+@pytest.mark.parametrize("kind", ["nnunet", "coco", "yolo", "finetune"])
+def test_a_set_holds_no_name_and_its_key_replaces_no_other_file(tmp_path, kind):
+    (tmp_path / "set-key.csv").write_text("mine")
+    write_training_set([clip("Doe-cine", "Jane Doe"), clip("Doe-later", "John Doe")], tmp_path / "set", kind)
+    files = [path for path in (tmp_path / "set").rglob("*") if path.is_file()]
+    assert files
+    assert not [
+        file for file in files if "Doe" in str(file.relative_to(tmp_path)) or b"Doe" in file.read_bytes()
+    ]
+    assert (tmp_path / "set-key.csv").read_text() == "mine"
+
+
 def mixed():
     """Marked, accepted, the model's, uncertain, hidden, accepted as hidden, out of date and untracked."""
     one = clip(masks={1: dict.fromkeys((0, 1, 2, 6), NODULE) | {4: Mask(), 5: Mask()}}, accepted=[1, 5])
@@ -95,7 +111,7 @@ def test_nnunet_has_a_value_for_each_kind_of_lesion_and_folds_by_patient(tmp_pat
     labels = np.array(Image.open(tmp_path / "labelsTr" / "clip003_00000.png"))
     assert np.array_equal(labels, 2 * NODULE.to_array(*SIZE) + VESSEL.to_array(*SIZE))
     assert np.array_equal(Image.open(tmp_path / "imagesTr" / "clip003_00000_0000.png"), VIDEO.read(0))
-    patient = {row["clip"]: row["patient"] for row in rows(tmp_path, "clips.csv")}
+    patient = patients_of(tmp_path)
     splits = json.loads((tmp_path / "splits_final.json").read_text())
     sides = [[{patient[case[:7]] for case in split[part]} for part in ("train", "val")] for split in splits]
     assert sorted(sorted(val) for _, val in sides) == [["P0"], ["P1"], ["P2"]]
@@ -115,7 +131,7 @@ def test_no_patient_is_on_both_sides_whatever_the_order_of_the_clips(tmp_path, k
     clips, sides = [clip(f"c{n}", f"P{n % 5}", accepted=[0]) for n in range(10)], []
     for order in clips, clips[::-1]:
         write_training_set(order, tmp_path, kind)
-        patient = {row["clip"]: row["patient"] for row in rows(tmp_path, "clips.csv")}
+        patient = patients_of(tmp_path)
         sides.append({(patient[file.name[:7]], file.parent.name) for file in tmp_path.glob("images/*/*")})
     assert sides[0] == sides[1]
     assert sorted(part for _, part in sides[0]) == ["train"] * 4 + ["val"]

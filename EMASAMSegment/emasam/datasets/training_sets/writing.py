@@ -31,6 +31,7 @@ _OUTLINE_COLUMNS = (
     *("example", "clip", "frame", "source_frame", "label", "category", "author", "confidence"),
     *("x0", "y0", "part", "fold"),
 )
+_KEY_COLUMNS = ("clip", "name", "patient")
 
 Labels = Mapping[int, Mapping[int, FrameStatus]]
 """By frame, then by lesion."""
@@ -97,10 +98,9 @@ def write_training_set(
             rows = list(_write_examples(chosen, layout, fold_of, listener))
             layout.finish()
         write_csv(staging / "outlines.csv", _OUTLINE_COLUMNS, rows)
-        if len(clips) > 1:
-            key = ((one.code, one.clip.title, one.clip.patient) for one in chosen)
-            write_csv(staging / "clips.csv", ("clip", "name", "patient"), key)
         exports.publish({_ANY_SET: staging}, _ANY_SET)
+    if len(clips) > 1:
+        _write_key(chosen, folder.resolve(), listener)
     authors = Counter(str(row[_OUTLINE_COLUMNS.index("author")]) for row in rows)
     frames = len({(row[1], row[2]) for row in rows})
     return TrainingSet(frames, len(chosen), len({one.patient for one in chosen}), dict(authors.most_common()))
@@ -156,6 +156,19 @@ def _deal(chosen: Sequence[_Chosen], folds: int, listener: Listener) -> dict[str
     if unknown := sum(not one.clip.patient for one in chosen):
         listener.notice(f"{unknown} clips name no patient, and each counts as a patient of its own.")
     return {patient: place % folds for place, patient in enumerate(patients)}
+
+
+def _write_key(chosen: Sequence[_Chosen], folder: Path, listener: Listener) -> None:
+    """Beside the set and not in it, because sets are shared and the names may be patients'."""
+    file = folder.parent / f"{folder.name}-key.csv"
+    try:
+        if file.exists() and ",".join(_KEY_COLUMNS).encode() not in file.read_bytes()[:30]:
+            raise EmasamError(f"{file} is there already, and is not ours.")
+        write_csv(file, _KEY_COLUMNS, ((one.code, one.clip.title, one.clip.patient) for one in chosen))
+    except EmasamError as error:
+        listener.notice(f"The set is whole, but the list of its clips' names was not written. {error}")
+    else:
+        listener.notice(f"The set names no clip or patient. {file} says which is which.")
 
 
 def _write_examples(
