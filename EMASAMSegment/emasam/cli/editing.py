@@ -35,8 +35,16 @@ def accept(
             job = editor.result.job
             wanted = None if frames is None else options.frame_range(frames, job.video.frames)
             labels = list(job.lesions) if lesion is None else [choose_lesion(job.lesions, lesion)]
-            count = sum((editor.unaccept if take_back else editor.accept)(label, wanted) for label in labels)
+            if take_back:
+                count = sum(editor.unaccept(label, wanted) for label in labels)
+            else:  # no sheet or video shows an outline that is out of date, so nobody has checked it
+                count = sum(editor.accept(label, wanted, only_up_to_date=True) for label in labels)
+            left = sum(
+                not one.up_to_date for label in labels for one in editor.result.statuses(label, wanted)
+            )
         typer.echo(f"{folder}: {count} outlines are {'no longer' if take_back else 'newly'} accepted.")
+        if left:
+            typer.echo(f"{left} are out of date, and not accepted. emasam track brings them up to date.")
 
 
 def remove(

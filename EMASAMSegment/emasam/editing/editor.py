@@ -110,14 +110,17 @@ class Editor:
         if prompt and not prompt.is_absence and prompt is not lesion.origin:
             self._put("Track back", label, lesion.with_prompt(replace(prompt, both_ways=True, back_to=None)))
 
-    def accept(self, label: int, frames: Frames = None) -> int:
+    def accept(self, label: int, frames: Frames = None, only_up_to_date: bool = False) -> int:
         """Make the outlines on `frames` a person's word. Returns how many were not yet accepted.
 
         A hidden outline is accepted as "the lesion is not visible". Untracked frames stay untracked.
+        With `only_up_to_date`, outlines that tracking would replace are passed over.
         """
         self._lesion(label)
+        passed_over = self.result.out_of_date(label) if only_up_to_date else ()
+        wanted = (frame for frame in self._range(frames) if frame not in passed_over)
         with self.step("Accept"):
-            return self._note(self.result.set_accepted(label, self._range(frames), True))
+            return self._note(self.result.set_accepted(label, wanted, True))
 
     def unaccept(self, label: int, frames: Frames = None) -> int:
         """Take back the acceptance of the outlines on `frames`. Returns how many were accepted."""

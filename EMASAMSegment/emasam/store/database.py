@@ -17,6 +17,11 @@ _APPLICATION_ID = int.from_bytes(b"EMAS")
 
 CHECKED_COLUMNS = "label, frame, confidence, expected_margin, state, author, mask, soft, expected"
 OUTLINE_COLUMNS = f"{CHECKED_COLUMNS}, prompted, examined, accepted, source, run, checksum"
+_RECORDS = (
+    "SELECT name || json FROM record WHERE name != 'checksum' ORDER BY name",
+    "SELECT settings || engine || quality || live FROM runs ORDER BY id",
+    "SELECT records || undone FROM steps ORDER BY id",
+)
 _SCHEMA = f"""
 BEGIN;
 PRAGMA application_id = {_APPLICATION_ID};
@@ -81,6 +86,11 @@ class Database:
         with closing(Database.create()) as sound:
             if self.rows(tables) != sound.rows(tables):
                 raise DamagedResultError(self.path, "its tables have changed")
+        if self.value("SELECT json FROM record WHERE name = 'checksum'") not in (
+            None,
+            self._records_checksum(),
+        ):
+            raise DamagedResultError(self.path, "its prompts, settings or history have changed")
         self.rows("SELECT source FROM checkpoints")  # reading text raises unless it is text
         for table in ("outlines", "replaced"):
             self.rows(f"SELECT DISTINCT source FROM {table}")
@@ -112,6 +122,8 @@ class Database:
         return self._connection.in_transaction
 
     def commit(self) -> None:
+        if self.has_uncommitted_changes:
+            self.execute("REPLACE INTO record VALUES ('checksum', ?)", self._records_checksum())
         with self._naming():
             self._connection.commit()
         if self.path and self._unsaved_since not in (None, self._connection.total_changes):
@@ -146,6 +158,14 @@ class Database:
     def close(self) -> None:
         """Without committing."""
         self._connection.close()
+
+    def _records_checksum(self) -> str:
+        """Of all the JSON that says what was asked for, what ran and what was replaced."""
+        checksum = 0
+        for query in _RECORDS:
+            for (text,) in self.rows(query):
+                checksum = zlib.crc32(str(text).encode(), checksum)
+        return str(checksum)
 
     def _write(self, path: Path) -> None:
         with replacing(path) as partial:

@@ -87,8 +87,6 @@ class Result:
                     return cls._from_version_1(database, file)
                 database.check_contents()
                 result = cls(database)
-                for (text,) in database.rows("SELECT json FROM record UNION ALL SELECT records FROM steps"):
-                    json.loads(text)
             except MALFORMED as error:
                 if isinstance(error, EmasamError) and str(error).startswith(str(file)):
                     raise
@@ -164,13 +162,14 @@ class Result:
     def masks(self, label: int = 1, frames: Iterable[int] | None = None) -> NDArray[np.bool_]:
         """The masks of the lesion `label` on `frames`, or on all, as an array of frames, rows and columns.
 
-        A frame that has not been tracked is blank, like one on which the lesion is hidden: see `statuses`.
+        A frame is blank if the lesion is hidden, untracked or out of date there. `statuses` says which.
         """
         video = self.job.video
         wanted = range(video.frames) if frames is None else list(frames)
         masks = np.zeros((len(wanted), video.height, video.width), bool)
+        out_of_date = self.out_of_date(label)
         for mask, frame in zip(masks, wanted, strict=True):
-            if outline := self.outline(frame, label):
+            if frame not in out_of_date and (outline := self.outline(frame, label)):
                 mask[:] = outline.mask.to_array(*mask.shape)
         return masks
 
@@ -357,11 +356,7 @@ class Result:
     def step_through_history(self, undo: bool) -> set[Place] | None:
         """Undo or else redo a step. Returns where outlines changed, or None if there is no such step."""
         places = self.history.swap(undo)
-        try:
-            self._job, self._plans = self._stored_job(), {}
-        except MALFORMED as error:  # the jobs in the history are many, so opening reads none of them
-            self.history.swap(not undo)
-            raise DamagedResultError(self.path, f"a step of its history: {error}") from error
+        self._job, self._plans = self._stored_job(), {}
         return places
 
     def note_run(self, run: Run | None) -> int | None:

@@ -177,14 +177,22 @@ def test_a_prompt_for_another_picture_is_refused_and_changes_nothing(prompt, mes
     assert editor.undo_title is None
 
 
-@pytest.mark.parametrize("damage", [(rb"\"soft\":", rb"\"soft\";"), (rb"\"soft\":", rb"\"sofa\":")])
-def test_a_damaged_step_is_refused_in_one_line_and_changes_nothing(damage):
+@pytest.mark.parametrize(
+    "damage",
+    [(rb'"box": [20.0', rb'"box": [21.0'), (rb"\"box\": [20.0", rb"\"box\": [21.0"), (b"384", b"385")],
+)
+def test_a_changed_digit_in_a_prompt_its_history_or_a_run_is_refused(damage):
     editor = tracked()
     editor.set_prompt(1, Prompt(5, box=ELSEWHERE))
-    damaged = Result.from_bytes(editor.result.to_bytes().replace(*damage))
-    with pytest.raises(EmasamError, match=r"is damaged.*a step of its history"):
-        Editor(damaged).undo()
-    assert contents(Result.from_bytes(damaged.to_bytes())) == contents(editor.result)
+    with pytest.raises(EmasamError, match=r"is damaged.*its prompts, settings or history"):
+        Result.from_bytes(editor.result.to_bytes().replace(*damage))
+
+
+def test_outlines_that_are_out_of_date_are_blank_as_an_array_and_can_be_left_unaccepted():
+    editor = tracked()
+    editor.set_prompt(1, Prompt(15, box=ELSEWHERE), reach_back=False)
+    assert editor.result.masks().any(axis=(1, 2)).tolist() == [True] * 15 + [False] * 5
+    assert editor.accept(1, only_up_to_date=True) == 15
 
 
 def test_history_is_bounded_but_keeps_the_newest_steps(monkeypatch):

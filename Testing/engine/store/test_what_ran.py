@@ -107,7 +107,10 @@ def test_tracking_fills_the_gaps_between_outlines_that_were_made_live_and_keeps_
 def test_a_flipped_bit_gives_one_line_that_names_the_file_or_changes_no_outline(tmp_path, version):
     file = ROOT / "Testing" / "fixtures" / "1.0.0" / "result.emasam"
     sound = Result.load(file)
-    data, expected = file.read_bytes() if version == 1 else sound.to_bytes(), sound.masks()
+    data, expected = (
+        file.read_bytes() if version == 1 else sound.to_bytes(),
+        [o.mask for o in sound.outlines()],
+    )
     used, messages = [place for place, byte in enumerate(data) if byte], []
     for place in random.Random(0).sample(used, 150):
         damaged = bytearray(data)
@@ -120,6 +123,6 @@ def test_a_flipped_bit_gives_one_line_that_names_the_file_or_changes_no_outline(
             continue
         result.pending(), result.runs(), list(result.outlines(3))
         # Format 1 has no checksums.
-        assert version == 1 or result.job.video != sound.job.video or (result.masks() == expected).all()
+        assert version == 1 or (result.job, [o.mask for o in result.outlines()]) == (sound.job, expected)
     assert len(messages) > 75
     assert all("result.emasam" in message and "\n" not in message for message in messages)
