@@ -1,5 +1,6 @@
 """A pixel size that was measured by hand ends where the depth or zoom changes."""
 
+import numpy as np
 import pytest
 
 from emasam.core.video import ArrayVideo
@@ -26,6 +27,15 @@ def test_where_the_tissue_is_another_only_the_depth_scale_tells(tick_step, stead
 
 def test_a_quick_slide_of_the_probe_is_no_change():
     assert steady_frames(ArrayVideo([zoomed_screen(shift=n) for n in (0, 1, 2, 38, 76, 77)]), 0) == range(6)
+
+
+@pytest.mark.parametrize("noise", [0, 15])
+def test_a_lesion_that_grows_on_plain_ground_is_no_change(noise):
+    y, x = np.mgrid[-100:100, -120:120]
+    random = np.random.default_rng(0)
+    frames = [np.where(x**2 + 2 * y**2 < 60**2 - z**2, 60, 160) for z in range(-66, 67, 11)]
+    video = ArrayVideo([np.uint8(random.normal(frame, noise).clip(0, 255)) for frame in frames])
+    assert steady_frames(video, 6) == range(13)
 
 
 @needs_data

@@ -40,7 +40,7 @@ def agreement(
             second,
             clips=clips,
             label=label,
-            spacing_mm=options.spacing(spacing),
+            spacing_mm=options.spacing(spacing) if spacing else None,
             slice_spacing_mm=slice_spacing,
             out=out,
             listener=listener,

@@ -99,14 +99,23 @@ def numbers(text: str) -> tuple[float, ...]:
     return parts if all(map(math.isfinite, parts)) else ()
 
 
-def spacing(text: str | None) -> tuple[float, ...] | None:
+def spacing(text: str) -> tuple[float, ...]:
     """One number stays one, so that pixels that are not square keep their shape."""
-    if text is None:
-        return None
     sides = numbers(text)
     if len(sides) not in (1, 2) or min(sides) <= 0:
         raise EmasamError(f"--spacing takes millimetres above zero, such as 0.1 or 0.1,0.12, not {text!r}.")
     return sides
+
+
+def spacings(texts: list[str] | None) -> dict[int | None, tuple[float, ...]] | None:
+    """By the frame that each names, or None if it names none."""
+    sizes: dict[int | None, tuple[float, ...]] = {}
+    for text in texts or ():
+        frame, colon, size = text.rpartition(":")
+        if colon and not frame.strip().isdecimal():
+            raise EmasamError(f"--spacing takes MM, or F:MM for frame F, not {text!r}.")
+        sizes[int(frame) if colon else None] = spacing(size)
+    return sizes or None
 
 
 def frame_range(text: str, frame_count: int, option: str = "--frames") -> range:

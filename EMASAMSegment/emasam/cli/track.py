@@ -44,7 +44,14 @@ def track(
     ] = None,
     settings: Settings = options.DEFAULTS,
     frames: options.FramesOption = None,
-    spacing: options.SpacingOption = None,
+    spacing: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[F:]X[,Y]",
+            help="A pixel's width in millimetres, or its width and height, on frame F or on the first "
+            "prompted frame. It holds until the depth or zoom changes. May repeat.",
+        ),
+    ] = None,
     slice_spacing: options.SliceSpacingOption = None,
     plus_config: options.PlusConfigOption = None,
     export: options.ExportOption = None,
@@ -73,7 +80,11 @@ def track(
     with (
         ConsoleListener() as listener,
         open_video(
-            video, options.spacing(spacing), listener, plus_config=plus_config, slice_spacing_mm=slice_spacing
+            video,
+            options.spacings(spacing),
+            listener,
+            plus_config=plus_config,
+            slice_spacing_mm=slice_spacing,
         ) as clip,
     ):
         lesions = read_prompts(prompts, clip.info) if prompts else {}

@@ -75,9 +75,11 @@ def track_entry(entry: Entry, request: CohortRequest, station: Station) -> Track
                 video, folder, exports.formats_for(video, request.formats, listener)
             )
             earlier = api.earlier_result(folder / FILE_NAME, video, request.overwrite)
-            result = earlier or Result.create(api.make_job(video, {}, request.settings, request.soft))
+            result = earlier or Result.create(
+                api.make_job(video, listed, request.settings, request.soft, listener)
+            )
             with abandoned_on_error(result):
-                _follow_list(Editor(result), entry, video, listed, request)
+                _follow_list(Editor(result), entry, video, listed, request, listener)
                 if not (
                     entry.prompts or _has_prompts(result) or _find(result, video, frames, request, station)
                 ):
@@ -95,7 +97,12 @@ def track_entry(entry: Entry, request: CohortRequest, station: Station) -> Track
 
 
 def _follow_list(
-    editor: Editor, entry: Entry, video: Video, listed: dict[int, Lesion], request: CohortRequest
+    editor: Editor,
+    entry: Entry,
+    video: Video,
+    listed: dict[int, Lesion],
+    request: CohortRequest,
+    listener: Listener,
 ) -> None:
     result = editor.result
     with editor.step("Follow the cohort's list"):
@@ -105,7 +112,7 @@ def _follow_list(
             raise api.refusal(result.path, "other prompts") from None
         api.change_settings(editor, request.settings, request.soft, request.overwrite)
         if entry.spacing_mm or not result.job.video.is_calibrated:  # or else a ruler's would be lost
-            api.change_geometry(editor, video, request.overwrite)
+            api.change_geometry(editor, video, request.overwrite, listener)
     if result.path is None:
         result.history.clear()
 

@@ -116,8 +116,9 @@ class Worklist:
             check_clip(result, video)
             self._seen[name] = result.content_digest()
             return result
-        result = Result.create(make_job(video, {}, settings or Settings()))
-        merge_listed(Editor(result), item.entry.lesions(video.info), overwrite=False)
+        listed = item.entry.lesions(video.info)
+        result = Result.create(make_job(video, listed, settings or Settings()))
+        merge_listed(Editor(result), listed, overwrite=False)
         result.history.clear()
         self._seen[name] = None
         return result

@@ -223,6 +223,12 @@ class VideoInfo:
         given = (Region(spacing),)
         return self.with_regions(given if n in frames else self.regions(n) for n in range(self.frames))
 
+    def with_sizes_of(self, other: "VideoInfo") -> Self:
+        """With the pixel sizes that `other` has."""
+        return replace(
+            self, spacing_mm=other.spacing_mm, scales=other.scales, pixel_aspect=other.pixel_aspect
+        )
+
     def with_regions(self, regions: Iterable[Sequence[Region]]) -> Self:
         """With these pixel sizes. `regions` has each frame's, and is empty for a frame that has none."""
         scales, start = [], 0

@@ -1,7 +1,8 @@
 """What every clip offers, wherever its frames come from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -15,12 +16,27 @@ from emasam.core.pixels import Frame, Window, spread, to_frame
 
 _MAX_CHANNELS = 4
 
+PixelSize = float | Sequence[float]
+"""A pixel's width in millimetres, or its width and height."""
+
+
+@dataclass(frozen=True)
+class GivenSpacing:
+    """Pixel sizes that a person gave in place of a file's. Each ends where the depth or zoom changes."""
+
+    sizes: Mapping[int | None, PixelSize]
+    """By the frame that each is for. None stands for the first prompted frame."""
+    stated: VideoInfo
+    """What the file itself says."""
+
 
 class Video(ABC):
     """Frames by number, decoded on demand. Reading in order is fast in either direction."""
 
     info: VideoInfo
     """Its size and geometry. Results keep this, and none of what follows."""
+    given_spacing: GivenSpacing | None = None
+    """Results take their pixel sizes from this, if it is set, and not from `info`."""
     path: Path | None = None
     """The file or folder that it is read from."""
     files: Sequence[Path] = ()
@@ -71,7 +87,7 @@ class ArrayVideo(Video):
         self,
         frames: Sequence[ArrayLike] | NDArray[Any],
         fps: float | None = None,
-        spacing_mm: float | Sequence[float] | None = None,
+        spacing_mm: PixelSize | None = None,
         poses: Sequence[ArrayLike | None] | None = None,
         slice_spacing_mm: float | None = None,
     ) -> None:

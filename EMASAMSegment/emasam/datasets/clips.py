@@ -11,6 +11,7 @@ from emasam.core.masks import Mask
 from emasam.core.prompts import Prompt
 from emasam.core.video import Video
 from emasam.datasets.choices import PromptKind
+from emasam.imaging.calibration import with_given_spacing
 from emasam.io.prompts_file import read_prompts
 from emasam.io.readers.opening import open_video
 from emasam.io.references.opening import open_reference
@@ -78,7 +79,7 @@ def open_clip(
         listener: Hears of anything doubtful in the files.
         patient: Whose clip it is.
         label: The lesion's, where the masks have several.
-        spacing_mm: A pixel's width, in place of what the frames say.
+        spacing_mm: A pixel's width at the depth of the prompted frame, in place of what the frames say.
     """
     folder = Path(folder)
     if not folder.is_dir():
@@ -88,6 +89,7 @@ def open_clip(
     try:
         reference = open_reference(masks, video.info, label, video.frame_numbers)
         prompt = _read_prompt(folder / "prompt.json", video) or _first_box(masks, reference)
+        video.info, video.given_spacing = with_given_spacing(video, prompt.frame, listener), None
     except BaseException:
         video.close()
         raise

@@ -28,6 +28,10 @@ _SCALES = 1.03 ** -np.arange(1, 32)
 _PRESSED = 0.9  # pressing with the probe can shrink the tissue's height this far from one frame to the next
 _LEAST_MATCH = 0.5
 _BETTER = 0.6  # of the mismatch that is left with no change of scale
+_STRONG_EDGE = 0.6  # of the strongest
+_EDGE_WIDTH = 17
+_LEAST_REST = 0.1  # of the picture
+_FLAT = 0.5  # grey levels
 _TICK_CONTRAST = 60
 _LEAST_TICKS = 2
 _STRIP = 0.03  # of the frame's width
@@ -84,13 +88,27 @@ def _is_rescaled(before: Floats, after: Floats) -> bool:
     if not pairs:
         return False
     unscaled = max(_match(picture, part) for picture, part in pairs)
-    scaled = max(
-        _match(picture, cv2.resize(part, None, fx=across, fy=scale, interpolation=cv2.INTER_AREA))
+    shrunk = (
+        (picture, cv2.resize(part, None, fx=across, fy=scale, interpolation=cv2.INTER_AREA))
         for picture, part in pairs
         for scale in _SCALES
         for across in ((scale, 1) if scale < _PRESSED else (scale,))
     )
-    return scaled > _LEAST_MATCH and 1 - scaled < _BETTER * (1 - unscaled)
+    best = max(shrunk, key=lambda pair: _match(*pair))
+    scaled = _match(*best)
+    return scaled > _LEAST_MATCH and 1 - scaled < _BETTER * (1 - unscaled) and _fits_throughout(*best)
+
+
+def _fits_throughout(picture: Floats, part: NDArray[Any]) -> bool:
+    """Whether `part` also fits away from its strongest edges. One lesion that grows looks zoomed at those."""
+    x, y = cv2.minMaxLoc(cv2.matchTemplate(picture, part, cv2.TM_CCOEFF_NORMED))[3]
+    under = picture[y : y + part.shape[0], x : x + part.shape[1]]
+    edges = (np.abs(part) > _STRONG_EDGE * np.abs(part).max()).astype(np.uint8)
+    rest = cv2.dilate(edges, np.ones((_EDGE_WIDTH, _EDGE_WIDTH), np.uint8)) == 0
+    if rest.mean() < _LEAST_REST:  # the edges are all over the picture
+        return True
+    both = np.array([part[rest], under[rest]])
+    return bool(both.std(axis=1).min() > _FLAT and np.corrcoef(both)[0, 1] > _LEAST_MATCH)
 
 
 def _middle(tissue: Floats) -> Floats:

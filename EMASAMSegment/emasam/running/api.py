@@ -17,11 +17,12 @@ from emasam.core.settings import Settings
 from emasam.core.video import Frame, Video
 from emasam.editing.editor import Editor
 from emasam.editing.merging import OtherPromptsError, merge_given
+from emasam.imaging.calibration import with_given_spacing
 from emasam.imaging.picture_kind import clip_kind
 from emasam.imaging.scan_area import find_scan_area
 from emasam.io.readers.opening import GivenVideo, as_video
 from emasam.model import catalog
-from emasam.store.clip_identity import frame_checksum, is_same_clip, remember_clip
+from emasam.store.clip_identity import frame_checksum, has_same_files, is_same_clip, remember_clip
 from emasam.store.lock import alone_in
 from emasam.store.result import FILE_NAME, Result, abandoned_on_error, set_aside
 from emasam.store.runs import TrackingRun, settings_to_load
@@ -73,7 +74,7 @@ def track(
         if path:
             stack.enter_context(alone_in(path.parent))
         earlier = earlier_result(path, clip, overwrite) if path else None
-        result = earlier or Result.create(make_job(clip, given, settings, soft))
+        result = earlier or Result.create(make_job(clip, given, settings, soft, listener))
         with abandoned_on_error(result):
             if earlier:
                 _change(Editor(result), clip, given, settings, soft, overwrite, wanted, listener)
@@ -81,10 +82,17 @@ def track(
             return finish(result, clip, path, wanted, load, listener)
 
 
-def make_job(video: Video, lesions: Prompts, settings: Settings = _DEFAULTS, soft: bool = False) -> Job:
+def make_job(
+    video: Video,
+    lesions: Prompts,
+    settings: Settings = _DEFAULTS,
+    soft: bool = False,
+    listener: Listener = LOG,
+) -> Job:
     """Check the prompts of `lesions` against `video`, and find its scan area and its kind of picture."""
     job = Job(video.info, _by_label(lesions), settings, soft=soft)
-    return replace(job, scan_area=find_scan_area(video), found_picture=clip_kind(video))
+    info = with_given_spacing(video, _first_prompted(job), listener)
+    return replace(job, video=info, scan_area=find_scan_area(video), found_picture=clip_kind(video))
 
 
 def earlier_result(path: Path, video: Video, overwrite: bool) -> Result | None:
@@ -118,25 +126,23 @@ def change_settings(editor: Editor, settings: Settings, soft: bool, overwrite: b
         editor.discard_outlines()
 
 
-def change_geometry(editor: Editor, video: Video, overwrite: bool) -> None:
+def change_geometry(editor: Editor, video: Video, overwrite: bool, listener: Listener) -> None:
     """Take what `video` says of its sizes and times, and keep what it leaves open.
 
     To replace the result's pixel size takes `overwrite`.
     """
-    stored, read = editor.result.job.video, video.info
-    sizes = (read.spacing_mm, read.scales) if read.is_calibrated else (stored.spacing_mm, stored.scales)
-    if stored.is_calibrated and sizes != (stored.spacing_mm, stored.scales) and not overwrite:
-        raise refusal(editor.result.path, "another pixel size")
+    result, stored = editor.result, editor.result.job.video
+    read = with_given_spacing(video, _first_prompted(result.job), listener, stored)
+    if any(stored.regions(n) not in ((), read.regions(n)) for n in range(stored.frames)):
+        # Where the file is as it was, the difference is a person's calibration.
+        if not video.given_spacing and (not read.is_calibrated or has_same_files(result, video)):
+            read = read.with_sizes_of(stored)
+        elif overwrite:
+            listener.notice("The result's pixel size is replaced. emasam undo brings it back.")
+        else:
+            raise refusal(result.path, "another pixel size")
     places = read if read.is_sweep else stored
-    editor.set_video(
-        replace(
-            read,
-            spacing_mm=sizes[0],
-            scales=sizes[1],
-            poses=places.poses,
-            slice_spacing_mm=places.slice_spacing_mm,
-        )
-    )
+    editor.set_video(replace(read, poses=places.poses, slice_spacing_mm=places.slice_spacing_mm))
 
 
 def finish(
@@ -227,9 +233,7 @@ def _change(
         is_whole = any(new.origin == before.lesions.get(label, new).origin for label, new in given.items())
         if settings != _DEFAULTS or soft or (is_whole and (overwrite or not is_correction)):
             change_settings(editor, settings, soft, overwrite)
-        change_geometry(editor, video, overwrite)
-        if before.video.spacing_mm not in (None, result.job.video.spacing_mm):
-            listener.notice("The result's pixel size is replaced. emasam undo brings it back.")
+        change_geometry(editor, video, overwrite, listener)
         if overwrite and was_finished and result.job == before and (is_whole or not given):
             editor.discard_outlines()
     if dropped := sorted({frame for _, frame in _prompts(before).keys() - _prompts(result.job).keys()}):
@@ -273,6 +277,10 @@ def _out_of_date(result: Result) -> set[tuple[int, int]]:
         for status in result.statuses(label)
         if not status.up_to_date and status.author is Author.MODEL
     }
+
+
+def _first_prompted(job: Job) -> int:
+    return next((lesion.origin.frame for lesion in job.lesions.values() if lesion.origin), 0)
 
 
 def _prompts(job: Job) -> dict[tuple[int, int], Prompt]:

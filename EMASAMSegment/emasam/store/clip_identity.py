@@ -25,6 +25,12 @@ def is_same_clip(result: Result, video: Video) -> bool:
     return _difference(result, video) is None
 
 
+def has_same_files(result: Result, video: Video) -> bool:
+    """Whether `video` is read from the very bytes that `result` was made from."""
+    files = result.recorded(Record.FILE_DIGEST)
+    return bool(files) and files == _file_digest(video)
+
+
 def remember_clip(result: Result, video: Video, frames: Iterable[int] | None = None) -> None:
     """Let `result` know `video` again: by its files, and by the pixels of `frames` or of all tracked ones."""
     result.record(Record.FINGERPRINT, fingerprint(video))
@@ -54,7 +60,7 @@ def _difference(result: Result, video: Video) -> str | None:
     if (made := _size(result.job.video)) != _size(video.info):
         return f"that had {made}, and this has {_size(video.info)}"
     # The same bytes are the same clip, which saves decoding it, however this machine would decode them.
-    if (files := result.recorded(Record.FILE_DIGEST)) and files == _file_digest(video):
+    if has_same_files(result, video):
         return None
     if result.recorded(Record.FINGERPRINT) not in (None, fingerprint(video)):
         return "its pictures differ"

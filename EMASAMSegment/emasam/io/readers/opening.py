@@ -2,7 +2,7 @@
 
 import reprlib
 import warnings
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Mapping, Sized
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from os import PathLike
 from pathlib import Path
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from emasam.core.errors import EmasamError
 from emasam.core.files import IMAGE_SUFFIXES, VOLUME_SUFFIXES, has_suffix, reading, visible_files
 from emasam.core.listener import LOG, Listener
-from emasam.core.video import ArrayVideo, Video
+from emasam.core.video import ArrayVideo, GivenSpacing, PixelSize, Video
 from emasam.io.readers.file_video import FileVideo
 from emasam.io.readers.volumes import Volume
 
@@ -25,7 +25,7 @@ GivenVideo = Video | Path | str | NDArray[Any]
 
 def open_video(
     path: Path | str,
-    spacing_mm: float | Sequence[float] | None = None,
+    spacing_mm: PixelSize | Mapping[int | None, PixelSize] | None = None,
     listener: Listener = LOG,
     *,
     plus_config: Path | str | None = None,
@@ -34,7 +34,9 @@ def open_video(
     """Open a clip. Its frames are decoded as they are read.
 
     `path` is a video, DICOM or volume file, or a folder of frames.
-    `spacing_mm`, a pixel's width or its width and height, takes the place of what the file says.
+    `spacing_mm`, a pixel's width or its width and height, takes the place of what the file says. In a result
+    it holds around the first prompt, for as long as the depth and zoom stay the same. For a clip in which
+    they change, give a size for one frame at each depth, such as `{0: 0.1, 120: 0.2}`.
     `listener` hears of anything doubtful in the file.
     `plus_config` is the PLUS configuration file that calibrates the probe of a tracked recording.
     `slice_spacing_mm` says that the frames are parallel slices, this far apart.
@@ -53,7 +55,7 @@ def open_video(
                 raise EmasamError("it has no tracker's readings, so a PLUS configuration does not apply.")
         video.info = video.info.with_counters(video.frame_numbers)
         if spacing_mm is not None:
-            video.info = video.info.calibrated(spacing_mm)
+            _give_spacing(video, spacing_mm if isinstance(spacing_mm, Mapping) else {None: spacing_mm})
         elif video.why_uncalibrated:
             listener.notice(
                 f"{path} is uncalibrated: {video.why_uncalibrated}. Set the spacing by hand for mm."
@@ -73,6 +75,16 @@ def as_video(video: GivenVideo, listener: Listener = LOG) -> AbstractContextMana
     if isinstance(video, Sized) and not isinstance(video, Mapping | bytes):
         return nullcontext(ArrayVideo(video))
     raise EmasamError(f"video must be a path, a Video or an array of frames, not {reprlib.repr(video)}.")
+
+
+def _give_spacing(video: Video, sizes: Mapping[int | None, PixelSize]) -> None:
+    video.given_spacing = GivenSpacing(sizes, video.info)
+    for frame, size in sizes.items():
+        if frame is not None and frame not in range(len(video)):
+            raise EmasamError(
+                f"A spacing is for frame {frame}, but the clip has frames 0 to {len(video) - 1}."
+            )
+        video.info = video.info.calibrated(size, None if frame is None else range(frame, frame + 1))
 
 
 def _open_folder(folder: Path, listener: Listener) -> FileVideo:
