@@ -12,6 +12,7 @@ from PIL import Image
 from emasam import EmasamError, Worklist
 from emasam.cohort.blank_manifest import write_manifest
 from emasam.cohort.listing import list_all
+from emasam.core.masks import Mask, dice
 from emasam.simulation import SimulatedClip
 from support.command import emasam
 from support.data import ROOT
@@ -72,8 +73,7 @@ def test_ten_clips_become_an_accepted_training_set_and_a_report_on_two_readers(t
             int(row["y0"]),
             videos[clips[row["clip"]]["name"].replace("_", "/")].truth(int(row["frame"])),
         )
-        shared = label & truth.within((x, y, x + label.shape[1], y + label.shape[0]))
-        overlaps.append(2 * shared.sum() / (label.sum() + truth.area))
+        overlaps.append(dice(Mask.from_array(label, x, y), truth))
     assert np.mean(overlaps) > 0.8
 
     report = json.loads((tmp_path / "agreement" / "agreement.json").read_text())

@@ -21,8 +21,11 @@ class _Crop:
     _dtype: ClassVar[type]
 
     x: int = 0
+    """The frame's column at which `pixels` start."""
     y: int = 0
+    """The frame's row at which they start."""
     pixels: NDArray[Any] = field(default_factory=lambda: np.zeros((0, 0), bool), repr=False)
+    """The rectangle's values."""
     _packed: bytes | None = field(default=None, init=False, repr=False)
     """As it was read. Digests cover these bytes, and Slicer's zlib-ng packs differently from zlib."""
 
@@ -40,11 +43,11 @@ class _Crop:
         return cls(x + int(columns[0]), y + int(rows[0]), band[:, columns[0] : columns[-1] + 1].copy())
 
     def to_array(self, height: int, width: int) -> NDArray[Any]:
-        """The whole frame."""
+        """The whole frame, which has `height` rows and `width` columns."""
         return self.within((0, 0, width, height))
 
     def within(self, box: tuple[int, int, int, int]) -> NDArray[Any]:
-        """The part of the frame inside x0, y0, x1, y1."""
+        """The part of the frame inside `box`, which is x0, y0, x1, y1."""
         x0, y0, x1, y1 = box
         image: NDArray[Any] = np.zeros((y1 - y0, x1 - x0), self._dtype)
         left, top = max(x0, self.x), max(y0, self.y)
@@ -145,3 +148,13 @@ class SoftMask(_Crop):
     """Each pixel's probability of belonging to the lesion, from 0 to 255."""
 
     _dtype = np.uint8
+
+
+def shared_area(one: Mask, other: Mask) -> int:
+    """The number of pixels that `one` and `other` both cover."""
+    return int(np.count_nonzero(one.within(other.box) & other.pixels))
+
+
+def dice(one: Mask, other: Mask) -> float:
+    """How well `one` and `other` agree, from 0 to 1. Two empty masks agree fully."""
+    return 2 * shared_area(one, other) / (one.area + other.area) if one or other else 1.0

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.spatial import cKDTree, distance
 
 from emasam.core.geometry import Box, Spacing, VideoInfo
-from emasam.core.masks import Mask
-from emasam.evaluation.soft_metrics import SoftScore, joint_box
+from emasam.core.masks import Mask, dice, shared_area
+from emasam.evaluation.soft_metrics import SoftScore
 from emasam.imaging.measurements import Points, outline_points, without_specks
 
 
@@ -49,7 +49,7 @@ def score_frame(frame: int, mask: Mask, truth: Mask, info: VideoInfo, soft: Soft
         frame,
         visible=bool(truth),
         outlined=bool(mask),
-        dice=2 * shared / (found + wanted) if mask or truth else 1.0,
+        dice=dice(mask, truth),
         iou=shared / (found + wanted - shared) if mask or truth else 1.0,
         true_positive=shared / wanted if truth else None,
         false_positive=(found - shared) / wanted if truth else None,
@@ -60,11 +60,6 @@ def score_frame(frame: int, mask: Mask, truth: Mask, info: VideoInfo, soft: Soft
         diameter_error=diameter_error,
         area_error=found / wanted - 1 if mask and truth else None,
     )
-
-
-def shared_area(one: Mask, other: Mask) -> int:
-    box = joint_box(one, other)
-    return int(np.count_nonzero(one.within(box) & other.within(box)))
 
 
 def length_unit(info: VideoInfo) -> str:

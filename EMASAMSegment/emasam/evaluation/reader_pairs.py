@@ -8,7 +8,8 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from emasam.core.errors import EmasamError
-from emasam.evaluation.frame_metrics import boundary_distances, length_unit, pixel_size, shared_area
+from emasam.core.masks import dice
+from emasam.evaluation.frame_metrics import boundary_distances, length_unit, pixel_size
 from emasam.evaluation.soft_metrics import joint_box
 from emasam.imaging.measurements import outline_points
 from emasam.imaging.sizes import TrackedLesion
@@ -77,14 +78,14 @@ def _pair(one: TrackedLesion, other: TrackedLesion) -> LesionPair:
     one, other = _completed(one, other), _completed(other, one)
     frames = []
     for frame in sorted(one.outlines.keys() & other.outlines.keys()):
-        if not (areas := one.outlines[frame].area + other.outlines[frame].area):
+        if not (one.outlines[frame].area or other.outlines[frame].area):
             continue
         masks, hd95 = (one.outlines[frame].mask, other.outlines[frame].mask), None
         sizes = [pixel_size(lesion.info, frame, joint_box(*masks)) for lesion in (one, other)]
         if all(masks) and (known := [size for size in sizes if size]):
             width, height = np.mean(known, axis=0)  # each may have set it with a ruler
             hd95, _ = boundary_distances(*(outline_points(mask, (width, height)) for mask in masks))
-        frames.append(FrameOverlap(frame, 2 * shared_area(*masks) / areas, hd95, all(masks)))
+        frames.append(FrameOverlap(frame, dice(*masks), hd95, all(masks)))
     return LesionPair((one, other), frames)
 
 
@@ -92,7 +93,7 @@ def _completed(lesion: TrackedLesion, other: TrackedLesion) -> TrackedLesion:
     """With the pixel size and the poses that only the `other` reader's copy of the clip has."""
     info, known = lesion.info, other.info
     if not info.is_calibrated and known.is_calibrated:
-        info = replace(info, spacing_mm=known.spacing_mm, scales=known.scales)
+        info = info.with_sizes_of(known)
     if not info.is_sweep:
         info = replace(info, poses=known.poses, slice_spacing_mm=known.slice_spacing_mm)
     return replace(lesion, info=info)

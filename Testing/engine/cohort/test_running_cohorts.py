@@ -12,6 +12,7 @@ from emasam import EmasamError, Listener, Prompt, Result, Settings, batch, read_
 from emasam.cli import app
 from emasam.cohort import clip as cohort_clip
 from emasam.cohort.worklist import Worklist
+from emasam.core.masks import Mask, dice
 from emasam.editing.editor import Editor
 from emasam.io.readers.opening import open_video
 from emasam.io.references.opening import read_mask
@@ -157,7 +158,7 @@ def test_a_clip_without_prompts_gets_the_lesion_that_is_found_and_is_unreviewed(
         Result.load(tmp_path / "vtus_0002").masks()[45],
         read_mask(clip / "masks" / "00045.png", None),
     )
-    assert 2 * (ours & truth.to_array(256, 256)).sum() / (ours.sum() + truth.area) > 0.6
+    assert dice(Mask.from_array(ours), truth) > 0.6
     app(["accept", str(tmp_path)], standalone_mode=False)
     assert not batch(tmp_path / "m.csv", out=tmp_path, find=True).clips["vtus_0002"][0].unreviewed
 
