@@ -19,7 +19,10 @@ def demo(
         bool, typer.Option("--overwrite", help="Replace a different result in DIR.")
     ] = False,
 ) -> None:
-    """Track a nodule through a simulated ablation, and write a video of it."""
+    """Track a nodule through a simulated ablation.
+
+    It writes a video of the outlines, and saves the clip and its true masks to try other commands on.
+    """
     from emasam.cli.console import ConsoleListener
     from emasam.cli.demonstration import demo as run_demo
     from emasam.evaluation.summary import METRICS
@@ -36,5 +39,5 @@ def demo(
     typer.echo(
         f"On {summary.visible_frames} simulated frames that show the nodule: Dice {dice}, missed {missed}.\n"
         f"On {summary.absent_frames} where bubbles hide it: false masks {false}.\n"
-        f"Watch {out / FORMATS['mp4'].name}. The result and a report are beside it."
+        f"Watch {out / FORMATS['mp4'].name}. Beside it are the result, a report, and the clip itself."
     )

@@ -29,11 +29,13 @@ class Occlusion:
     """One occlusion to induce in a clip."""
 
     kind: Kind
+    """What hides the lesion."""
     ramp: int = 0
     """How many frames it takes to build up, and again to clear. 0 is sudden."""
     frames: range | None = None
     """Where it is at full strength. By default, the middle of the longer side of the prompt."""
     seed: int = 0
+    """Decides how it looks."""
 
     def __post_init__(self) -> None:
         if self.kind not in tuple(Kind):

@@ -1,9 +1,12 @@
 """Labelled clips, as `evaluate` and `finetune` read them."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
+
+import numpy as np
 
 from emasam.core.errors import EmasamError
 from emasam.core.listener import LOG, Listener
@@ -11,6 +14,7 @@ from emasam.core.masks import Mask
 from emasam.core.prompts import Prompt
 from emasam.core.video import Video
 from emasam.datasets.choices import PromptKind
+from emasam.datasets.pictures import save_png
 from emasam.imaging.calibration import with_given_spacing
 from emasam.io.prompts_file import read_prompts
 from emasam.io.readers.opening import open_video
@@ -94,6 +98,20 @@ def open_clip(
         video.close()
         raise
     return LabelledClip(name or folder.resolve().name, video, reference, prompt, patient)
+
+
+def save_clip(clip: LabelledClip, folder: Path, first_number: int = 0) -> Path:
+    """Write `clip` without loss to `folder`, which is returned. Its files count from `first_number`."""
+    for frame in range(len(clip.video)):
+        name = f"{first_number + frame:05}.png"
+        save_png(clip.video.read(frame), folder / "frames" / name)
+        if frame in clip.reference:
+            save_png(
+                clip.reference[frame].to_array(*clip.video.info.shape[1:]) * np.uint8(255),
+                folder / "masks" / name,
+            )
+    (folder / "prompt.json").write_text(json.dumps({"frame": clip.prompt.frame, "box": clip.prompt.box}))
+    return folder
 
 
 def _clips_under(folder: Path) -> list[Path]:

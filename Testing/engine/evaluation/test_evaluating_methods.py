@@ -15,6 +15,7 @@ from emasam.core.prompts import Prompt
 from emasam.core.settings import Method, Settings
 from emasam.datasets.choices import Kind, Occlusion, PromptKind
 from emasam.evaluation.comparison import compare
+from emasam.evaluation.stored import compare_result
 from emasam.evaluation.study import evaluate
 from emasam.imaging.shown_area import shown_area
 from emasam.model.loading import load_model
@@ -122,6 +123,10 @@ def test_the_demo_tracks_scores_and_writes_a_video(tmp_path):
     assert (comparison.summary.visible_frames, comparison.summary.absent_frames) == (5, 2)
     with av.open(tmp_path / "overlay.mp4") as container:
         assert sum(1 for _ in container.decode(video=0)) == 12
+    again = compare_result(
+        tmp_path, tmp_path / "clip/masks", video=tmp_path / "clip/frames", out=tmp_path / "again"
+    )
+    assert again.summary.dice == comparison.summary.dice
 
 
 def test_the_demos_pictures_keep_the_word_simulated():

@@ -9,7 +9,7 @@ from PIL import Image
 
 from emasam.core.listener import Listener
 from emasam.core.video import Video
-from emasam.datasets.training_sets.layouts import save_png
+from emasam.datasets.pictures import save_png
 from emasam.imaging.shown_area import shown_area_of
 from emasam.store.result import Result
 

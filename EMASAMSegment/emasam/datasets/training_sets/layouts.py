@@ -1,7 +1,6 @@
 """Where nnU-Net, COCO's readers and YOLO look for pictures and labels, and how they spell them."""
 
 import json
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Protocol
@@ -14,6 +13,7 @@ from scipy.spatial import KDTree
 from emasam import __version__
 from emasam.core.errors import EmasamError
 from emasam.core.masks import Mask
+from emasam.datasets.pictures import save_png
 from emasam.datasets.training_sets.examples import Example
 from emasam.io.writers.label_maps import label_map
 
@@ -143,13 +143,6 @@ class Yolo:
 
 def part_of(fold: int | None) -> str:
     return "val" if fold == 0 else "train"
-
-
-def save_png(pixels: NDArray[np.uint8], path: Path) -> Path:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # Speckle has no patterns to search for, and this is several times faster than trying.
-    Image.fromarray(pixels).save(path, compress_type=zlib.Z_RLE)
-    return path
 
 
 def _write_json(path: Path, value: object, indent: int | None = 2) -> None:
