@@ -166,3 +166,10 @@ def test_default_settings_outline_a_real_nodule(tmp_path):
     clip = DATA / "ultrasound" / "vtus_0002"
     assert emasam("track", clip / "frames", "--box", "45:78,88,156,142", "--out", tmp_path).returncode == 0
     assert json.loads(emasam("compare", tmp_path, clip / "masks", "--json").stdout)["dice"] >= 0.88
+
+
+def test_the_command_alone_lists_what_it_can_do_a_line_each():
+    run = emasam()
+    listed = run.stdout.partition("Commands:")[2].strip().splitlines()
+    assert (run.returncode, len(listed)) == (0, len(app.registered_commands))
+    assert not [line for line in listed if line.endswith("...")]

@@ -25,9 +25,7 @@ from emasam.cli.track import track
 from emasam.cli.worker import worker
 from emasam.core.errors import EmasamError
 
-app = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
-)
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
     demo,
     info,
@@ -54,10 +52,18 @@ for command in (
 
 
 @app.callback(invoke_without_command=True)
-def _options(version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False) -> None:
-    """Outline a lesion on every frame of an ultrasound video. For research; not a medical device."""
+def _options(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+) -> None:
+    """Outline a lesion on every frame of an ultrasound video. For research; not a medical device.
+
+    To see it work, run emasam demo. For a command's options, run emasam COMMAND --help.
+    """
     if version:
         typer.echo(__version__)
+    elif context.invoked_subcommand is None:
+        typer.echo(context.get_help())
 
 
 def main() -> None:

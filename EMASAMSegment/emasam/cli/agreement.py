@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def agreement(
     first: Annotated[Path, typer.Argument(help="One reader's results, or a folder with each clip's masks.")],
-    second: Annotated[Path, typer.Argument(help="The other reader's.")],
+    second: Annotated[Path, typer.Argument(help="The same for the other reader.")],
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Also write a report there.")] = None,
     clips: Annotated[
         Path | None,
@@ -25,10 +25,10 @@ def agreement(
     slice_spacing: options.SliceSpacingOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print all figures as JSON.")] = False,
 ) -> None:
-    """Report how well two readers agree: in their outlines, diameters and volumes.
+    """Report how well two readers agree.
 
-    Clips are paired by name, and the order of the two readers has no effect. --spacing and --slice-spacing
-    apply only to clips that have none of their own.
+    It compares their outlines, diameters and volumes. Clips are paired by name, and the order of the readers
+    has no effect. --spacing and --slice-spacing apply only to clips that have none of their own.
     """
     from emasam.cli.console import ConsoleListener
     from emasam.cohort.agreement import agreement as compare_readers

@@ -23,11 +23,11 @@ def batch(
     overwrite: options.OverwriteOption = False,
     settings: Settings = options.DEFAULTS,
 ) -> None:
-    """Track every clip of a study, and write one summary table.
+    """Track every clip of a study.
 
-    A manifest has the columns video and prompts, or video, frame, x0, y0, x1 and y1. It may add name,
-    patient, nodule, visit, date, start, stop and spacing_mm. The same command skips finished clips and
-    resumes the others. Corrections and accepted outlines in DIR stay.
+    A manifest is a table with the columns video and prompts, or video, frame, x0, y0, x1 and y1. It may add
+    name, patient, nodule, visit, date, start, stop and spacing_mm. If you run the command again, it skips
+    finished clips and resumes the others. Corrections and accepted outlines are kept.
     """
     from emasam.cli.console import ConsoleListener
     from emasam.cohort import study

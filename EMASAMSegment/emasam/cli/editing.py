@@ -14,14 +14,14 @@ if TYPE_CHECKING:
     from emasam.editing.editor import Editor
 
 ResultArgument = Annotated[Path, typer.Argument(help="A result's folder.")]
-StepsOption = Annotated[int, typer.Option(min=1, metavar="N", help="How many steps.")]
+StepsOption = Annotated[int, typer.Option(min=1, metavar="N", help="How many changes.")]
 
 
 def accept(
     results: Annotated[list[Path], typer.Argument(help="Folders of results, or a cohort's folder.")],
     frames: options.FramesOption = None,
-    lesion: Annotated[str | None, typer.Option(metavar="LABEL|NAME", help="Only this lesion.")] = None,
-    take_back: Annotated[bool, typer.Option("--take-back", help="Make them the model's again.")] = False,
+    lesion: Annotated[str | None, typer.Option(metavar="LABEL|NAME", help="Accept only this lesion.")] = None,
+    take_back: Annotated[bool, typer.Option("--take-back", help="Withdraw the acceptance.")] = False,
 ) -> None:
     """Record that you have checked outlines.
 
@@ -49,12 +49,18 @@ def accept(
 
 def remove(
     result: ResultArgument,
-    frames: Annotated[str | None, typer.Option(metavar="F|A:B", help="Remove the prompts here.")] = None,
+    frames: Annotated[
+        str | None, typer.Option(metavar="F|A:B", help="Remove the prompts on these frames.")
+    ] = None,
     lesion: Annotated[
-        str | None, typer.Option(metavar="LABEL|NAME", help="Whose prompts. Without --frames, remove it.")
+        str | None,
+        typer.Option(metavar="LABEL|NAME", help="The lesion. Without --frames, all of it is removed."),
     ] = None,
 ) -> None:
-    """Remove prompts, or a lesion, from a result. Then track it again."""
+    """Remove prompts, or a lesion, from a result.
+
+    Afterwards, run track without a prompt to bring the outlines up to date.
+    """
     if frames is None and lesion is None:
         raise EmasamError("Say what to remove, with --frames or --lesion.")
 
@@ -74,12 +80,15 @@ def remove(
 
 
 def undo(result: ResultArgument, steps: StepsOption = 1) -> None:
-    """Take back the last change to a result, with the tracking that it caused."""
+    """Take back the last change to a result.
+
+    The tracking that the change caused is taken back with it.
+    """
     _step_through(result, steps, is_undo=True)
 
 
 def redo(result: ResultArgument, steps: StepsOption = 1) -> None:
-    """Make again the change that was last taken back."""
+    """Repeat the change that was last taken back."""
     _step_through(result, steps, is_undo=False)
 
 

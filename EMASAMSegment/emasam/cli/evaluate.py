@@ -26,7 +26,10 @@ def evaluate(
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the report.")],
     method: Annotated[
-        list[Method] | None, typer.Option(help="May repeat. By default all, or with several models, guarded.")
+        list[Method] | None,
+        typer.Option(
+            help="A method to run. May repeat. By default all, or only guarded with several models."
+        ),
     ] = None,
     model: Annotated[
         list[str] | None, typer.Option(metavar="NAME|PATH", help=f"{describe('model').help} May repeat.")
@@ -45,11 +48,13 @@ def evaluate(
     occlude: Annotated[
         list[Kind] | None, typer.Option(help="Induce this occlusion in each clip. May repeat.")
     ] = None,
-    ramp: Annotated[int, typer.Option(help="Frames over which it builds up and clears.")] = 0,
-    seed: Annotated[int, typer.Option(help="Decides how it looks.")] = 0,
+    ramp: Annotated[int, typer.Option(help="Over how many frames the occlusion builds up and clears.")] = 0,
+    seed: Annotated[int, typer.Option(help="Decides how the occlusion looks.")] = 0,
     heat_map: Annotated[
         list[int] | None,
-        typer.Option(metavar="F", help="A frame for Grad-CAM++. May repeat. By default, four in each clip."),
+        typer.Option(
+            metavar="F", help="A frame to draw a heat map of. May repeat. By default, four in each clip."
+        ),
     ] = None,
     settings: Settings = options.DEFAULTS,
     scheduler: options.SchedulerOption = None,
@@ -58,7 +63,10 @@ def evaluate(
         bool, typer.Option("--overwrite", help="Replace a different report in DIR.")
     ] = False,
 ) -> None:
-    """Compare methods and models on labelled clips, and write the paper's tables and figures."""
+    """Compare methods and models on labelled clips.
+
+    It writes a report with the tables and figures of the EMA-SAM paper.
+    """
     if (ramp or seed) and not occlude:
         raise EmasamError("--ramp and --seed shape an induced occlusion, and need --occlude.")
     if predictions_only and (method or model or not predictions):

@@ -30,7 +30,7 @@ def export(
         typer.Option(min=2, metavar="N", help="Deal the patients into N parts. The first is for validation."),
     ] = DEFAULT_FOLDS,
 ) -> None:
-    """Write results as masks, tables, a video or a training set."""
+    """Write masks, tables, a video or a training set."""
     from emasam.cli.console import ConsoleListener
     from emasam.cohort.exporting import export_study
 

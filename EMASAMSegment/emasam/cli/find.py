@@ -19,7 +19,10 @@ def find(
     frames: options.FramesOption = None,
     settings: Settings = options.DEFAULTS,
 ) -> None:
-    """Propose up to three lesions in an ultrasound clip, as places to look. It is no screening tool."""
+    """Suggest where the lesions in a clip may be.
+
+    It proposes up to three, as places to look. It is no screening tool.
+    """
     from emasam.cli.console import ConsoleListener
     from emasam.io.prompts_file import write_prompts
     from emasam.io.readers.opening import open_video

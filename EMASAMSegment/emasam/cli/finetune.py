@@ -19,23 +19,31 @@ def finetune(
     out: Annotated[Path, typer.Option(metavar="FILE", help="The tuned weights, a .safetensors file.")],
     validate: Annotated[
         list[Path] | None,
-        typer.Option(metavar="DIR", help="Clips to keep out of training. May repeat. By default, a fifth."),
+        typer.Option(
+            metavar="DIR",
+            help="Clips to keep out of training. May repeat. By default, a fifth of the patients.",
+        ),
     ] = None,
     stills: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also train on the stills in its images/ and masks/.")
     ] = None,
-    steps: Annotated[int, typer.Option(help="Each tracks six frames and outlines two more.")] = _RECIPE.steps,
-    learning_rate: Annotated[float, typer.Option(help="AdamW's, at its peak.")] = _RECIPE.learning_rate,
+    steps: Annotated[int, typer.Option(help="How many steps to train for.")] = _RECIPE.steps,
+    learning_rate: Annotated[
+        float, typer.Option(help="The learning rate, at its peak.")
+    ] = _RECIPE.learning_rate,
     adapter_rank: Annotated[
-        int, typer.Option(help="Also tune the image encoder, through low-rank adapters. For a GPU.")
+        int, typer.Option(help="Above 0, the image encoder is tuned too. This needs a GPU.")
     ] = _RECIPE.adapter_rank,
     seed: Annotated[int, typer.Option(help="Decides the split and the order of training.")] = _RECIPE.seed,
     episodes: Annotated[
-        int, typer.Option(help="Short runs in each step. More are for a GPU.")
+        int, typer.Option(help="How many short runs each step trains on. Raise it on a GPU.")
     ] = _RECIPE.episodes,
     settings: Settings = options.DEFAULTS,
 ) -> None:
-    """Tune the model on labelled clips. After a stop, the same command resumes."""
+    """Teach the model your own labelled clips.
+
+    If it is stopped, the same command goes on where it was.
+    """
     recipe = Recipe(steps, learning_rate, adapter_rank, seed, episodes)
 
     from emasam.cli.console import ConsoleListener

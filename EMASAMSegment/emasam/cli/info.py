@@ -13,7 +13,7 @@ def info(
     video: Annotated[Path, typer.Argument(help="A video, DICOM or volume file, or a folder of images.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Show a clip's frames, size, frame rate and pixel size."""
+    """Show a clip's length, size, rate and pixel size."""
     from emasam.io.readers.opening import open_video
 
     with open_video(video) as clip:

@@ -10,7 +10,10 @@ def manifest(
     clips: Annotated[Path, typer.Argument(help="A folder of clips, with a folder for each patient.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write, such as boxes.csv.")],
 ) -> None:
-    """List a folder's clips for batch, with a sheet of frames to read each clip's box from."""
+    """List a folder's clips in a table, for batch.
+
+    It also writes a picture of each clip, from which to read the box that goes in the table.
+    """
     from emasam.cli.console import ConsoleListener
     from emasam.cohort.blank_manifest import write_manifest
 

@@ -15,10 +15,16 @@ _JsonOption = Annotated[bool, typer.Option("--json", help="Print the figures as 
 
 def measure(
     result: Annotated[Path, typer.Argument(help="The folder that track wrote.")],
-    second: Annotated[Path | None, typer.Argument(help="The same for the other plane.")] = None,
+    second: Annotated[
+        Path | None, typer.Argument(help="The result of the other plane, if there are two.")
+    ] = None,
     as_json: _JsonOption = False,
-    lesion: Annotated[str | None, typer.Option(help="Which of its lesions, by label or name.")] = None,
-    second_lesion: Annotated[str | None, typer.Option(help="Which of SECOND's, if not the same.")] = None,
+    lesion: Annotated[
+        str | None, typer.Option(help="Which lesion, by label or name, if there are several.")
+    ] = None,
+    second_lesion: Annotated[
+        str | None, typer.Option(help="Which lesion in the other plane, if its label or name differs.")
+    ] = None,
     planes: Annotated[
         str | None, typer.Option(metavar="A:B,C:D", help="The frames of each plane, if one clip shows both.")
     ] = None,
@@ -32,9 +38,14 @@ def measure(
     label_volume: Annotated[
         Path | None, typer.Option(metavar="FILE.nrrd", help="Write a sweep's lesion as a label volume.")
     ] = None,
-    mesh: Annotated[Path | None, typer.Option(metavar="FILE.stl", help="Write its surface.")] = None,
+    mesh: Annotated[
+        Path | None, typer.Option(metavar="FILE.stl", help="Write a sweep's lesion as a surface.")
+    ] = None,
 ) -> None:
-    """Give a lesion's three diameters and its volume, from one sweep or from two planes."""
+    """Give a lesion's diameters and its volume.
+
+    A volume needs two planes, or a sweep whose frames have known places in space.
+    """
     from emasam.exporting import measuring
 
     size = measuring.measure(
@@ -66,7 +77,7 @@ def follow_up(
     ] = None,
     as_json: _JsonOption = False,
 ) -> None:
-    """Give each nodule's volume at each visit, and its volume reduction ratio."""
+    """Give the volume reduction ratio at each visit."""
     from emasam.exporting import follow_up_files
     from emasam.imaging.sizes import millilitres
 

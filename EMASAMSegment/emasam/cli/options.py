@@ -71,7 +71,8 @@ SchedulerOption = Annotated[
     typer.Option(metavar="ADDRESS", help="Run on this Dask cluster, whose workers must see the same files."),
 ]
 FramesOption = Annotated[
-    str | None, typer.Option(metavar="A:B", help="Only frames A to B - 1, or one frame.")
+    str | None,
+    typer.Option(metavar="A:B", help="Only the frames from A up to B, which is left out, or one frame."),
 ]
 SpacingOption = Annotated[
     str | None,

@@ -64,5 +64,5 @@ def _frame_and_numbers(option: str, form: str, text: str) -> tuple[int, tuple[fl
     count = len(numbers := options.numbers(rest))
     fits = count >= 6 and count % 2 == 0 if form == _LASSO else count == form.count(",") + 1
     if not (frame.strip().isdecimal() and fits):
-        raise EmasamError(f"{option} takes {form}, not {text!r}.")
+        raise EmasamError(f"{option} takes {form}, where F is the frame, not {text!r}.")
     return int(frame), numbers

@@ -20,7 +20,10 @@ def show(
         bool, typer.Option("--whole-screen", help="Keep the text around the picture, names and all.")
     ] = False,
 ) -> None:
-    """Save a frame or a contact sheet, with frame numbers, pixel coordinates and outlines."""
+    """Save a picture of one frame, or of several.
+
+    Rulers give the pixel coordinates that --box takes. Given a result, it draws the outlines too.
+    """
     from emasam.cli.console import ConsoleListener
     from emasam.cohort import showing
 

@@ -9,7 +9,10 @@ import typer
 def status(
     folder: Annotated[Path, typer.Argument(help="A result's folder, or a cohort's.")],
 ) -> None:
-    """Show what a result holds, or how far each clip of a cohort has come, the doubtful ones first."""
+    """Show how far a result or a study has come.
+
+    For a result it lists the prompts and the doubtful frames. For a study it lists the doubtful clips first.
+    """
     from rich.console import Console
     from rich.table import Table
 

@@ -17,13 +17,13 @@ def _prompt(name: str, metavar: str, text: str) -> Any:
 
 @options.with_settings()
 def track(
-    video: Annotated[Path, typer.Argument(help="A video or DICOM file, or a folder of images.")],
+    video: Annotated[Path, typer.Argument(help="A video, DICOM or volume file, or a folder of images.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the result.")],
     box: Annotated[
         list[str] | None, _prompt("--box", "F:X0,Y0,X1,Y1", "A box around the lesion on frame F.")
     ] = None,
     lasso: Annotated[
-        list[str] | None, _prompt("--lasso", "F:X,Y,X,Y,...", "The corners of a line around the lesion.")
+        list[str] | None, _prompt("--lasso", "F:X,Y,X,Y,...", "The corners of a loop around the lesion.")
     ] = None,
     point: Annotated[list[str] | None, _prompt("--point", "F:X,Y", "A click on the lesion.")] = None,
     not_point: Annotated[
@@ -37,10 +37,13 @@ def track(
         list[str] | None, _prompt("--not-visible", "F|A:B", "A frame, or frames, without the lesion.")
     ] = None,
     lesion: Annotated[
-        int, typer.Option(metavar="LABEL", min=1, max=255, help="The lesion that these options are about.")
+        int,
+        typer.Option(
+            metavar="LABEL", min=1, max=255, help="The number of the lesion that these prompts are for."
+        ),
     ] = 1,
     prompts: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A prompts file, for several lesions.")
+        Path | None, typer.Option(metavar="FILE", help="A prompts file, which may hold several lesions.")
     ] = None,
     settings: Settings = options.DEFAULTS,
     frames: options.FramesOption = None,
@@ -58,10 +61,11 @@ def track(
     soft: options.SoftOption = False,
     overwrite: options.OverwriteOption = False,
 ) -> None:
-    """Outline the marked lesions on every frame.
+    """Outline a lesion on every frame of a clip.
 
-    Frames count from 0. X is the column and Y the row. Ends are exclusive.
-    After a stop, the same command resumes. A new prompt is added to the result in DIR, as a correction.
+    Frames count from 0, X is the column and Y is the row. A box or a range stops just short of its second
+    number. If it is stopped, the same command goes on where it was. If DIR holds a result already, a new
+    prompt is added to it as a correction.
     """
     typed = [texts or [] for texts in (box, lasso, point, not_point, mask, not_visible)]
     if prompts and any(typed):

@@ -38,16 +38,17 @@ def export_study(
     folds: int = DEFAULT_FOLDS,
     listener: Listener = LOG,
 ) -> Exported:
-    """Write `results` to the folder `out`, as `emasam export` does.
+    """Write any number of results as masks, tables, videos or a training set, as `emasam export` does.
 
-    `results` are one or more results, their folders, or the folders of cohorts.
-    `formats` are those of `export`, which give each clip a folder if there are several, and the training sets
-    nnunet, coco, yolo and finetune, which get a folder each unless one is the only format.
-    `video` has each result's clip. For a cohort that has lost its clips, it is their manifest or folder.
-    `include` is "accepted", or "visible" to train on the model's own outlines too.
-    `step` takes every so many frames into a training set.
-    `folds` is the number of parts that its patients are dealt into. The first is for validation.
-    `listener` hears of progress, and of what is left out.
+    Args:
+        results: One or more results, their folders, or the folders of cohorts.
+        out: The folder to write to. With several clips or training sets, each gets a folder in it.
+        formats: Those of `emasam.export`, or the training sets nnunet, coco, yolo and finetune.
+        video: Each result's clip. For a cohort whose clips have moved, their manifest or folder.
+        include: "accepted", or "visible" to train on the model's own outlines too.
+        step: Take frames at least this far apart into a training set.
+        folds: The number of parts that the patients are dealt into. The first is for validation.
+        listener: Hears of progress, and of what is left out.
     """
     names, out = format_names(formats, [*FORMATS, *TRAINING_FORMATS]), Path(out)
     if not names:

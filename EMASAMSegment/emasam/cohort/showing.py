@@ -28,14 +28,15 @@ def show(
     whole_screen: bool = False,
     listener: Listener = LOG,
 ) -> Image.Image:
-    """A picture of numbered frames with rulers in the clip's pixels, which a notebook displays.
+    """A picture of numbered frames, with rulers in the clip's pixels. A notebook displays it.
 
-    `source` is a clip, a result, whose outlines are drawn, or a cohort's folder, which gives each clip a row.
-    `video` is a result's clip. For a cohort that has lost its clips, it is their manifest or folder.
-    `frames` is one frame, shown at full size, or several. By default they are spread over the clip.
-    `out` is a file to save the picture as, such as sheet.png.
-    `whole_screen` keeps the text around the scan area, which may name the patient.
-    `listener` hears of a cohort's clips that cannot be shown.
+    Args:
+        source: A clip, a result, whose outlines are drawn, or a cohort's folder, which gives each clip a row.
+        video: The result's clip. For a cohort whose clips have moved, their manifest or folder.
+        frames: One frame, which is shown at full size, or several. By default they are spread over the clip.
+        out: A file to save the picture as, such as sheet.png.
+        whole_screen: Keep the text around the scan area, which may name the patient.
+        listener: Hears of a cohort's clips that cannot be shown.
     """
     if out is not None:
         sheets.check_picture_name(Path(out))

@@ -36,13 +36,21 @@ def batch(
     scheduler: str | None = None,
     listener: Listener = LOG,
 ) -> Cohort:
-    """Track `clips`, a manifest or a folder, with `settings`, each into its own folder in `out`.
+    """Track every clip of a study, each into a folder of its own, and write one summary table.
 
-    Finished clips are skipped and unfinished ones resumed. Corrections and accepted outlines there stay.
-    A bad clip is listed in `failed`, and so is one whose result has other prompts or settings, unless
-    `overwrite`. `export` names formats to write too, and `soft` keeps each pixel's probability. With `find`,
-    a clip without prompts gets the likeliest lesion that the model finds, marked as unreviewed.
-    `scheduler` is the address of a Dask cluster. `listener` hears of progress.
+    Finished clips are skipped and unfinished ones resumed. Corrections and accepted outlines are kept.
+    A clip that fails raises nothing, and is listed in `failed`.
+
+    Args:
+        clips: A manifest, or a folder of clips with their prompts files.
+        settings: How to track.
+        out: The folder for the results and the summary.
+        export: Formats to write for each clip, as for `emasam.export`.
+        soft: Keep each pixel's probability too.
+        overwrite: Track a clip again if its result has other prompts or settings. Otherwise it fails.
+        find: Give a clip without prompts the likeliest lesion that the model finds, marked as unreviewed.
+        scheduler: The address of a Dask cluster to run on.
+        listener: Hears of progress.
     """
     entries, out = list_all(clips, listener), Path(out).absolute()
     settings, formats = portable(settings), format_names(export)

@@ -61,9 +61,11 @@ class Cohort:
     """What `batch` did, by clip name."""
 
     clips: dict[str, list[LesionSummary]]
+    """For each finished clip, its rows of the summary, with the columns as attributes."""
     failed: dict[str, str]
     """Why each bad clip has no result."""
     table: Path
+    """The path of summary.csv."""
     unmarked: dict[str, str] = field(default_factory=dict)
     """The clips that have "no prompts", and those with "no lesion found"."""
 

@@ -54,14 +54,15 @@ class WorkItem:
 
 
 class Worklist:
-    """A study's clips and how far each has come. It holds no frames and no outlines.
+    """A study's clips, and how far each has come. It holds no frames and no outlines.
 
-    worklist = Worklist.start("study", "results")
-    item = worklist.items[0]
-    with open_video(item.entry.video, item.entry.spacing_mm) as video:
-        result = worklist.load(item.name, video)
-        Editor(result).set_prompt(1, Prompt(0, box=(70, 50, 98, 72)))
-        worklist.save(item.name, result, video)
+    Example:
+        worklist = Worklist.start("study", "results")
+        item = worklist.items[0]
+        with open_video(item.entry.video, item.entry.spacing_mm) as video:
+            result = worklist.load(item.name, video)
+            Editor(result).set_prompt(1, Prompt(0, box=(70, 50, 98, 72)))
+            worklist.save(item.name, result, video)
     """
 
     def __init__(self, entries: list[Entry], out: Path) -> None:
@@ -72,7 +73,10 @@ class Worklist:
 
     @classmethod
     def start(cls, clips: Path | str, out: Path | str, listener: Listener = LOG) -> Self:
-        """For the manifest or folder `clips`, with results in `out`. Work that is there already counts."""
+        """Begin or go on with the manifest or folder `clips`, with results in `out`.
+
+        `listener` hears of files and columns that are passed over.
+        """
         entries, out = list_all(clips, listener), Path(out).absolute()
         write_index(out, clips, entries)
         return cls(entries, out)
@@ -87,7 +91,7 @@ class Worklist:
 
     @property
     def items(self) -> list[WorkItem]:
-        """In the order in which they are listed."""
+        """Each clip's `name`, `status`, and numbers of `frames`, `doubtful` frames and `accepted` ones."""
         return list(self._items.values())
 
     def __getitem__(self, name: str) -> WorkItem:

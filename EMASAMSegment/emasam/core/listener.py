@@ -4,17 +4,17 @@ import logging
 
 
 class Listener:
-    """Logs notices and ignores the rest. Override what you want to show."""
+    """Hears what long work is doing. It logs notices and ignores the rest, so subclass it to show more."""
 
     def notice(self, message: str) -> None:
-        """Something the user should know, though the work goes on."""
+        """`message` is something that the user should know, though the work goes on."""
         logging.getLogger("emasam").warning("%s", message)
 
     def download(self, done: int, total: int) -> None:
-        """Bytes of weights received."""
+        """`done` bytes of weights have arrived, out of `total`."""
 
     def progress(self, done: int, total: int) -> None:
-        """Frames finished."""
+        """`done` frames, clips or steps are finished, out of `total`."""
 
 
 LOG = Listener()

@@ -9,11 +9,14 @@ from emasam.core.masks import Mask, SoftMask
 
 
 class State(StrEnum):
+    """Whether a lesion is seen on a frame. Each state equals its name in lower case."""
+
     HIDDEN = "hidden"
     """The confidence is below the threshold, and the mask is empty."""
     UNCERTAIN = "uncertain"
-    """Outlined, but not trusted enough to be remembered."""
+    """There is an outline, but it deserves a look."""
     VISIBLE = "visible"
+    """The model is sure of the outline."""
 
 
 class Author(StrEnum):
@@ -30,15 +33,24 @@ class Author(StrEnum):
 
 @dataclass(frozen=True)
 class Outline:
+    """One lesion on one frame."""
+
     label: int
+    """The lesion's number, counted from 1."""
     frame: int
+    """The frame's number, counted from 0."""
     mask: Mask
+    """The lesion's pixels. It is empty while the lesion is hidden."""
     confidence: float
+    """How sure the model is, from 0 to 1."""
     state: State
+    """Visible, uncertain or hidden."""
     prompted: bool = False
+    """Whether a person gave a prompt on this frame."""
     soft: SoftMask | None = None
+    """Each pixel's probability, if that was asked for."""
     author: Author = Author.MODEL
-    """A result sets this from its prompts, so a tracker need not."""
+    """model, marked, painted or accepted. A result sets this from its prompts."""
     expected: Mask | None = None
     """Where a hidden lesion is thought to lie. It is never measured, scored or exported as a label."""
     expected_margin: float = 0.0

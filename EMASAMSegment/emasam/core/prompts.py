@@ -34,12 +34,15 @@ class Prompt:
     """
 
     frame: int
+    """The frame's number, counted from 0."""
     box: Box | None = None
+    """A box around the lesion, as x0, y0, x1, y1."""
     include: tuple[Point, ...] = ()
-    """Clicks on the lesion, in the order in which they were made."""
+    """Clicks on the lesion, each as x, y, in the order in which they were made."""
     exclude: tuple[Point, ...] = ()
-    """Clicks beside it, likewise."""
+    """Clicks on tissue that does not belong to it."""
     mask: Mask | None = None
+    """The lesion's pixels, as a `Mask` or as an array of the frame's size."""
     both_ways: bool = False
     """Also track back toward the lesion's first prompt, as far as the next prompt on that side."""
     lasso: tuple[Point, ...] = ()
@@ -237,8 +240,11 @@ class Lesion:
     """One thing to track. Tracking runs outward from the first of `prompts` that shows it."""
 
     prompts: tuple[Prompt, ...] = ()
+    """At most one for each frame."""
     name: str = "Lesion"
+    """What tables and pictures call it."""
     color: str = _PALETTE[0]
+    """The colour of its outline, written like #2ee66b."""
     measuring: MeasuringChoices = field(default_factory=MeasuringChoices)
     """The user's calipers and chosen frame. They change no outline."""
 

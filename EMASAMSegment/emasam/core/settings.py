@@ -63,6 +63,8 @@ def _setting(default: Any, label: str, help_text: str, limits: tuple[float, floa
 
 @dataclass(frozen=True)
 class Settings:
+    """How to track. The defaults suit ultrasound."""
+
     method: Method = _setting(
         Method.GUARDED,
         "Method",
@@ -89,21 +91,27 @@ class Settings:
         (0.0, 1.0),
     )
     quality: Quality = _setting(
-        Quality.AUTO, "Quality", "Speed against accuracy. auto is balanced on a CPU and best on a GPU."
+        Quality.AUTO,
+        "Quality",
+        "Speed against accuracy: best is the slowest. auto is balanced on a CPU and best on a GPU.",
     )
     model: str | None = _setting(
         None,
         "Model",
-        "ultrasound, the released tiny, small, base-plus or large, or a weights file. By default ultrasound, "
-        "or small for a camera's picture and for the methods that serve as baselines.",
+        "The weights: ultrasound, one of Meta's tiny, small, base-plus and large, or a file. The default is "
+        "ultrasound, or small for a camera's picture and for the methods other than guarded.",
     )
     size: int | None = _setting(
         None,
         "Input size",
-        f"Side of the network's input in pixels, a multiple of {SIZE_STEP}, in place of the quality's.",
+        f"The side of the picture that the network sees, in pixels. It is a multiple of {SIZE_STEP}.",
         (128, 2048),
     )
-    device: Device = _setting(Device.AUTO, "Device", "auto takes CUDA, else Apple's GPU, else the CPU.")
+    device: Device = _setting(
+        Device.AUTO,
+        "Device",
+        "Where the model runs. auto takes an NVIDIA card, else Apple's GPU, else the CPU.",
+    )
     precision: Precision = _setting(
         Precision.AUTO, "Precision", "auto takes the fastest arithmetic that is safe on the device."
     )

@@ -34,7 +34,7 @@ class Video(ABC):
     """Frames by number, decoded on demand. Reading in order is fast in either direction."""
 
     info: VideoInfo
-    """Its size and geometry. Results keep this, and none of what follows."""
+    """Its length, size, times and pixel sizes."""
     given_spacing: GivenSpacing | None = None
     """Results take their pixel sizes from this, if it is set, and not from `info`."""
     path: Path | None = None
@@ -52,7 +52,7 @@ class Video(ABC):
 
     @abstractmethod
     def read(self, index: int) -> Frame:
-        """The picture of frame `index`."""
+        """The picture of frame `index`, as an array of 8-bit grey or RGB values."""
 
     @property
     def pixel_aspect(self) -> float:
@@ -68,7 +68,7 @@ class Video(ABC):
         return spread(len(self), count)
 
     def close(self) -> None:  # noqa: B027 (most readers hold nothing open)
-        pass
+        """Release its files. `with` does this."""
 
     def __len__(self) -> int:
         return self.info.frames
@@ -81,7 +81,7 @@ class Video(ABC):
 
 
 class ArrayVideo(Video):
-    """Frames that are in memory already."""
+    """A `Video` of frames that are in memory already."""
 
     def __init__(
         self,
@@ -91,13 +91,14 @@ class ArrayVideo(Video):
         poses: Sequence[ArrayLike | None] | None = None,
         slice_spacing_mm: float | None = None,
     ) -> None:
-        """Nothing is copied.
+        """The frames are not copied.
 
-        `frames` are grey, RGB or RGBA pictures of any type of number, with the channels last.
-        `fps` is the number of frames a second.
-        `spacing_mm` is a pixel's size, or its width and height.
-        `poses` has for each frame the 4×4 matrix from its pixels to millimetres in space, or None.
-        `slice_spacing_mm` is the distance between frames that are parallel slices.
+        Args:
+            frames: Grey, RGB or RGBA pictures of any type of number, with the channels last.
+            fps: The number of frames a second.
+            spacing_mm: A pixel's width, or its width and height, on every frame.
+            poses: For each frame, the 4×4 matrix from its pixels to millimetres in space, or None.
+            slice_spacing_mm: The distance from each frame to the next, if they are parallel slices.
         """
         if not len(frames):
             raise EmasamError("A clip needs at least one frame.")

@@ -33,13 +33,17 @@ class ResultChange:
 
 
 class Editor:
-    """Each call is one step of the result's history. Frames count from 0, and `label` names a lesion.
+    """Changes a result as the panel does. Each call can be undone.
 
-    with Result.open("result") as result:
-        editor = Editor(result)
-        editor.set_prompt(1, Prompt(40, box=(78, 88, 156, 142)))
-        editor.accept(1, range(0, 30))
-        editor.undo()
+    `label` is a lesion's number. `frames` is one frame, a range, or None for the whole clip.
+    After a change to the prompts, `emasam.track(video, out=folder)` brings the outlines up to date.
+
+    Example:
+        with Result.open("result") as result:
+            editor = Editor(result)
+            editor.set_prompt(1, Prompt(40, box=(78, 88, 156, 142)))
+            editor.accept(1, range(0, 30))
+            editor.undo()
     """
 
     def __init__(
@@ -111,7 +115,7 @@ class Editor:
             self._put("Track back", label, lesion.with_prompt(replace(prompt, both_ways=True, back_to=None)))
 
     def accept(self, label: int, frames: Frames = None, only_up_to_date: bool = False) -> int:
-        """Make the outlines on `frames` a person's word. Returns how many were not yet accepted.
+        """Record that a person has checked the outlines on `frames`. Returns how many were not yet accepted.
 
         A hidden outline is accepted as "the lesion is not visible". Untracked frames stay untracked.
         With `only_up_to_date`, outlines that tracking would replace are passed over.
@@ -151,7 +155,7 @@ class Editor:
         return label
 
     def remove_lesion(self, label: int) -> None:
-        """With its prompts and outlines."""
+        """Remove the lesion, with its prompts and outlines."""
         self._lesion(label)
         others = {other: lesion for other, lesion in self.result.job.lesions.items() if other != label}
         self.set_job(replace(self.result.job, lesions=others), "Remove lesion")
@@ -175,6 +179,7 @@ class Editor:
         self.set_job(replace(self.result.job, lesions=dict(lesions)), "Replace prompts")
 
     def set_settings(self, settings: Settings) -> None:
+        """Track with `settings` from now on. Outlines that they would change go out of date."""
         self.set_job(replace(self.result.job, settings=settings), "Change settings")
 
     def set_video(self, video: VideoInfo) -> None:

@@ -41,7 +41,9 @@ class Comparison:
     rows: list[FrameScore]
     """The scored frames, in order."""
     spikes: list[Spike]
+    """The runs of frames on which the IoU drops sharply."""
     recoveries: list[Recovery]
+    """How long the outline took to come back after each absence."""
     untracked_frames: int
     distance_unit: str
     curves: Floats = field(repr=False)
@@ -53,10 +55,12 @@ class Comparison:
 
     @cached_property
     def summary(self) -> Summary:
+        """The clip's figures, by the keys that `emasam compare --json` prints."""
         return summarise([self])
 
     @property
     def worst_frame(self) -> int:
+        """The frame with the lowest IoU."""
         return min(self.rows, key=lambda row: row.iou).frame
 
     @property

@@ -52,8 +52,8 @@ def reconstruct(masks: Mapping[int, Mask], info: VideoInfo, trusted: Collection[
     """
     if not info.is_sweep:
         raise NoVolumeError(
-            "The clip has neither poses nor a slice spacing, so it gives no volume by itself. "
-            "Pair it with a second plane, or use a tracked sweep."
+            "The clip gives no volume by itself: with neither poses nor a slice spacing, nothing says "
+            "where its frames lie in space. Pair it with a second plane, or use a tracked probe."
         )
     poses = {frame: pose for frame in range(info.frames) if (pose := info.pose(frame)) is not None}
     groups = groupby(poses, lambda frame: bool(masks.get(frame)))

@@ -52,14 +52,20 @@ class MeasuredSection:
 
 @dataclass(frozen=True)
 class LesionSize:
+    """What `emasam.measure` found."""
+
     lesion: str
+    """Its name."""
     sections: tuple[MeasuredSection, ...]
-    """One for each plane."""
+    """The frame that was measured in each plane, with its area and calipers."""
     diameters_mm: tuple[float, ...] | None = None
     """The longest first: three with a volume, two without one, and None without a pixel size."""
     volume_ml: float | None = None
+    """The volume in millilitres, or None."""
     method: VolumeMethod | None = None
+    """Whether the volume is from a sweep or from two planes."""
     why_no_volume: str | None = None
+    """What is missing for a volume."""
     warnings: tuple[str, ...] = ()
     """Whatever puts the figures in doubt, in sentences."""
     depths_mm: tuple[float, float] | None = None

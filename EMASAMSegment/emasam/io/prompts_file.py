@@ -69,7 +69,7 @@ _PROMPT_KEYS: Keys = {
 
 
 def read_prompts(path: Path | str, video_info: VideoInfo | None = None) -> dict[int, Lesion]:
-    """With `video_info`, the prompts and their mask files are also checked against the clip."""
+    """The lesions in the prompts file at `path`, by label. With a clip's `video_info`, they must fit it."""
     path = Path(path)
     with reading(path):
         document = _parse(path.read_bytes())

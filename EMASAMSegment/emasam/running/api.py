@@ -49,13 +49,21 @@ def track(
     model: "Model | None" = None,
     listener: Listener = LOG,
 ) -> Result:
-    """Outline `lesions` on every frame of `video`, or on `frames`, outward from their prompts.
+    """Outline lesions on every frame of a clip, outward from their prompts.
 
-    With `out`, the result is kept in that folder as it grows, and the same call resumes it after a stop.
-    New prompts are added to a result that is there, and only what they affect is tracked again. To change its
-    prompts, `settings` or clip takes `overwrite`. Accepted outlines always stay, and the change can be
-    undone. `soft` keeps each pixel's probability. `model` saves loading one for each clip. `listener` hears
-    of progress.
+    If `out` holds a result already, new prompts are added to it as corrections, and only the frames that
+    they affect are tracked again. After a stop, the same call goes on where it was.
+
+    Args:
+        video: The clip: its file or folder, an open `Video`, or an array of frames.
+        lesions: A `Prompt`, a `Lesion`, a list of either, or a dictionary of lesions by label.
+        settings: How to track. A correction that leaves them out goes on with the result's own.
+        out: The folder to keep the result in. Without it, the result stays in memory.
+        frames: Track only these, such as `range(10, 50)`. They must hold each lesion's first prompt.
+        soft: Keep each pixel's probability too.
+        overwrite: Replace prompts or settings in `out`. Accepted outlines stay, and it can be undone.
+        model: One from `load_model`, which saves loading it again for each clip.
+        listener: Hears of downloads, progress and anything doubtful.
     """
     if not isinstance(settings, Settings):
         raise EmasamError(f"settings must be a Settings object, not {reprlib.repr(settings)}.")
@@ -223,7 +231,7 @@ def _change(
 ) -> None:
     result = editor.result
     before, was_finished = result.job, not result.pending(frames).visits
-    with editor.step("Change prompts or settings"):
+    with editor.step("Add prompts" if given and not overwrite else "Change prompts or settings"):
         try:
             merge_given(editor, given, overwrite)
         except OtherPromptsError:

@@ -46,13 +46,12 @@ class Record(StrEnum):
 
 
 class Result:
-    """A clip's outlines, with the job that asked for them. Changes reach the file on `commit` or `close`.
+    """A clip's outlines, with the prompts and settings that made them. To change one, use an `Editor`.
 
-    with Result.open("result") as result:
-        for outline in result.outlines():
-            print(outline.frame, outline.state, outline.mask.area)
-
-    To change one, use an `Editor`, whose changes can be undone.
+    Example:
+        with Result.open("result") as result:
+            for outline in result.outlines():
+                print(outline.frame, outline.state, outline.mask.area)
     """
 
     def __init__(self, database: Database, job: Job | None = None) -> None:
@@ -109,7 +108,7 @@ class Result:
 
     @property
     def path(self) -> Path | None:
-        """None for a result in memory."""
+        """The file, or None for a result in memory."""
         return self._database.path
 
     @property
@@ -124,13 +123,14 @@ class Result:
         return self._database.to_bytes()
 
     def save(self, path: Path | str) -> None:
-        """Write a copy. What was at `path` stays until the copy is whole."""
+        """Write a copy to the file or folder `path`. What was there stays until the copy is whole."""
         self._database.save(Path(path) / FILE_NAME if Path(path).is_dir() else Path(path))
 
     def commit(self) -> None:
         self._database.commit()
 
     def close(self) -> None:
+        """Write any changes, and release the file. `with` does this."""
         with closing(self._database):
             self.commit()
 
@@ -147,7 +147,7 @@ class Result:
     # Reading
 
     def outline(self, frame: int, label: int = 1) -> Outline | None:
-        """Of the lesion `label`. None where `frame` has not been tracked."""
+        """The outline of the lesion `label` on `frame`, or None if that has not been tracked."""
         rows = self._database.rows(f"SELECT {OUTLINE_COLUMNS} FROM outlines {_AT}", label, int(frame))
         return from_row(rows[0]) if rows else None
 
@@ -192,10 +192,9 @@ class Result:
         return [(frame, confidence, State(state)) for frame, confidence, state in rows]
 
     def statuses(self, label: int = 1, frames: range | None = None) -> list[FrameStatus]:
-        """Of each outline of the lesion `label` on `frames`, or on all, without decoding a mask.
+        """The state, author and `up_to_date` of each outline of the lesion `label`, on `frames` or on all.
 
-        An outline is up to date if a person accepted it, or if the prompts and settings that lie behind it
-        are still the job's.
+        An outline is up to date if a person accepted it, or if no prompt or setting behind it has changed.
         """
         if label not in self.job.lesions:
             return []
@@ -223,7 +222,7 @@ class Result:
         return {status.frame for status in self.statuses(label) if not status.up_to_date}
 
     def accepted_frames(self, label: int = 1) -> list[int]:
-        """Those on which a person has accepted the outline of the lesion `label`."""
+        """The frames on which a person has accepted the outline of the lesion `label`."""
         query = "SELECT frame FROM outlines WHERE label = ? AND accepted ORDER BY frame"
         return [row[0] for row in self._database.rows(query, label)]
 
@@ -253,7 +252,7 @@ class Result:
         return plan(self.job, done, [Checkpoint(*row) for row in rows], frames)
 
     def runs(self) -> list[Run]:
-        """Those that made any of the outlines, the oldest first."""
+        """The weights, size, device and settings that made the outlines, the oldest first."""
         used = {row[0] for row in self._database.rows("SELECT DISTINCT run FROM outlines")}
         return [run for number, run in self._runs.items() if number in used]
 
@@ -292,6 +291,7 @@ class Result:
 
     @property
     def job(self) -> Job:
+        """What was asked for: the clip's geometry as `video`, the `lesions` by label, and the `settings`."""
         return self._job
 
     @job.setter

@@ -33,13 +33,14 @@ def open_video(
 ) -> FileVideo:
     """Open a clip. Its frames are decoded as they are read.
 
-    `path` is a video, DICOM or volume file, or a folder of frames.
-    `spacing_mm`, a pixel's width or its width and height, takes the place of what the file says. In a result
-    it holds around the first prompt, for as long as the depth and zoom stay the same. For a clip in which
-    they change, give a size for one frame at each depth, such as `{0: 0.1, 120: 0.2}`.
-    `listener` hears of anything doubtful in the file.
-    `plus_config` is the PLUS configuration file that calibrates the probe of a tracked recording.
-    `slice_spacing_mm` says that the frames are parallel slices, this far apart.
+    Args:
+        path: A video, DICOM or volume file, or a folder of frames.
+        spacing_mm: A pixel's width, or its width and height, in place of what the file says. In a result it
+            holds around the first prompt, for as long as the depth and zoom stay the same. If they change,
+            give a size for one frame at each depth, such as `{0: 0.1, 120: 0.2}`.
+        listener: Hears of anything doubtful in the file.
+        plus_config: The PLUS configuration file that calibrates the probe of a tracked recording.
+        slice_spacing_mm: The distance from each frame to the next, if they are parallel slices.
     """
     path = Path(path)
     # Libraries warn about headers that bend a standard, and may quote a patient's name as they do.
