@@ -14,7 +14,6 @@ class Stopwatch(Listener):
     def progress(self, done: int, total: int) -> None:
         self.moments.append(time.perf_counter())
 
-    def milliseconds(self, ahead: int = 0) -> float:
-        """The last frames are left out if they were encoded `ahead`."""
-        steady = self.moments[FILLING : len(self.moments) - ahead]
+    def milliseconds(self) -> float:
+        steady = self.moments[FILLING:]
         return 1000 * (steady[-1] - steady[0]) / (len(steady) - 1)

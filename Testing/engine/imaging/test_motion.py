@@ -30,6 +30,13 @@ def test_a_map_of_any_size_moves_by_the_same_share(shape):
     assert np.median(columns - moved) == pytest.approx(16 / 512, abs=0.002)
 
 
+def test_motions_add_up_and_can_be_undone():
+    whole = Motion.between(seen(), seen(8, -4)).then(Motion.between(seen(8, -4), seen(20, 2)))
+    moved = whole.carry_mask(LESION, AREA)
+    assert moved.box == pytest.approx((220, 122, 310, 182), abs=1)
+    assert whole.reversed().carry_mask(moved, AREA).box == pytest.approx(LESION.box, abs=1)
+
+
 def test_no_motion_changes_nothing():
     assert Motion.still().carry_mask(LESION, AREA) == LESION
     assert Motion.between(seen(), seen()).carry_mask(LESION, AREA) == LESION

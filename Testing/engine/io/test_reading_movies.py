@@ -32,6 +32,15 @@ KINDS = [
 
 
 @pytest.mark.parametrize(("suffix", "codec", "options"), KINDS)
+def test_a_short_clip_that_is_kept_whole_gives_the_same_pictures(tmp_path, suffix, codec, options):
+    path = save_movie(tmp_path / f"clip.{suffix}", numbered(COUNT), codec, options)
+    with open_video(path) as in_order, open_video(path) as at_random:
+        forward = [in_order.read(index) for index in range(COUNT)]
+        for index in np.random.default_rng(0).permutation(COUNT):
+            assert np.array_equal(at_random.read(index), forward[index]), index
+
+
+@pytest.mark.parametrize(("suffix", "codec", "options"), KINDS)
 def test_frame_n_is_the_same_picture_however_it_is_reached(tmp_path, monkeypatch, suffix, codec, options):
     monkeypatch.setattr(movies, "BACKWARD_BUFFER_BYTES", 40_000)
     path = save_movie(tmp_path / f"clip.{suffix}", numbered(COUNT), codec, options)

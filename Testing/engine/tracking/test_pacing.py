@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 import emasam
-from emasam import ArrayVideo, Listener, Prompt, Settings, load_model
+from emasam import ArrayVideo, Lesion, Listener, Prompt, Settings, load_model
 from emasam.core.job import Visit
 from emasam.running.api import make_job
 from emasam.simulation import SimulatedClip
@@ -26,8 +26,8 @@ COVERED = [
 def follow():
     model = load_model(SETTINGS)
 
-    def run(frames, prompt=CLIP.prompt, settings=SETTINGS, **options):
-        with emasam.track(ArrayVideo(frames), prompt, settings, model=model, **options) as result:
+    def run(images, prompt=CLIP.prompt, settings=SETTINGS, **options):
+        with emasam.track(ArrayVideo(images), prompt, settings, model=model, **options) as result:
             return list(result.outlines())
 
     run.model = model
@@ -76,6 +76,23 @@ def test_a_resumed_run_gives_what_an_unbroken_one_gives(follow, tmp_path, monkey
     with pytest.raises(KeyboardInterrupt):
         follow(COVERED, out=tmp_path, listener=Stop())
     assert follow(COVERED, out=tmp_path) == follow(COVERED)
+
+
+def test_a_range_that_ends_between_two_examined_frames_is_outlined_to_its_end(follow):
+    assert [o.frame for o in follow(PLAIN, CLIP.prompt, frames=range(9)) if o.mask] == list(range(9))
+
+
+def test_a_run_draws_each_frame_of_steady_video_once(follow):
+    tracker = tracker_module.Tracker(follow.model, make_job(ArrayVideo(PLAIN), CLIP.prompt, SETTINGS))
+    answers = tracker.run([Visit(frame, (1,)) for frame in range(20)], PLAIN.__getitem__)
+    assert sorted(outline.frame for answer in answers for outline in answer.outlines) == list(range(20))
+
+
+def test_starting_early_on_the_next_examined_frame_changes_nothing(follow, monkeypatch):
+    lesions = [Lesion([CLIP.prompt]), Lesion([Prompt(1, box=(40, 180, 120, 240))])]
+    in_turn = follow(COVERED, lesions)
+    monkeypatch.setattr(follow.model.runtime, "works_ahead", True)
+    assert follow(COVERED, lesions) == in_turn
 
 
 def test_live_answers_never_revise(follow):

@@ -129,6 +129,11 @@ def test_tuning_starts_from_the_ultrasound_weights_and_its_file_needs_only_the_r
     )
 
 
+def test_a_batch_of_smaller_pictures_has_more_episodes():
+    batches = Batches([ClipSource(simulated(frames=2))], [1], [128, 64, 256], episodes=1, seed=0)
+    assert [len(batches[step].pixels) for step in range(3)] == [1, 4, 1]
+
+
 def test_training_recalls_what_the_frame_loop_recalls():
     learner = Learner(Weights.find("tiny"), [128], Recipe(), torch.device("cpu"))
     model = Model(learner.network, ModelInfo("tiny", "", 128, "cpu", "float32", ""))
