@@ -20,6 +20,7 @@ from rivals import RIVALS
 from scipy import ndimage, stats
 
 from emasam import ArrayVideo, Listener, Outline, Prompt, Settings, find, load_model
+from emasam.core.masks import dice
 from emasam.core.plan import plan
 from emasam.core.settings import Device, Method, Precision, Quality
 from emasam.core.video import Video
@@ -104,12 +105,12 @@ class Bench:
             for row, prompt in ((row, prompt) for row in self.rows for prompt in prompts):
                 outlines = self.outlines(row, clip.video, prompt)
                 shown = [frame for frame, truth in labels.items() if truth and frame != prompt.frame]
-                dice = {frame: cases.dice(outlines[frame].mask, labels[frame]) for frame in shown}
-                figures[row]["Dice"][patient].append(float(np.mean(list(dice.values()))))
+                scores = {frame: dice(outlines[frame].mask, labels[frame]) for frame in shown}
+                figures[row]["Dice"][patient].append(float(np.mean(list(scores.values()))))
                 figures[row]["missed"][patient] += [not outlines[frame].mask for frame in shown]
                 figures[row]["false"][patient] += [bool(outlines[f].mask) for f in labels if not labels[f]]
                 if row == "default" and cases.CLIP_SETS[name][0] == "ultrasound":
-                    self.trust += [(outlines[f].confidence, dice[f]) for f in shown if outlines[f].mask]
+                    self.trust += [(outlines[f].confidence, scores[f]) for f in shown if outlines[f].mask]
         return figures
 
     def on_stills(self, data: Path, part: str) -> dict[str, Figures]:
@@ -128,25 +129,21 @@ class Bench:
                 for lesion in find(video, self.settings, model=self.model(self.settings))
             ]
             first = found[0] if found else None
-            yield (
-                ("find", cases.dice(first, truth) if first else 0)
-                if truth
-                else ("find on normal", bool(first))
-            )
+            yield (("find", dice(first, truth) if first else 0) if truth else ("find on normal", bool(first)))
         if not truth:
             return
         for kind in ("box", "loose box", "click"):
             prompt = cases.prompt(kind, 0, truth, rng)
             drawn = self.outlines(row, video, prompt)[0].mask
-            yield kind, cases.dice(drawn, truth)
+            yield kind, dice(drawn, truth)
         for _ in range(3):
-            before = cases.dice(drawn, truth)
+            before = dice(drawn, truth)
             prompt = cases.corrected(
                 prompt, *(each.to_array(*still.image.shape[:2]) for each in (drawn, truth))
             )
             drawn = self.outlines(row, video, prompt)[0].mask
-            yield "worse", cases.dice(drawn, truth) < before
-        yield "3 corrections", cases.dice(drawn, truth)
+            yield "worse", dice(drawn, truth) < before
+        yield "3 corrections", dice(drawn, truth)
 
 
 def with_interval(by_patient: dict[str, list[float]]) -> tuple[float, str]:
@@ -189,8 +186,8 @@ def main() -> int:
         misses += report(
             name, bench.on_stills(data, part) if name == "stills" else bench.on_clips(data, name, part)
         )
-    confidence, dice = np.array(bench.trust).reshape(-1, 2).T
-    if (poor := dice < POOR_DICE).any() and not poor.all():
+    confidence, scores = np.array(bench.trust).reshape(-1, 2).T
+    if (poor := scores < POOR_DICE).any() and not poor.all():
         area = stats.mannwhitneyu(confidence[~poor], confidence[poor]).statistic / poor.sum() / (~poor).sum()
         flagged = (np.mean(confidence[which] < 0.75) for which in (poor, ~poor))
         print(

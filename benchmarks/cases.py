@@ -78,9 +78,5 @@ def corrected(earlier: Prompt, drawn: np.ndarray, truth: np.ndarray) -> Prompt:
     return Prompt(earlier.frame, earlier.box, earlier.include + include, earlier.exclude + exclude)
 
 
-def dice(drawn: Mask, truth: Mask) -> float:
-    return 2 * int(drawn.within(truth.box)[truth.pixels].sum()) / (drawn.area + truth.area)
-
-
 def _depth(inside: np.ndarray) -> np.ndarray:
     return ndimage.distance_transform_edt(np.pad(inside, 1))[1:-1, 1:-1]

@@ -28,6 +28,7 @@ _BUBBLES = (0.22, 0.48, 0.66, 0.84), (0, 1, 1, 0)
 class SimulatedClip(Video):
     """A thyroid nodule beside a vessel that looks like it. Each frame follows from `seed` and its number.
 
+    It has `frames` pictures of `width` by `height` pixels.
     With `ablation`, a needle enters, and bubbles hide the nodule from 48% to 66% of the clip and then clear.
     """
 
@@ -65,7 +66,7 @@ class SimulatedClip(Video):
         return image
 
     def truth(self, frame: int) -> Mask:
-        """Where the nodule is, whether or not it can be seen."""
+        """Where the nodule is on `frame`, whether or not it can be seen."""
         left, top, right, bottom = self._view(frame)
         nodule = self._anatomy.nodule
         sx, sy = (right - left) / self.info.width, (bottom - top) / self.info.height
@@ -75,7 +76,7 @@ class SimulatedClip(Video):
         return Mask.from_array(nodule.distance(left + x * sx, top + y * sy) < 1, x0, y0)
 
     def cover(self, frame: int) -> float:
-        """How far the bubbles have grown, from 0 to 1."""
+        """How far the bubbles have grown on `frame`, from 0 to 1."""
         return self._course(frame, _BUBBLES) if self._ablation else 0.0
 
     def _course(self, frame: int, course: tuple[tuple[float, ...], tuple[float, ...]]) -> float:

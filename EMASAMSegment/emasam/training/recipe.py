@@ -8,10 +8,13 @@ from emasam.core.errors import EmasamError
 @dataclass(frozen=True)
 class Recipe:
     steps: int = 300
+    """How many times the weights are changed."""
     learning_rate: float = 1e-4
+    """How large those changes are, at the peak of their schedule."""
     adapter_rank: int = 0
     """Of low-rank adapters on the image encoder. With 0 the encoder is frozen."""
     seed: int = 0
+    """Decides which patients are kept out, and the order of training."""
     episodes: int = 1
     """In each step. More are for a GPU."""
 

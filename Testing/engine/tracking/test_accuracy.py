@@ -5,6 +5,7 @@ import pytest
 
 import emasam
 from emasam import Prompt, Settings, load_model
+from emasam.core.masks import dice
 from emasam.datasets.clips import open_clip
 from support.data import DATA, needs_data
 
@@ -35,7 +36,7 @@ def test_real_video(model, name, kind, least_dice, most_false):
         prompt = Prompt(frame, mask=truth) if kind == "mask" else Prompt(frame, box=truth.box)
         with emasam.track(clip.video, prompt, SETTINGS, model=model) as result:
             pairs = [(result.outline(frame).mask, label) for frame, label in labels.items()]
-    dice = [2 * ours.within(its.box)[its.pixels].sum() / (ours.area + its.area) for ours, its in pairs if its]
-    assert np.mean(dice) >= least_dice
-    assert np.mean(np.equal(dice, 0)) <= 0.03
+    scores = [dice(ours, its) for ours, its in pairs if its]
+    assert np.mean(scores) >= least_dice
+    assert np.mean(np.equal(scores, 0)) <= 0.03
     assert np.mean([bool(ours) for ours, its in pairs if not its] or [0]) <= most_false

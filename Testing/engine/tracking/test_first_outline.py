@@ -5,6 +5,7 @@ import pytest
 
 import emasam
 from emasam import ArrayVideo, EmasamError, Mask, Prompt, Settings, State, load_model, read_prompts
+from emasam.core.masks import dice
 from emasam.simulation import SimulatedClip
 from support.clips import save, simulated
 from support.command import emasam as command
@@ -28,10 +29,6 @@ def outline(model, prompt, video=CLIP, **options):
         return result.outline(0)
 
 
-def dice(mask, truth=TRUTH):
-    return 2 * (mask.within(truth.box) & truth.pixels).sum() / (mask.area + truth.area)
-
-
 @pytest.mark.parametrize(
     "prompt",
     [
@@ -44,14 +41,14 @@ def dice(mask, truth=TRUTH):
 )
 def test_a_hurried_prompt_gives_the_lesion(model, prompt):
     drawn = outline(model, prompt)
-    assert (dice(drawn.mask) > 0.88, drawn.state) == (True, State.VISIBLE)
+    assert (dice(drawn.mask, TRUTH) > 0.88, drawn.state) == (True, State.VISIBLE)
 
 
 def test_an_exclude_click_takes_away_what_it_is_on_and_leaves_the_rest(model):
     bulge = Mask.from_array(np.ones((24, 30)), X1 - 6, int(Y) - 12)
     both = Mask.from_array(TRUTH.to_array(300, 400) | bulge.to_array(300, 400))
     mended = outline(model, Prompt(0, mask=both, exclude=[(X1 + 12, Y)])).mask
-    assert dice(mended) > dice(both) + 0.03
+    assert dice(mended, TRUTH) > dice(both, TRUTH) + 0.03
 
 
 def test_a_click_that_the_outline_already_agrees_with_changes_nothing(model):

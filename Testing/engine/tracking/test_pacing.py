@@ -7,6 +7,7 @@ import pytest
 import emasam
 from emasam import ArrayVideo, Lesion, Listener, Prompt, Settings, load_model
 from emasam.core.job import Visit
+from emasam.core.masks import dice
 from emasam.running.api import make_job
 from emasam.simulation import SimulatedClip
 from emasam.simulation.occlusions import Look, bubbles
@@ -32,10 +33,6 @@ def follow():
 
     run.model = model
     return run
-
-
-def dice(mask, truth):
-    return 2 * (mask.within(truth.box) & truth.pixels).sum() / (mask.area + truth.area)
 
 
 def test_steady_video_is_examined_on_every_third_frame_at_no_cost_in_accuracy(follow):

@@ -11,6 +11,7 @@ from scipy.ndimage import maximum_filter
 import emasam
 from emasam import ArrayVideo, EmasamError, Lesion, Listener, Mask, Prompt, Settings, State
 from emasam.core.job import Visit
+from emasam.core.masks import dice
 from emasam.running.api import make_job
 from emasam.simulation import SimulatedClip
 from emasam.tracking import tracker as tracker_module
@@ -31,10 +32,6 @@ def track(model):
             return list(result.outlines(label))
 
     return run
-
-
-def dice(mask, truth):
-    return 2 * (mask.within(truth.box) & truth.pixels).sum() / (mask.area + truth.area)
 
 
 def centre(mask):
