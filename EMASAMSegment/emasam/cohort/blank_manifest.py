@@ -2,16 +2,19 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from PIL import Image
 
+from emasam.cohort.entries import Entry
 from emasam.cohort.listing import list_all
 from emasam.core.errors import EmasamError
 from emasam.core.listener import LOG, Listener
 from emasam.exporting import sheets
 from emasam.io.readers.opening import open_video
 from emasam.io.tables import write_csv
+from emasam.parallel.threads import Threads
 
 _COLUMNS = ("name", "patient", "visit", "frame", "x0", "y0", "x1", "y1", "spacing_mm", "video", "prompts")
 _FRAMES_OF_EACH_CLIP = 3
@@ -33,31 +36,31 @@ def write_manifest(clips: Path | str, out: Path | str, listener: Listener = LOG)
         raise EmasamError(f"{out}: a manifest's name must end in .csv.")
     if taken := next((path for path in (out, picture) if path.exists()), None):
         raise EmasamError(f"{taken} is there already. Choose another name.")
-    entries, rows = list_all(clips, listener), []
-    tiles: list[Sequence[Image.Image]] = []
-    for done, entry in enumerate(entries, start=1):
-        try:
-            if entry.video is None:
-                raise EmasamError(entry.problem)
-            with open_video(entry.video, listener=listener) as video:
-                # The lesion is seldom in view on the very first or last frame.
-                frames = {
-                    len(video) * (2 * n + 1) // (2 * _FRAMES_OF_EACH_CLIP)
-                    for n in range(_FRAMES_OF_EACH_CLIP)
-                }
-                tiles.append(sheets.tiles(video, None, sorted(frames), name=entry.name))
-        except EmasamError as error:
-            listener.notice(f"{entry.name} is left out. {error}")
-        else:
-            paths = {"video": entry.video, "prompts": entry.prompts}
-            cells = {name: _way(path, out) for name, path in paths.items() if isinstance(path, Path)}
-            rows.append(cells | {"name": entry.name, "patient": entry.patient})
-        listener.progress(done, len(entries))
-    if not rows:
+    threads = Threads(listener)
+    found = threads.each(
+        partial(_tiles, listener=threads), list_all(clips, listener), lambda entry: entry.name
+    )
+    if not (tiles := dict(found)):
         raise EmasamError(f"None of the clips in {clips} can be read.")
-    sheets.save_picture(sheets.sheet(tiles), picture)
-    write_csv(out, _COLUMNS, ([row.get(column) for column in _COLUMNS] for row in rows))
+    sheets.save_picture(sheets.sheet(tiles.values()), picture)
+    write_csv(out, _COLUMNS, (map(_cells(entry, out).get, _COLUMNS) for entry in tiles))
     return picture
+
+
+def _tiles(entry: Entry, listener: Listener) -> Sequence[Image.Image]:
+    if entry.video is None:
+        raise EmasamError(entry.problem)
+    with open_video(entry.video, listener=listener) as video:
+        # The lesion is seldom in view on the very first or last frame.
+        count = _FRAMES_OF_EACH_CLIP
+        frames = {len(video) * (2 * n + 1) // (2 * count) for n in range(count)}
+        return sheets.tiles(video, None, sorted(frames), name=entry.name)
+
+
+def _cells(entry: Entry, manifest: Path) -> dict[str, str]:
+    paths = {"video": entry.video, "prompts": entry.prompts}
+    ways = {name: _way(path, manifest) for name, path in paths.items() if isinstance(path, Path)}
+    return ways | {"name": entry.name, "patient": entry.patient}
 
 
 def _way(path: Path, manifest: Path) -> str:

@@ -13,6 +13,7 @@ from emasam.core.listener import LOG, Listener
 from emasam.exporting import sheets
 from emasam.exporting.tracked_clip import TrackedClip
 from emasam.io.readers.opening import GivenVideo, as_video
+from emasam.parallel.threads import Threads
 from emasam.store.result import Result
 
 _FRAMES_OF_EACH_CLIP = 5
@@ -46,7 +47,7 @@ def show(
     path = Path(source) if isinstance(source, Path | str) else None
     with ExitStack() as stack:
         if path and holds_results(path):
-            rows = _cohort_rows(tracked_clips(path, video, listener), wanted, whole_screen, listener)
+            rows = _cohort_rows(path, video, wanted, whole_screen, listener)
         elif isinstance(source, Result) or (isinstance(source, Path | str) and is_result(Path(source))):
             (clip,) = tracked_clips(source, video, listener)
             result = stack.enter_context(clip.open_result())
@@ -63,17 +64,15 @@ def show(
 
 
 def _cohort_rows(
-    clips: Sequence[TrackedClip], wanted: list[int] | None, whole_screen: bool, listener: Listener
+    folder: Path, listing: GivenVideo | None, wanted: list[int] | None, whole_screen: bool, listener: Listener
 ) -> list[Sequence[Image.Image]]:
-    rows: list[Sequence[Image.Image]] = []
-    for done, clip in enumerate(clips, start=1):
-        try:
-            with clip.open_result() as result, clip.open_video(result) as video:
-                frames = wanted or sheets.frames_to_show(video, result, _FRAMES_OF_EACH_CLIP)
-                rows.append(sheets.tiles(video, result, frames, _COHORT_TILE_SIDE, whole_screen, clip.title))
-        except EmasamError as error:
-            listener.notice(f"{clip.title} is left out. {error}")
-        listener.progress(done, len(clips))
-    if not rows:
+    def row(clip: TrackedClip) -> Sequence[Image.Image]:
+        with clip.open_result() as result, clip.open_video(result) as video:
+            frames = wanted or sheets.frames_to_show(video, result, _FRAMES_OF_EACH_CLIP)
+            return sheets.tiles(video, result, frames, _COHORT_TILE_SIDE, whole_screen, clip.title)
+
+    threads = Threads(listener)
+    clips = tracked_clips(folder, listing, threads)
+    if not (rows := [tiles for _, tiles in threads.each(row, clips, lambda clip: clip.title)]):
         raise EmasamError("None of the cohort's clips can be shown.")
     return rows

@@ -6,6 +6,8 @@ from emasam.core.geometry import VideoInfo
 from emasam.core.listener import Listener
 from emasam.core.video import Video
 
+_LONG_CLIP = 1000
+
 
 def with_given_spacing(
     video: Video, prompted_frame: int, listener: Listener, known: VideoInfo | None = None
@@ -25,7 +27,7 @@ def with_given_spacing(
         frame = prompted_frame if named is None else named
         present, wanted = info.spacing(frame), info.calibrated(size, range(frame, frame + 1)).spacing(frame)
         if not (present and wanted and np.allclose(present, wanted)):
-            info = info.calibrated(size, _same_depth(video, given.stated, frame))
+            info = info.calibrated(size, _same_depth(video, given.stated, frame, listener))
     unknown = [scale.start for scale in info.scales if not scale.regions]
     if unknown and info != before:
         listener.notice(
@@ -35,7 +37,7 @@ def with_given_spacing(
     return info
 
 
-def _same_depth(video: Video, stated: VideoInfo, frame: int) -> range:
+def _same_depth(video: Video, stated: VideoInfo, frame: int, listener: Listener) -> range:
     if (
         stated.spacing_mm or video.info.slice_spacing_mm
     ):  # the file, or a motor's even steps, rule out a change
@@ -45,4 +47,6 @@ def _same_depth(video: Video, stated: VideoInfo, frame: int) -> range:
         return range(max(n for n in starts if n <= frame), min(n for n in (*starts, len(video)) if n > frame))
     from emasam.imaging.zoom import steady_frames  # needs OpenCV, which a fresh Slicer lacks
 
+    if len(video) > _LONG_CLIP:
+        listener.notice("Looking through the clip for changes of depth, at which the pixel size would end.")
     return steady_frames(video, frame)
