@@ -3,14 +3,16 @@
 import time
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
+import qt
 import slicer
 
 from emasam.core.job import Answer
 from emasam.core.masks import Mask
-from emasam.core.outlines import Outline, State
-from emasam.core.prompts import Prompt
+from emasam.core.outlines import Author, Outline, State
+from emasam.core.prompts import Point
 from emasam.store.result import Result
 
 
@@ -20,10 +22,38 @@ def milliseconds(work: Callable[[], object]) -> float:
     return 1000 * (time.perf_counter() - start)
 
 
-def draw() -> None:
-    slicer.util.getModuleWidget("EMASAMSegment").panel.refresh()
-    slicer.app.layoutManager().sliceWidget("Red").sliceView().forceRender()
-    slicer.app.processEvents()
+def handle_events(until: Callable[[], object]) -> None:
+    """As Slicer's idle event loop would."""
+    while not until():
+        slicer.app.processEvents(qt.QEventLoop.WaitForMoreEvents)
+
+
+def pause(seconds: float) -> None:
+    loop = qt.QEventLoop()
+    qt.QTimer.singleShot(round(1000 * seconds), loop.quit)
+    loop.exec_()
+
+
+def until_drawn(act: Callable[[], object], is_done: Callable[[], object] = lambda: True) -> tuple[float, float]:
+    """The time from `act` until the red view has drawn its outcome, and the part that went into drawing."""
+    window = slicer.app.layoutManager().sliceWidget("Red").sliceView().renderWindow()
+    starts, ends, outcomes = [], [], []
+
+    def on_start(*_: object) -> None:
+        starts.append(time.perf_counter())
+        outcomes.append(is_done())
+
+    tags = [
+        window.AddObserver("StartEvent", on_start),
+        window.AddObserver("EndEvent", lambda *_: ends.append(time.perf_counter())),
+    ]
+    start = time.perf_counter()
+    act()
+    handle_events(until=lambda: any(outcomes))
+    whole = time.perf_counter() - start
+    for tag in tags:
+        window.RemoveObserver(tag)
+    return 1000 * whole, 1000 * (sum(ends) - sum(starts))
 
 
 def outline_every_frame(logic: Any, masks: list[Mask]) -> None:
@@ -33,13 +63,13 @@ def outline_every_frame(logic: Any, masks: list[Mask]) -> None:
     logic.tracking.replaceResult(result)
 
 
-def steps(logic: Any, frames: range) -> list[float]:
-    def step(frame: int) -> None:
-        logic.review.goTo(frame)
-        draw()
-
-    step(frames.start)
-    return [milliseconds(partial(step, frame)) for frame in frames[1:]]
+def steps(go_to: Callable[[int], object], frames: range) -> list[tuple[float, float]]:
+    """At the pace of a held key, with the panel's refresh between the steps."""
+    waits = []
+    for frame in frames:
+        waits.append(until_drawn(partial(go_to, frame)))
+        pause(0.05)
+    return waits[1:]
 
 
 def save_and_reopen(logic: Any, path: str) -> tuple[float, float]:
@@ -48,31 +78,36 @@ def save_and_reopen(logic: Any, path: str) -> tuple[float, float]:
     return saving, milliseconds(partial(slicer.util.loadScene, path)) + milliseconds(logic.reopen)
 
 
-def waits_for_outline(logic: Any, prompts: list[Prompt]) -> list[float]:
-    """From letting go of the mouse until the outline is drawn. The tracking that follows is stopped."""
+def wait_for_outline(logic: Any, tool: str, frame: int, stroke: list[Point], rest: float) -> tuple[float, float]:
+    """From letting go of the mouse, which has rested for `rest` seconds, on a frame that the worker has not seen."""
+    toolbox = slicer.util.getModuleWidget("EMASAMSegment").panel.toolbox
+    logic.review.goTo(frame)
+    toolbox.take(next(each for each in toolbox.tools if each.name == tool))
+    toolbox.move(stroke[0])
+    pause(0.4)
+    toolbox.press(stroke[0], 0, False)
+    for point in stroke[1:]:
+        pause(0.03)
+        toolbox.move(point)
+    pause(rest)
 
-    def outline(prompt: Prompt) -> None:
-        logic.prompting.replace(prompt)
-        while logic.runner.isBusy and prompt.frame not in outlined_frames():
-            logic.runner.worker.waitForOutput(2)
-        draw()
+    def is_outlined() -> bool:
+        statuses = logic.result.statuses(1, range(frame, frame + 1))
+        return any(status.up_to_date and status.author is Author.MARKED for status in statuses)
 
-    def outlined_frames() -> list[int]:
-        statuses = logic.result.statuses(1, prompts[0].frames)
-        return [status.frame for status in statuses if status.up_to_date]
-
-    logic.review.goTo(prompts[0].frame)
-    waits = []
-    for prompt in prompts:
-        waits.append(milliseconds(partial(outline, prompt)))
-        logic.runner.interrupt()
-        time.sleep(1)  # for the frames that the worker had been sent
-    return waits
+    wait = until_drawn(toolbox.release, is_outlined)
+    logic.marks.undo()
+    handle_events(until=lambda: logic.runner.worker.isIdle)
+    return wait
 
 
-def longest_pause(logic: Any, frames: range) -> float:
-    run, pauses = logic.track(frames, wait=False), [0.0]
-    while run.isActive:
-        pauses.append(milliseconds(slicer.app.processEvents))
-        time.sleep(0.001)
-    return max(pauses)
+def track(logic: Any, frames: range | None = None) -> tuple[float, float]:
+    """As the panel does it. Gives the whole time, and the main thread's longest pause."""
+    beats, timer = [time.perf_counter()], qt.QTimer()
+    timer.timeout.connect(lambda: beats.append(time.perf_counter()))
+    timer.start(10)
+    run = logic.track(frames, wait=False)
+    handle_events(until=lambda: not run.isActive)
+    timer.stop()
+    beats.append(time.perf_counter())
+    return 1000 * (beats[-1] - beats[0]), 1000 * max(b - a for a, b in pairwise(beats))

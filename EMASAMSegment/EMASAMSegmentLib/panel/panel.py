@@ -75,6 +75,8 @@ class Panel(VTKObservationMixin):
         self.addObserver(scene, scene.EndImportEvent, self._reopenSoon)
         interaction = slicer.app.applicationLogic().GetInteractionNode()
         self.addObserver(interaction, interaction.InteractionModeChangedEvent, self._refreshSoon)
+        for node in layouts.layoutNodes():
+            self.addObserver(node, "ModifiedEvent", self._refreshSoon)
         self.refresh()
         # Slicer would make its panel as wide as ours likes to be, and more, at the picture's cost.
         self.widget.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Preferred)

@@ -1,4 +1,4 @@
-"""The red slice view as a place to draw on: the mouse comes in, and shapes go out, in the frame's pixels."""
+"""A slice view as a place to draw on: the mouse comes in, and shapes go out, in the frame's pixels."""
 
 from collections.abc import Sequence
 from typing import Any, Protocol
@@ -20,20 +20,22 @@ _REACH = 8  # screen pixels within which the mouse is on something
 class Mouse(Protocol):
     """Each method tells whether it has used the event, which Slicer then does not get."""
 
-    def press(self, point: Point, isShifted: bool) -> bool: ...
+    def press(self, point: Point, reach: float, isShifted: bool) -> bool:
+        """`reach` is how near, in the frame's pixels, the mouse must be to a point to be on it."""
 
     def move(self, point: Point | None) -> bool:
         """`point` is None once the mouse has left the view."""
 
     def release(self) -> bool: ...
 
-    def delete(self, point: Point) -> bool: ...
+    def delete(self, point: Point, reach: float) -> bool: ...
 
 
 class PictureView:
-    def __init__(self, picture: Shown, mouse: Mouse) -> None:
-        self._picture, self._mouse = picture, mouse
-        self._view = slicer.app.layoutManager().sliceWidget("Red").sliceView()
+    def __init__(self, sliceLogic: Any, picture: Shown, mouse: Mouse) -> None:
+        self._sliceLogic, self._picture, self._mouse = sliceLogic, picture, mouse
+        nodes = sliceLogic.GetSliceNode(), sliceLogic.GetSliceCompositeNode()
+        self._view = slicer.app.layoutManager().sliceWidget(nodes[0].GetLayoutName()).sliceView()
         self._interactor = self._view.interactor()
         renderer = self._view.renderWindow().GetRenderers().GetFirstRenderer()
         self._drawings = {layer: ShapeLayer(renderer) for layer in ("still", "moving")}
@@ -41,7 +43,7 @@ class PictureView:
         self._toView: Matrix | None = None
         self._cursor: Any = None
         self._observations = [
-            (node, node.AddObserver("ModifiedEvent", self.follow)) for node in views.redNodes()
+            (node, node.AddObserver("ModifiedEvent", self.follow)) for node in nodes
         ]
         for event in (
             "LeftButtonPressEvent",
@@ -54,19 +56,6 @@ class PictureView:
             self._intercept(event)
         self.follow()
 
-    @staticmethod
-    def exists() -> bool:
-        """Slicer can run without a window."""
-        manager = slicer.app.layoutManager()
-        return bool(manager and manager.sliceWidget("Red"))
-
-    @property
-    def reach(self) -> float:
-        """How near, in the frame's pixels, the mouse must be to a point to be on it."""
-        if self._toView is None:
-            return 0
-        return _REACH * self._view.devicePixelRatioF() / np.sqrt(abs(np.linalg.det(self._toView)))
-
     def draw(self, shapes: Sequence[Shape]) -> None:
         self._draw("still", shapes)
 
@@ -75,6 +64,7 @@ class PictureView:
         self._draw("moving", shapes)
 
     def setAiming(self, isAiming: bool) -> None:
+        isAiming = isAiming and self._toView is not None
         if isAiming != (self._cursor is not None):
             self._cursor = qt.QCursor(qt.Qt.CrossCursor) if isAiming else None
             if isAiming:
@@ -84,7 +74,7 @@ class PictureView:
 
     def follow(self, *_: object) -> None:
         """Keep up with panning, zooming and a picture that moves."""
-        toView = views.pixelToRedView(self._picture)
+        toView = views.pixelToView(self._sliceLogic, self._picture)
         if not np.array_equal(toView, self._toView):  # type: ignore[arg-type]
             self._toView = toView
             for layer, shapes in self._shapes.items():
@@ -101,10 +91,12 @@ class PictureView:
         if not (shapes or self._shapes[layer]):
             return
         self._shapes[layer] = shapes
-        if self._toView is None:
-            self._drawings[layer].clear()
-        else:
+        if self._toView is not None:
             self._drawings[layer].show(shapes, self._toView, self._view.devicePixelRatioF())
+        elif self._drawings[layer].isEmpty:
+            return
+        else:
+            self._drawings[layer].clear()
         self._view.scheduleRender()
 
     def _intercept(self, event: str) -> None:
@@ -125,6 +117,8 @@ class PictureView:
             return self._mouse.move((x, y))
         if views.isMouseTaken():
             return False
+        reach = _REACH * self._view.devicePixelRatioF() / np.sqrt(abs(np.linalg.det(self._toView)))
         if event == "KeyPressEvent":
-            return self._interactor.GetKeySym() in ("Delete", "BackSpace") and self._mouse.delete((x, y))
-        return self._mouse.press((x, y), bool(self._interactor.GetShiftKey()))
+            isDelete = self._interactor.GetKeySym() in ("Delete", "BackSpace")
+            return isDelete and self._mouse.delete((x, y), reach)
+        return self._mouse.press((x, y), reach, bool(self._interactor.GetShiftKey()))

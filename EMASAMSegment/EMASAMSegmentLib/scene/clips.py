@@ -29,6 +29,7 @@ from EMASAMSegmentLib.scene.clip_geometry import (
 from EMASAMSegmentLib.scene.grid import Axes, Grid, Matrix, planeAxes, planes, voxels
 from EMASAMSegmentLib.scene.signals import Signal
 from EMASAMSegmentLib.scene.sources import Excerpt, openMatching, signature
+from EMASAMSegmentLib.scene.views import drawnOnce
 
 _SECONDS_PER_UNIT = {"s": 1.0, "ms": 0.001}
 _INSTANCE = "DICOM.instanceUIDs"
@@ -168,7 +169,8 @@ class SequenceClip(Clip):
         return self._values
 
     def seek(self, frame: int) -> None:
-        self.browser.SetSelectedItemNumber(min(max(frame, 0), len(self) - 1))
+        with drawnOnce():
+            self.browser.SetSelectedItemNumber(min(max(frame, 0), len(self) - 1))
 
     def grid(self, frame: int) -> Grid:
         return Grid.of(self._item(frame), self._axes)

@@ -87,6 +87,10 @@ class ShapeLayer:
         self._renderer = renderer
         self._actors: list[Any] = []
 
+    @property
+    def isEmpty(self) -> bool:
+        return not self._actors
+
     def show(self, shapes: Iterable[Shape], toView: Matrix, scale: float = 1) -> None:
         """`toView` takes (column, row, 1) to the view's x and y. `scale` is the screen's pixel ratio."""
         self.clear()

@@ -60,6 +60,11 @@ def showSurface() -> None:
     _switchTo(_WITH_SURFACE)
 
 
+def layoutNodes() -> list[Any]:
+    """To observe: one, or none if Slicer has no window."""
+    return list(filter(None, [_layoutNode()]))
+
+
 def isOwn() -> bool:
     node = _layoutNode()
     return bool(node) and node.GetViewArrangement() in _DESCRIPTIONS

@@ -16,10 +16,11 @@ from EMASAMSegmentLib.scene.clip_geometry import SourceGeometry, transformsAbove
 from EMASAMSegmentLib.scene.clips import Clip
 from EMASAMSegmentLib.scene.grid import Grid, Matrix, fill
 from EMASAMSegmentLib.scene.sources import Excerpt, openMatching, signature
+from EMASAMSegmentLib.scene.views import drawnOnce
 
 _LINK = "EMASAMSegment.Link"
 _FRAME = "EMASAMSegment.Frame"
-_RECENT_FRAMES = 8  # the view trails the frames sent to the worker, and must not make the decoder seek back
+_RECENT_FRAMES = 32  # the view trails the frames sent to the worker, and must not make the decoder seek back
 _WAIT_SECONDS = 0.02
 
 
@@ -73,9 +74,11 @@ class LinkedClip(Clip):
     def seek(self, frame: int) -> None:
         frame = min(max(frame, 0), len(self) - 1)
         if frame != self.frame:
-            self.volume.SetAndObserveImageData(fill(vtk.vtkImageData(), to_rgb(self.read(frame))[None]))
-            self.volume.SetAttribute(_FRAME, str(frame))
-            self.stepped.emit()
+            image = fill(vtk.vtkImageData(), to_rgb(self.read(frame))[None])
+            with drawnOnce():
+                self.volume.SetAndObserveImageData(image)
+                self.volume.SetAttribute(_FRAME, str(frame))
+                self.stepped.emit()
 
     def grid(self, frame: int) -> Grid:
         return Grid.of(self.volume)

@@ -1,5 +1,7 @@
-"""The red slice view, which shows the clip, and nodes that are not saved with the scene."""
+"""The slice views that show the clip, and nodes that are not saved with the scene."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Protocol
 
 import numpy as np
@@ -33,34 +35,41 @@ def showClip(clip: Shown) -> None:
 
 def bringIntoView(clip: Shown) -> None:
     """Slicer shows whatever was loaded last, and marks made on that picture would land on this clip."""
-    view = _redView()
-    if view and view.GetSliceCompositeNode().GetBackgroundVolumeID() != clip.volume.GetID():
+    if not any(_holds(view, clip) for view in viewsOnScreen()):
         showClip(clip)
     keepInPlane(clip)
 
 
 def keepInPlane(clip: Shown) -> None:
     """A tracked probe carries each frame somewhere else. Bring the red view along if it is left behind."""
-    view = _viewOf(clip)
-    if view and not _isInPlane(clip, _pixelTo(view.GetSliceNode().GetSliceToRAS(), clip), 0.01):
+    view = _redView()
+    if view and _holds(view, clip) and not _isInPlane(view, clip, 0.01):
         view.RotateSliceToLowestVolumeAxes()
         view.FitSliceToBackground()
 
 
-def pixelToRedView(clip: Shown) -> Matrix | None:
-    """From a frame's (column, row, 1) to the red view's x and y. None while it does not show the frame."""
-    if (view := _viewOf(clip)) is None:
-        return None
-    if not _isInPlane(
-        clip, _pixelTo(view.GetSliceNode().GetSliceToRAS(), clip), clip.volume.GetMaxSpacing() / 2
-    ):
+def viewsOnScreen() -> list[Any]:
+    """The slice logics of the present layout."""
+    logics = slicer.app.applicationLogic().GetSliceLogics() or ()
+    return [view for view in logics if view.GetSliceNode() and view.GetSliceNode().IsMappedInLayout()]
+
+
+def pixelToView(view: Any, clip: Shown) -> Matrix | None:
+    """From a frame's (column, row, 1) to the view's x and y. None while it does not show the frame."""
+    if not (_holds(view, clip) and _isInPlane(view, clip, clip.volume.GetMaxSpacing() / 2)):
         return None
     return np.vstack((_pixelTo(view.GetSliceNode().GetXYToRAS(), clip)[:2], (0, 0, 1)))
 
 
-def redNodes() -> list[Any]:
-    """Those that decide what the red view shows, and where."""
-    return [_redView().GetSliceNode(), _redView().GetSliceCompositeNode()]
+@contextmanager
+def drawnOnce() -> Iterator[None]:
+    """Slicer would draw the views again in the middle of any change that takes longer than a screen refresh."""
+    application = slicer.app.applicationLogic()
+    application.PauseRender()
+    try:
+        yield
+    finally:
+        application.ResumeRender()
 
 
 def isMouseFree() -> bool:
@@ -115,20 +124,15 @@ def _pixelTo(targetToRas: Any, clip: Shown) -> Matrix:
     return (slicer.util.arrayFromVTKMatrix(fromRas) @ np.linalg.solve(pixels, places).T)[:3]
 
 
-def _isInPlane(clip: Shown, pixelToSlice: Matrix, millimetres: float) -> bool:
+def _isInPlane(view: Any, clip: Shown, millimetres: float) -> bool:
+    pixelToSlice = _pixelTo(view.GetSliceNode().GetSliceToRAS(), clip)
     width, height = clip.grid(clip.frame).size
     return bool(np.abs([(0, 0, 1), (width, 0, 1), (0, height, 1)] @ pixelToSlice[2]).max() <= millimetres)
 
 
-def _viewOf(clip: Shown) -> Any:
-    """The red view, if it shows `clip`."""
-    view = _redView()
-    isShown = (
-        view
-        and clip.volume.GetID()
-        and view.GetSliceCompositeNode().GetBackgroundVolumeID() == clip.volume.GetID()
-    )
-    return view if isShown else None
+def _holds(view: Any, clip: Shown) -> bool:
+    identifier = clip.volume.GetID()
+    return bool(identifier) and view.GetSliceCompositeNode().GetBackgroundVolumeID() == identifier
 
 
 def _redView() -> Any:

@@ -58,6 +58,10 @@ def promptShapes(prompt: Prompt | None) -> list[Shape]:
     ]
 
 
+def previewShapes(mask: Mask, color: str) -> list[Shape]:
+    return [Line(path, color, 1.5) for path in contours(mask)]
+
+
 def boxShapes(box: Box) -> list[Shape]:
     corners = strokes.corners(box)
     return [Line([*corners, corners[0]], BOX, 1), *(Dot(corner, BOX) for corner in corners)]

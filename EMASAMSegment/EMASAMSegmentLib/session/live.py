@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -100,13 +101,18 @@ class LiveRun(WorkerTask, LesionList):
 
     def _begin(self, engine: ModelInfo) -> None:
         self._processId = self._worker.processId
-        self.session.credit(engine)
+        self._credit(engine)
         self._advance()
+
+    def _credit(self, engine: ModelInfo) -> None:
+        self.engine = engine
+        self.session.credit(engine)
 
     def _read(self) -> None:
         self.stream.frame = self.session.push(self.stream.read(), self.stream.pose())
-        views.keepInPlane(self.stream)
-        self._advance()
+        with views.drawnOnce():
+            views.keepInPlane(self.stream)
+            self._advance()
 
     def _onAnswer(self, answer: Answer) -> None:
         self.session.answered(answer)
@@ -118,6 +124,9 @@ class LiveRun(WorkerTask, LesionList):
                 raise EmasamError(STOPPED)
             if request := self.session.next_request():
                 if request.job:
+                    # The default weights depend on the kind of picture, which is only known by now.
+                    settings = replace(request.job.settings, picture=request.job.picture)
+                    self._worker.load(settings, partial(self._step, self._credit), self._end)
                     self._ask(protocol.start(request.job, request.checkpoints, live=True))
                 self._ask(protocol.visit(request.visit, request.arrival.image), self._onAnswer)
         self.stream.draw(self.lesions, {label: o.mask for label, o in self.session.outlines().items()})

@@ -5,6 +5,7 @@ from functools import cached_property
 from EMASAMSegmentLib.scene.translation import _
 from EMASAMSegmentLib.session.heat_map import HeatMap
 from EMASAMSegmentLib.session.playback import Playback
+from EMASAMSegmentLib.session.preview import Preview
 from EMASAMSegmentLib.session.prompting import ClipPrompting
 from EMASAMSegmentLib.session.proposals import Proposals
 from EMASAMSegmentLib.session.runner import Runner
@@ -18,6 +19,7 @@ class Review:
         self._changed = workspace.changed
         self.clip, self.tracking, self.marks = workspace.clip, workspace.tracking, workspace.tracking.marks
         self.prompting = ClipPrompting(self.tracking, runner)
+        self.preview = Preview(self.tracking, runner)
         self.playback = Playback(self.clip, workspace.changed)
         self.heat = HeatMap(workspace, runner)
         self.proposals = Proposals(self.tracking)
@@ -92,6 +94,7 @@ class Review:
         self.select(None)
 
     def close(self) -> None:
+        self.preview.clear()
         self.playback.close()
         self.heat.close()
 

@@ -1,5 +1,6 @@
 """Gives the worker one task at a time, and keeps the view on the frame being tracked."""
 
+import os
 import time
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,7 +21,8 @@ from EMASAMSegmentLib.worker_client.process import Process
 
 T = TypeVar("T", bound=WorkerTask)
 
-_FOLLOW_SECONDS = 1 / 30  # a GPU outlines frames faster than a screen can show them
+_FOLLOW_SECONDS = 1 / 30, 1.0  # the least and the most between two frames that the view follows to
+_FOLLOW_SHARE = 0.05  # of all cores, which Slicer may take from the worker
 
 
 class Runner:
@@ -36,7 +38,7 @@ class Runner:
         self._downloaded: tuple[int, int] | None = None
         self._followedFrame: int | None = None
         """Where the view was last put, until the user has moved it."""
-        self._followedAt = 0.0
+        self._followedAt = self._followedAtCpu = 0.0
         reporter.downloading.connect(self._onDownload)
 
     @property
@@ -156,9 +158,15 @@ class Runner:
     def _follow(self, run: TrackTask, frame: int) -> None:
         if run.tracking.clip.frame != self._followedFrame:
             self.stopFollowing()
-        elif time.monotonic() - self._followedAt > _FOLLOW_SECONDS:
-            self._followedAt, self._followedFrame = time.monotonic(), frame
+        elif self._mayDraw():
+            self._followedAt, self._followedAtCpu = time.monotonic(), time.process_time()
+            self._followedFrame = frame
             run.tracking.clip.seek(frame)
+
+    def _mayDraw(self) -> bool:
+        least, most = _FOLLOW_SECONDS
+        earned = (time.process_time() - self._followedAtCpu) / (_FOLLOW_SHARE * (os.cpu_count() or 1))
+        return time.monotonic() - self._followedAt > min(max(least, earned), most)
 
 
 def whyNoModel(settings: Settings) -> str | None:

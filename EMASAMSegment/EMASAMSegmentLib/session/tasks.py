@@ -23,8 +23,7 @@ from EMASAMSegmentLib.scene.signals import Signal
 from EMASAMSegmentLib.session.tracking import Tracking
 from EMASAMSegmentLib.worker_client.client import WorkerClient
 
-# Enough that the worker never waits for Slicer, and few enough that Stop is prompt.
-_FRAMES_AHEAD, _FRAMES_AHEAD_OF_CUDA = 3, 24
+_FRAMES_AHEAD, _FRAMES_AHEAD_OF_CUDA = 9, 24  # enough that the worker does not wait while Slicer draws
 _SAVE_SECONDS = 5
 
 
@@ -147,13 +146,14 @@ class TrackTask(WorkerTask):
         if self.done == self.total and self._isReady(self.startFrame):
             self._end(isComplete=True)
         ahead = _FRAMES_AHEAD_OF_CUDA if self.engine and self.engine.device == "cuda" else _FRAMES_AHEAD
+        if self.done == 0 and self._isCorrection:
+            ahead = 1  # the user is waiting for this one
         while self.isActive and self._unsent and self.total - len(self._unsent) - self.done < ahead:
             if not self._isReady(self._unsent[0].frame):
                 return
             visit = self._unsent.popleft()
-            self._ask(
-                protocol.visit(visit, self.tracking.clip.read(visit.frame)), partial(self._onAnswer, visit)
-            )
+            request = protocol.visit(visit, self.tracking.clip.read(visit.frame), may_wait=bool(self._unsent))
+            self._ask(request, partial(self._onAnswer, visit))
 
     def _isReady(self, frame: int) -> bool:
         if not (isReady := self.tracking.clip.isReady(frame)):
@@ -170,7 +170,8 @@ class TrackTask(WorkerTask):
         if self._times[-1] - self._savedAt > _SAVE_SECONDS:
             self._savedAt = self._times[-1]
             self.tracking.save()
-        self.advanced.emit(visit.frame)
+        if any(outline.frame == visit.frame for outline in answer.outlines):
+            self.advanced.emit(visit.frame)
         self._sendVisits()
 
     def _onOutdated(self) -> None:
@@ -180,9 +181,11 @@ class TrackTask(WorkerTask):
     def _release(self) -> None:
         self.tracking.outdated.disconnect(self._onOutdated)
         if self._run:
+            self._worker.skipVisits()
             self.tracking.isRunning = False
             self._run.finish()
             self.tracking.save()
+            self.tracking.changed.emit()
 
 
 class HeatMapTask(WorkerTask):

@@ -4,6 +4,7 @@ An edit goes one way: from the panel, the console or Segment Editor to the engin
 result and says what changed. Only then are the segments, the timelines and the saved copy brought into line.
 """
 
+import time
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -20,8 +21,11 @@ from EMASAMSegmentLib.scene.clips import Clip
 from EMASAMSegmentLib.scene.result_node import ResultNode
 from EMASAMSegmentLib.scene.segment_display import SegmentEdit, showResult
 from EMASAMSegmentLib.scene.signals import Signal
+from EMASAMSegmentLib.scene.views import drawnOnce
 from EMASAMSegmentLib.session.marks import Marks
 from EMASAMSegmentLib.session.timeline import Timeline
+
+_PROGRESS_SECONDS = 0.3  # refreshing the panel takes processor time from the worker
 
 
 class Tracking:
@@ -36,6 +40,7 @@ class Tracking:
         """Rises with each change to the outlines or the job."""
         self.isRunning = False
         """While a run adds to it, which then saves it now and then."""
+        self._announcedAt = 0.0
         self._timelines: dict[int, Timeline] = {}
         self._editor = Editor(result, self._onChange)
         self._looks = _looks(result.job)
@@ -118,11 +123,16 @@ class Tracking:
             if timeline := self._timelines.get(label):
                 timeline.update(self.result, frame)
         looks, self._looks = self._looks, _looks(self.job)
-        self.segments.write({frame for _, frame in change.places} if looks == self._looks else None)
+        frames = {frame for _, frame in change.places}
+        isUnseen = self.isRunning and not change.job_changed and self.clip.frame not in frames
+        with drawnOnce():
+            self.segments.write(frames if looks == self._looks else None)
+            self.revision += 1
+            if not isUnseen or time.monotonic() - self._announcedAt > _PROGRESS_SECONDS:
+                self._announcedAt = time.monotonic()
+                self.changed.emit()
         if not self.isRunning:
             self.save()
-        self.revision += 1
-        self.changed.emit()
 
 
 def _looks(job: Job) -> object:

@@ -22,6 +22,8 @@ _REPLIES: dict[str, tuple[str, Callable[[Message], Any]]] = {
     "load": ("loaded", lambda reply: ModelInfo(**reply.fields["engine"])),
     "start": ("started", lambda reply: None),
     "visit": ("answer", protocol.answer_in),
+    "end": ("ended", lambda reply: None),
+    "preview": ("answer", protocol.answer_in),
     "find": ("found", protocol.lesions_in),
     "heat_map": ("heat_map", protocol.image_in),
 }
@@ -54,6 +56,13 @@ class WorkerClient:
         """0 while there is no process."""
         return self._process.processId
 
+    @property
+    def isIdle(self) -> bool:
+        return not self._requests
+
+    def hasLoaded(self, settings: Settings) -> bool:
+        return self._settings == settings and self._engine is not None
+
     def load(
         self, settings: Settings, onReply: Callable[[ModelInfo], None], onError: Callable[[str], None]
     ) -> None:
@@ -79,6 +88,11 @@ class WorkerClient:
             self._process.start(self._readReplies, self._onExit)
             self._send(protocol.hello(), lambda _: None, self._fail)
         self._send(message, onReply, onError)
+
+    def skipVisits(self) -> None:
+        """Nobody wants the answers to those that have been sent."""
+        if any(request.kind == "visit" for request in self._requests):
+            self._send(protocol.end(), lambda _: None, lambda _: None)
 
     def abandon(self) -> None:
         """The user gave up. A download ends now, and the next task replaces a worker that stays silent."""

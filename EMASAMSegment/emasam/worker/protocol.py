@@ -3,12 +3,14 @@
 Every request gets exactly one reply, in order, or an `error` with a `message` in its place. `notice`
 (`message`) and `download` (`done`, `total`) may come before a reply.
 
-    hello     protocol                 ->  hello   protocol, version
-    load      settings                 ->  loaded  engine
-    start     job, checkpoints, live   ->  started
-    visit     frame, labels, image     ->  answer  outlines, checkpoints
-    heat_map  frame, label, image      ->  heat_map  image
-    find      settings, images         ->  found   lesions, whose frames count the images
+    hello     protocol                        ->  hello     protocol, version
+    load      settings                        ->  loaded    engine
+    start     job, checkpoints, live          ->  started
+    visit     frame, labels, may_wait, image  ->  answer    outlines, checkpoints
+    end                                       ->  ended     visits still waiting before it get empty answers
+    preview   job with one prompt, image      ->  answer    the job that was started is left alone
+    heat_map  frame, label, image             ->  heat_map  image
+    find      settings, images                ->  found     lesions, whose frames count the images
 """
 
 import json
@@ -100,8 +102,17 @@ def start(job: Job, checkpoints: Iterable[Checkpoint] = (), live: bool = False) 
     return _with_checkpoints("start", {"job": job.to_json(), "live": live}, checkpoints)
 
 
-def visit(request: Visit, image: Frame) -> Message:
-    return with_image("visit", {"frame": request.frame, "labels": request.labels}, image)
+def visit(request: Visit, image: Frame, may_wait: bool = False) -> Message:
+    fields = {"frame": request.frame, "labels": request.labels, "may_wait": may_wait}
+    return with_image("visit", fields, image)
+
+
+def end() -> Message:
+    return Message("end")
+
+
+def preview(job: Job, image: Frame) -> Message:
+    return with_image("preview", {"job": job.to_json()}, image)
 
 
 def heat_map(frame: int, label: int, image: Frame) -> Message:

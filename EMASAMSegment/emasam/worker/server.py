@@ -5,7 +5,8 @@ import os
 import threading
 import traceback
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import asdict
 from functools import partial
 from itertools import takewhile
@@ -14,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from emasam import __version__
 from emasam.core.errors import EmasamError
-from emasam.core.job import Job, Visit
+from emasam.core.job import Answer, Job, Visit
 from emasam.core.listener import Listener
 from emasam.core.settings import Settings
 from emasam.core.video import ArrayVideo
@@ -28,6 +29,11 @@ if TYPE_CHECKING:
 
 CACHE_BYTES = 1 << 30
 _GRACE_SECONDS = 5.0
+
+
+class _Silent(Listener):
+    def notice(self, message: str) -> None:
+        """A box that is half drawn deserves no remark."""
 
 
 class Worker(Listener):
@@ -46,7 +52,7 @@ class Worker(Listener):
     def download(self, done: int, total: int) -> None:
         self._send(Message("download", {"done": done, "total": total}))
 
-    def handle(self, request: Message, waiting: Iterable[Message] = ()) -> None:
+    def handle(self, request: Message, waiting: Sequence[Message] = ()) -> None:
         """Reply to `request`. Work starts on the visits that are `waiting` right behind a visit."""
         try:
             reply = self._reply(request, waiting)
@@ -60,7 +66,7 @@ class Worker(Listener):
             )
         self._send(reply)
 
-    def _reply(self, request: Message, waiting: Iterable[Message]) -> Message:
+    def _reply(self, request: Message, waiting: Sequence[Message]) -> Message:
         fields = request.fields
         match request.kind:
             case "hello":
@@ -74,19 +80,18 @@ class Worker(Listener):
                 from emasam.tracking.tracker import Tracker
 
                 # Visits already on their way must not reach the last job if this one fails.
-                self._tracker = None
+                self._tracker, self._expected = None, 0
                 job = Job.from_json(fields["job"])
                 checkpoints, live = protocol.checkpoints_in(request), fields.get("live", False)
                 self._tracker = Tracker(self._model, job, checkpoints, self._cache, live=live, listener=self)
                 return Message("started")
             case "visit" if self._tracker:
-                visits = [request, *takewhile(lambda later: later.kind == "visit", waiting)]
-                # Nothing may fail until the tracker has taken this frame, or it would be one behind.
-                for each in visits[self._expected :]:
-                    self._tracker.expect(each.fields.get("frame", -1), partial(protocol.image_in, each))
-                self._expected = len(visits) - 1
-                visit = Visit(fields.get("frame", -1), fields.get("labels", ()))
-                return protocol.answer(self._tracker.visit(visit))
+                return protocol.answer(self._visit(self._tracker, request, waiting))
+            case "end":
+                self._tracker = None
+                return Message("ended")
+            case "preview" if self._model:
+                return protocol.answer(self._preview(self._model, request))
             case "heat_map" if self._tracker:
                 heat = self._tracker.heat_map(fields["frame"], fields["label"], protocol.image_in(request))
                 return protocol.with_image("heat_map", {}, heat)
@@ -99,6 +104,25 @@ class Worker(Listener):
                 )
                 return protocol.found(find(clip, settings, model=self._model, listener=self))
         raise EmasamError(f"The worker did not expect a {request.kind} request.")
+
+    def _visit(self, tracker: "Tracker", request: Message, waiting: Sequence[Message]) -> Answer:
+        if any(later.kind == "end" for later in waiting):
+            return Answer(())
+        visits, fields = [request, *takewhile(lambda later: later.kind == "visit", waiting)], request.fields
+        # Nothing may fail until the tracker has taken this frame, or it would be one behind.
+        for each in visits[self._expected :]:
+            tracker.expect(each.fields.get("frame", -1), partial(protocol.image_in, each))
+        self._expected = len(visits) - 1
+        visit = Visit(fields.get("frame", -1), fields.get("labels", ()))
+        return tracker.visit(visit, may_wait=fields.get("may_wait", False))
+
+    def _preview(self, model: "Model", request: Message) -> Answer:
+        from emasam.tracking.tracker import Tracker
+
+        job = Job.from_json(request.fields["job"])
+        ((label, lesion),) = job.lesions.items()
+        with closing(Tracker(model, job, cache=self._cache, listener=_Silent())) as tracker:
+            return tracker.visit(Visit(lesion.prompts[0].frame, (label,)), protocol.image_in(request))
 
     def _load(self, settings: Settings) -> "Model":
         from emasam.model.loading import build, settle
@@ -138,7 +162,7 @@ def serve_standard_streams() -> None:
             waiting.append(inbox.get())
         if (request := waiting.popleft()) is None:
             return
-        worker.handle(request, filter(None, waiting))
+        worker.handle(request, list(filter(None, waiting)))
 
 
 def _receive(descriptor: int, inbox: "SimpleQueue[Message | None]") -> None:

@@ -17,6 +17,7 @@ class SliceView:
         self.logic.SetMRMLApplicationLogic(application)
         self.logic.SetMRMLScene(slicer.mrmlScene)
         self.node = slicer.mrmlScene.GetSingletonNode("Red", "vtkMRMLSliceNode")
+        self.node.SetMappedInLayout(True)
         self.logic.SetSliceNode(self.node)
         logics = vtk.vtkCollection()
         logics.AddItem(self.logic)

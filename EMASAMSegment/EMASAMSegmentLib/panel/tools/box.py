@@ -1,5 +1,6 @@
 """A box in one stroke."""
 
+from emasam.core.prompts import Prompt
 from EMASAMSegmentLib.panel.tools.tool import Tool
 from EMASAMSegmentLib.scene.drawings import Shape
 from EMASAMSegmentLib.scene.translation import _
@@ -14,6 +15,9 @@ class BoxTool(Tool):
 
     def sketch(self, stroke: Stroke) -> list[Shape]:
         return annotations.boxShapes(strokes.boxAround(stroke.ends))
+
+    def draft(self, stroke: Stroke) -> Prompt:
+        return strokes.boxPrompt(stroke)
 
     def apply(self, stroke: Stroke) -> None:
         self.logic.prompting.add(strokes.boxPrompt(stroke))

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
-from emasam.core.prompts import Point
+from emasam.core.prompts import Point, Prompt
 from EMASAMSegmentLib.scene.drawings import Shape
 from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
 from EMASAMSegmentLib.session.strokes import Stroke
@@ -44,6 +44,10 @@ class Tool(ABC):
     def sketch(self, stroke: Stroke) -> list[Shape]:
         """What to draw while the button is down."""
         return []
+
+    def draft(self, stroke: Stroke) -> Prompt | None:
+        """The prompt whose outline is shown while the mouse rests with its button down."""
+        return None
 
     def hover(self, point: Point | None) -> list[Shape]:
         """What to draw while it is up. `point` is None outside the view."""
