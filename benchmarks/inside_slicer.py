@@ -34,7 +34,9 @@ def pause(seconds: float) -> None:
     loop.exec_()
 
 
-def until_drawn(act: Callable[[], object], is_done: Callable[[], object] = lambda: True) -> tuple[float, float]:
+def until_drawn(
+    act: Callable[[], object], is_done: Callable[[], object] = lambda: True
+) -> tuple[float, float]:
     """The time from `act` until the red view has drawn its outcome, and the part that went into drawing."""
     window = slicer.app.layoutManager().sliceWidget("Red").sliceView().renderWindow()
     starts, ends, outcomes = [], [], []
@@ -72,14 +74,24 @@ def steps(go_to: Callable[[int], object], frames: range) -> list[tuple[float, fl
     return waits[1:]
 
 
+def steps_without_module(logic: Any, frames: range) -> list[tuple[float, float]]:
+    """The same sequences, stepped by their browser alone."""
+    browser = logic.clip.browser
+    slicer.util.selectModule("Data")
+    logic.workspace.close("")
+    return steps(browser.SetSelectedItemNumber, frames)
+
+
 def save_and_reopen(logic: Any, path: str) -> tuple[float, float]:
     saving = milliseconds(partial(slicer.util.saveScene, path))
     slicer.mrmlScene.Clear()
     return saving, milliseconds(partial(slicer.util.loadScene, path)) + milliseconds(logic.reopen)
 
 
-def wait_for_outline(logic: Any, tool: str, frame: int, stroke: list[Point], rest: float) -> tuple[float, float]:
-    """From letting go of the mouse, which has rested for `rest` seconds, on a frame that the worker has not seen."""
+def wait_for_outline(
+    logic: Any, tool: str, frame: int, stroke: list[Point], rest: float
+) -> tuple[float, float]:
+    """From letting go of the mouse, which has rested for `rest` seconds before."""
     toolbox = slicer.util.getModuleWidget("EMASAMSegment").panel.toolbox
     logic.review.goTo(frame)
     toolbox.take(next(each for each in toolbox.tools if each.name == tool))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from emasam.core.masks import Mask
+from emasam.core.masks import Mask, dice
 from emasam.core.outlines import Outline, State
 from support.application import clips
 from support.application.clips import VIDEO
@@ -81,7 +81,7 @@ def test_scores_are_marked_after_a_correction_and_renewed_after_tracking(exact, 
     app.screenshot("compare, out of date")
     app.press("Track")
     app.finish()
-    found = [clips.dice(mask, VIDEO.truth(frame)) for frame, mask in enumerate(clips.masks(app))]
+    found = [dice(mask, VIDEO.truth(frame)) for frame, mask in enumerate(clips.masks(app))]
     dice = np.mean(found[1:6] + found[7:])
     corner, figures = scores(app)
     assert (corner, figures["Overlap (Dice)"], marked(app)) == ("10 frames", f"{dice:.3f}", [False] * 3)

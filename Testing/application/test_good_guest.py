@@ -4,6 +4,7 @@ import zipfile
 
 import numpy as np
 
+from emasam.core.masks import dice
 from support.application import clips
 from support.application.clips import VIDEO
 from support.data import ROOT
@@ -97,6 +98,33 @@ def test_a_scene_of_version_1_opens_whole_and_up_to_date(app):
     app.press("Track")
     app.finish()
     assert app.run("logic.runner.run.total") == 0
+
+
+def test_a_scene_of_version_1_with_default_settings_goes_on_with_its_own_model(app):
+    app.run(
+        "slicer.util.loadScene(path); None", path=str(ROOT / "Testing/fixtures/1.0.0/default-settings.mrb")
+    )
+    app.settle()
+    before = clips.masks(app)
+    assert [mask.area for mask in before] == [921, 916, 910, 918, 0, 0]
+    app.press("Track")
+    app.finish()
+    after = clips.masks(app)
+    assert after[:4] == before[:4]
+    assert min(dice(mask, before[3]) for mask in after[4:]) > 0.9
+    assert app.run("{run.engine.model for run in logic.result.runs()}") == {"small"}
+
+
+def test_the_data_probe_makes_room_on_a_small_screen_and_comes_back(app):
+    probe = "DataProbeCollapsibleWidget"
+    app.run("slicer.util.selectModule('Data')")
+    clips.useLaptopScreen(app)
+    folded = []
+    for module in ("EMASAMSegment", "Data"):
+        app.run("slicer.util.selectModule(module)", module=module)
+        folded.append(app.get(probe, "collapsed"))
+    app.run("window.showMaximized()")
+    assert folded == [True, False]
 
 
 def test_slicers_own_keys_and_mouse_modes_keep_working(app):

@@ -2,8 +2,9 @@
 
 import pytest
 
+from emasam.core.masks import dice
 from support.application import clips
-from support.application.clips import VIDEO, dice
+from support.application.clips import VIDEO
 
 DROP = """
 data = qt.QMimeData()

@@ -65,6 +65,18 @@ def test_a_folder_is_marked_tracked_unattended_and_accepted(app, clips, tmp_path
     assert (list(cohort.clips), cohort.failed) == (list(NAMES[:2]), {})
 
 
+def test_a_copy_is_still_there_after_a_visit_to_another_clip(app, clips, tmp_path):
+    openStudy(app, tmp_path)
+    app.run("logic.marks.setMask(0, mask)", mask=(mask := clips[NAMES[0]].truth(0)))
+    app.press("Keep a copy")
+    app.run("logic.marks.clear(0)")
+    app.press("Next clip")
+    assert app.run("len(logic.workspace.others)") == 0
+    app.press("Previous clip")
+    assert app.run("logic.workspace.run('copy').mask(0, 1)") == mask
+    app.press("Close study")
+
+
 def test_work_is_saved_when_the_scene_closes_and_a_bad_clip_stops_nothing(app, clips, tmp_path):
     (tmp_path / "P01" / "cine.mp4").write_bytes(b"no movie")
     openStudy(app, tmp_path)

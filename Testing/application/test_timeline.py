@@ -5,10 +5,10 @@ import csv
 import numpy as np
 import pytest
 
-from emasam.core.masks import Mask
+from emasam.core.masks import Mask, dice
 from emasam.core.outlines import Outline, State
 from support.application import clips
-from support.application.clips import VIDEO, dice
+from support.application.clips import VIDEO
 
 GREEN, AMBER, RED, BLUE = "#3fae5e", "#f0a818", "#d43d3d", "#3d8bd4"
 

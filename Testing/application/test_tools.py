@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from emasam.core.masks import dice
 from emasam.core.outlines import Outline, State
 from emasam.core.prompts import Prompt
 from support.application import clips
-from support.application.clips import VESSEL, VIDEO, centre, dice, masks, prompts
+from support.application.clips import VESSEL, VIDEO, centre, masks, prompts
 from support.clips import rectangle
 
 BOX, MIDDLE = VIDEO.prompt.box, centre(VIDEO.prompt.box)
@@ -135,3 +136,56 @@ def test_an_ambiguous_first_outline_says_so_before_tracking(app):
     app.run("logic.marks.addClick(0, point)", point=MIDDLE)
     clips.addOutlines(app, Outline(1, 0, VIDEO.truth(0), 0.6, State.UNCERTAIN, prompted=True))
     assert "more than one thing" in app.read("Status")
+
+
+def test_the_outline_shows_while_a_box_is_held_still_and_nothing_is_stored_until_it_is_let_go(app):
+    clips.openSample(app)
+    app.hover(BOX[:2])
+    app.finish()
+    app.screen.send("mousedown", 1, "mousemove", *app.placeOf(BOX[2:]))
+    app.waitUntil("bool(logic.review.preview.mask)")
+    held, shown = (
+        app.run("logic.review.preview.mask"),
+        clips.countColor(app, app.run("logic.marks.lesion.color")),
+    )
+    stored = prompts(app), app.run("logic.marks.canUndo")
+    app.screen.send("mouseup", 1)
+    app.finish()
+    assert shown > 100
+    assert stored == ((), False)
+    assert masks(app)[0] == held
+
+
+def test_the_tools_work_in_any_view_that_shows_the_clip(app):
+    clips.openSample(app)
+    app.run(
+        """
+        views = slicer.app.layoutManager()
+        views.setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutSideBySideView)
+        yellow = views.sliceWidget("Yellow")
+        yellow.mrmlSliceCompositeNode().SetBackgroundVolumeID(logic.clip.volume.GetID())
+        yellow.sliceLogic().RotateSliceToLowestVolumeAxes()
+        yellow.sliceLogic().FitSliceToBackground()
+        """
+    )
+    app.settle()
+    app.drag(np.subtract(BOX[:2], 0.5), np.subtract(BOX[2:], 0.5), view="Yellow")
+    app.finish()
+    assert np.allclose(prompts(app)[0].box, BOX, atol=1)
+    assert dice(masks(app)[0], VIDEO.truth(0)) > 0.8
+    for view in ("Red", "Yellow"):
+        assert clips.countColor(app, "#ffe14d", f"views.sliceWidget('{view}').sliceView()") > 50
+
+
+def test_a_correction_leaves_painted_and_accepted_outlines_alone(app):
+    clips.openTracked(app)
+    wrong = rectangle(*VESSEL)
+    clips.addOutlines(app, *(Outline(1, f, wrong, 0.6, State.UNCERTAIN) for f in range(2, 12)))
+    app.run(
+        "logic.marks.accept(range(3, 5)); logic.marks.accept(9); logic.marks.setMask(11, wrong)", wrong=wrong
+    )
+    app.type("Frame", 7)
+    app.drawBox(VIDEO.truth(7).box)
+    after = masks(app)
+    assert [frame for frame in range(3, 12) if after[frame] == wrong] == [3, 4, 9, 11]
+    assert min(dice(after[frame], VIDEO.truth(frame)) for frame in (5, 6, 7, 8, 10)) > 0.8

@@ -1,8 +1,9 @@
 """docs/tutorial.md, step by step, with the default settings. Its screenshots are the manual's pictures."""
 
+from emasam.core.masks import dice
 from emasam.simulation import SimulatedClip
 from support.application import clips
-from support.application.clips import centre, dice
+from support.application.clips import centre
 
 SAMPLE = SimulatedClip(120, 786, 531)
 

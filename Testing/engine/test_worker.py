@@ -16,6 +16,7 @@ from emasam.simulation import SimulatedClip
 from emasam.store.runs import TrackingRun
 from emasam.worker import protocol
 from emasam.worker.protocol import Message, MessageReader
+from emasam.worker.server import Worker
 
 SETTINGS = Settings(model="tiny", size=256)
 CLIP = SimulatedClip(frames=5, width=200, height=160, ablation=False)
@@ -63,6 +64,19 @@ def test_the_worker_gives_the_same_outlines_as_the_api_even_after_bad_requests(c
         with track(CLIP, CLIP.prompt, SETTINGS, model=model) as direct:
             assert list(result.outlines()) == list(direct.outlines())
     assert protocol.image_in(client.ask(protocol.heat_map(2, 1, CLIP.read(2)))).shape == (160, 200)
+
+
+def test_a_preview_leaves_the_job_alone_and_an_end_passes_over_waiting_visits():
+    replies, job = [], make_job(CLIP, CLIP.prompt, SETTINGS)
+    worker = Worker(replies.append)
+    first, second = (protocol.visit(Visit(frame, (1,)), CLIP.read(frame)) for frame in (0, 1))
+    preview = protocol.preview(job, CLIP.read(0))
+    for request in (protocol.load(SETTINGS), protocol.start(job), first, preview, second):
+        worker.handle(request)
+    worker.handle(protocol.visit(Visit(2, (1,)), CLIP.read(2)), [protocol.end()])
+    prompted, previewed, followed, passed = (protocol.answer_in(reply).outlines for reply in replies[-4:])
+    assert previewed == prompted
+    assert (followed[0].frame, bool(followed[0].mask), passed) == (1, True, ())
 
 
 def test_another_protocol_version_is_refused(client):

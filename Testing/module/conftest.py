@@ -15,6 +15,7 @@ slicer_app.start()
 import qt
 import slicer
 
+from emasam.core.outlines import Outline, State
 from emasam.core.settings import Settings
 from emasam.model import catalog
 from emasam.simulation import SimulatedClip
@@ -86,6 +87,14 @@ def drawn(logic, video, sequence):
     """Outlined on every frame without the model, for tests of what follows tracking."""
     for frame in range(len(video)):
         logic.marks.setMask(frame, video.truth(frame))
+    return logic
+
+
+@pytest.fixture
+def exact(logic, video, sequence):
+    """As if tracking from a mark on frame 0 had been perfect."""
+    logic.marks.setMask(0, video.truth(0))
+    scenes.addOutlines(logic, *(Outline(1, f, video.truth(f), 1, State.VISIBLE) for f in range(1, 10)))
     return logic
 
 

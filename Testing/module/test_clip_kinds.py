@@ -6,6 +6,7 @@ import slicer
 from PIL import Image
 
 from emasam.core.errors import EmasamError
+from emasam.core.masks import dice
 from support.clips import rectangle
 from support.data import DATA, needs_data
 from support.slicer_app import scenes
@@ -73,7 +74,7 @@ def test_marks_and_masks_follow_a_pose(user, video, way):
     assert np.allclose(user.logic.marks.lesion.origin.include, [scenes.centre(video.truth(1))], atol=1)
 
     user.logic.track()
-    assert scenes.dice(scenes.shownMask(user.logic, 3), video.truth(3)) > 0.7
+    assert dice(scenes.shownMask(user.logic, 3), video.truth(3)) > 0.7
     red, green, _ = user.colorAt(scenes.centre(video.truth(3)))
     assert green > red + 15
 

@@ -10,14 +10,6 @@ from support.clips import rectangle, save, simulated
 from support.slicer_app import scenes
 
 
-@pytest.fixture
-def exact(logic, video, sequence):
-    """As if tracking from a mark on frame 0 had been perfect."""
-    logic.marks.setMask(0, video.truth(0))
-    scenes.addOutlines(logic, *(Outline(1, f, video.truth(f), 1, State.VISIBLE) for f in range(1, 10)))
-    return logic
-
-
 def truth(video, frame):
     return video.truth(frame).to_array(240, 320)
 

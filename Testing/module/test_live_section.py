@@ -6,7 +6,7 @@ import pytest
 import slicer
 
 from emasam.core.errors import EmasamError
-from emasam.core.masks import Mask
+from emasam.core.masks import Mask, dice
 from emasam.core.pixels import to_rgb
 from EMASAMSegmentLib.scene import sequences
 from EMASAMSegmentLib.scene.linking import LinkedClip
@@ -14,7 +14,7 @@ from support import openigtlink
 from support.clips import rectangle
 from support.slicer_app import scenes
 from support.slicer_app.scanner import Scanner
-from support.slicer_app.scenes import centre, dice
+from support.slicer_app.scenes import centre
 from support.slicer_app.user import waitUntil
 
 PATIENT = 60  # seconds: no outline goes stale by accident on a busy machine
@@ -231,3 +231,15 @@ def test_what_cannot_be_done_says_why(user, transmit, video, tmp_path):
     assert user.read("Message").startswith("Mark where the lesion is first")
     assert live.isActive
     assert len(logic.openRecording(logic.stopLive())) == 1
+
+
+@pytest.mark.parametrize(("tint", "model"), [((1, 1, 1), "ultrasound"), ((1, 0.55, 0.4), "tiny")])
+def test_the_default_weights_suit_the_kind_of_picture(user, scanner, video, tint, model):
+    user.logic.setSettings(model=None)
+    shading = np.linspace((0.9, 0.2, 0.9), (0.9, 1, 0.2), 320) if model == "tiny" else 1
+    scanner.send(picture := (to_rgb(video.read(0)) * np.multiply(tint, shading)).astype(np.uint8))
+    live = user.logic.startLive(scanner.volume, None, PATIENT)
+    live.mark(video.prompt.box)
+    scanner.send(picture)
+    catchUp(user)
+    assert live.engine.model == model

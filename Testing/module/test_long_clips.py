@@ -5,6 +5,7 @@ import pytest
 import slicer
 
 from emasam.core.errors import EmasamError
+from emasam.core.masks import dice
 from emasam.datasets.clips import LabelledClip
 from EMASAMSegmentLib.scene import sequences
 from support.clips import rectangle, save, simulated
@@ -30,7 +31,7 @@ def test_it_is_marked_tracked_and_compared_with_no_sequence_in_the_scene(user, f
     user.press("Track")
     user.finish()
     assert not slicer.util.getNodesByClass("vtkMRMLSequenceNode")
-    assert scenes.dice(scenes.shownMask(logic, 8), video.truth(8)) > 0.8
+    assert dice(scenes.shownMask(logic, 8), video.truth(8)) > 0.8
     assert np.array_equal(slicer.util.arrayFromVolume(logic.clip.volume)[0, ..., 0], video.read(8))
     assert logic.compare(folder).comparison.summary.dice > 0.8
 

@@ -3,7 +3,7 @@
 import numpy as np
 import slicer
 
-from emasam.core.masks import Mask
+from emasam.core.masks import Mask, dice
 from emasam.core.outlines import Outline, State
 from emasam.core.prompts import Prompt
 from support.clips import rectangle
@@ -37,7 +37,7 @@ def test_a_click_far_from_a_wrong_outline_starts_afresh(tracked, video):
     scenes.addOutlines(tracked, Outline(1, 6, rectangle(260, 110, 300, 145), 1, State.VISIBLE))
     tracked.prompting.add(Prompt(6, include=[centre(video.truth(6))]))
     tracked.runner.task.wait()
-    assert scenes.dice(scenes.shownMask(tracked, 6), video.truth(6)) > 0.8
+    assert dice(scenes.shownMask(tracked, 6), video.truth(6)) > 0.8
 
 
 def test_clearing_the_last_mark_takes_its_outlines_along_until_undone(tracked):

@@ -9,6 +9,7 @@ import slicer
 
 from emasam import __version__
 from emasam.core.errors import EmasamError
+from emasam.core.masks import dice
 from emasam.core.prompts import Prompt
 from emasam.simulation import SimulatedClip
 from support.clips import rectangle
@@ -50,7 +51,7 @@ def test_a_mark_mid_clip_is_tracked_outward_both_ways_and_the_view_returns(logic
     assert recordOrder(logic.track(wait=False)) == [4, 5, 6, 7, 8, 9, 3, 2, 1, 0]
     assert len(shown) > 2
     assert logic.clip.frame == 4
-    assert all(scenes.dice(scenes.shownMask(logic, frame), video.truth(frame)) > 0.8 for frame in (0, 9))
+    assert all(dice(scenes.shownMask(logic, frame), video.truth(frame)) > 0.8 for frame in (0, 9))
 
 
 def test_a_selected_range_is_tracked_alone(user, video, sequence):
@@ -66,8 +67,9 @@ def test_a_run_leaves_the_view_alone_once_the_user_has_moved_it(boxed):
     assert boxed.clip.frame == 9
 
 
-def test_a_correction_during_a_run_lets_it_go_on(boxed, video):
-    startAndDo(boxed, lambda: boxed.review.prompting.paint(1, video.truth(1)))
+@pytest.mark.parametrize(("frame", "after"), [(1, 3), (9, 1)])
+def test_a_correction_during_a_run_lets_it_go_on(boxed, video, frame, after):
+    startAndDo(boxed, lambda: boxed.review.prompting.paint(frame, video.truth(frame)), after)
     boxed.runner.task.wait()
     assert boxed.review.timeline.isComplete
 
@@ -93,7 +95,7 @@ def test_a_correction_stays_and_is_followed_on_both_sides_up_to_accepted_frames(
     assert recordOrder(logic.track(wait=False)) == [15, 16, 17, 18, 14, 13]
     assert scenes.shownMask(logic, 15) == vessel
     assert list(logic.result.outlines())[:13] == before[:13]
-    assert scenes.dice(scenes.shownMask(logic, 17), vessel) > 0.5
+    assert dice(scenes.shownMask(logic, 17), vessel) > 0.5
 
 
 def test_a_second_overlapping_lesion_changes_nothing_of_the_first(tracked, video):
@@ -102,7 +104,7 @@ def test_a_second_overlapping_lesion_changes_nothing_of_the_first(tracked, video
     tracked.marks.setBox(0, np.add(video.prompt.box, (-2, -2, 2, 2)).tolist())
     tracked.track()
     assert [scenes.shownMask(tracked, frame) for frame in range(10)] == first
-    assert scenes.dice(scenes.shownMask(tracked, 9, label=2), first[9]) > 0.7
+    assert dice(scenes.shownMask(tracked, 9, label=2), first[9]) > 0.7
 
 
 def test_scrubbing_adds_no_item_and_repeats_no_mask(boxed):

@@ -6,6 +6,7 @@ import zipfile
 
 import slicer
 
+from emasam.core.masks import dice
 from EMASAMSegmentLib.session import measuring, score_sources
 from EMASAMSegmentLib.setup import preferences
 from support.clips import rectangle, save, simulated
@@ -36,7 +37,7 @@ def test_marks_settings_and_results_come_back_and_tracking_goes_on(user, video, 
     red, green, _ = user.colorAt(scenes.centre(outlines[5].mask))
     assert green > red + 15
     logic.track()
-    assert scenes.dice(scenes.shownMask(logic, 9), video.truth(9)) > 0.8
+    assert dice(scenes.shownMask(logic, 9), video.truth(9)) > 0.8
     assert len(slicer.util.getNodesByClass("vtkMRMLSegmentationNode")) == 1
 
 

@@ -1,7 +1,9 @@
 """A scene that version 1.0.0 saved. Every later version must open it so."""
 
 from emasam.core.prompts import Prompt
+from emasam.core.settings import Settings
 from emasam.core.video import VideoInfo
+from emasam.store.runs import settings_to_load
 from support.data import ROOT
 from support.slicer_app import scenes
 
@@ -31,3 +33,16 @@ def test_its_clip_marks_and_both_runs_come_back_up_to_date(user, logic):
     copy = logic.workspace.run("copy").result
     assert [outline.mask.area for outline in copy.outlines()] == [922, 902, 895, 899, 884, 875]
     assert logic.result.pending().visits == copy.pending().visits == []
+
+
+def test_one_with_default_settings_keeps_its_outlines_and_its_model_though_the_default_has_changed(
+    user, logic
+):
+    scenes.load(ROOT / "Testing" / "fixtures" / "1.0.0" / "default-settings.mrb")
+    assert (user.read("Message"), user.read("Status")) == ("", "Lesion 1: 4 visible, 2 not tracked.")
+    assert logic.settings == Settings()
+    logic.resetSettings()
+    assert [scenes.shownMask(logic, frame).area for frame in range(6)] == [921, 916, 910, 918, 0, 0]
+    assert logic.result.pending(range(4)).visits == []
+    toLoad = settings_to_load(logic.result)
+    assert (toLoad.model, toLoad.size) == ("small", 384)

@@ -11,6 +11,7 @@ from slicer.util import VTKObservationMixin
 from EMASAMSegmentLib.panel import controls
 from EMASAMSegmentLib.panel.clip_bar import ClipBar
 from EMASAMSegmentLib.panel.compare_section import CompareSection
+from EMASAMSegmentLib.panel.data_probe import DataProbe
 from EMASAMSegmentLib.panel.export_section import ExportSection
 from EMASAMSegmentLib.panel.feedback import Feedback
 from EMASAMSegmentLib.panel.lesion_bar import LesionBar
@@ -39,6 +40,7 @@ class Panel(VTKObservationMixin):
         self.feedback = feedback = Feedback(logic.reporter)
         self.toolbox = toolbox = Toolbox(logic, feedback)
         self._isEntered = False
+        self._dataProbe = DataProbe()
         self._refreshTimer = controls.timer(_REFRESH_MILLISECONDS, self.refresh)
         self._themeTimer = controls.timer(0, self._followTheme)
         self._reopenTimer = controls.timer(0, lambda: feedback.attempt(logic.reopen))
@@ -92,6 +94,7 @@ class Panel(VTKObservationMixin):
         for section in self._sections:
             section.enter()
         self.refresh()
+        self._dataProbe.foldIfInTheWay()
 
     def exit(self) -> None:
         self._isEntered = False
@@ -101,6 +104,7 @@ class Panel(VTKObservationMixin):
         for section in self._sections:
             section.exit()
         layouts.restore()
+        self._dataProbe.restore()
 
     def close(self) -> None:
         self.exit()
@@ -120,7 +124,8 @@ class Panel(VTKObservationMixin):
             return
         self.toolbox.refresh()
         for section in self._sections:
-            section.refresh()
+            if section.isOpen or not self._logic.runner.isTracking:  # the worker needs the processor
+                section.refresh()
 
     def _layOut(self, bars: list[PanelSection]) -> Any:
         widget = _ThemedWidget(self._themeTimer.start)

@@ -42,9 +42,7 @@ class PictureView:
         self._shapes: dict[str, Sequence[Shape]] = {"still": (), "moving": ()}
         self._toView: Matrix | None = None
         self._cursor: Any = None
-        self._observations = [
-            (node, node.AddObserver("ModifiedEvent", self.follow)) for node in nodes
-        ]
+        self._observations = [(node, node.AddObserver("ModifiedEvent", self.follow)) for node in nodes]
         for event in (
             "LeftButtonPressEvent",
             "LeftButtonDoubleClickEvent",

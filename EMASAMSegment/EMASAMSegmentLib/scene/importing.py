@@ -14,6 +14,7 @@ from emasam.core.errors import EmasamError
 from emasam.core.geometry import RAS_TO_LPS, VideoInfo, are_slices
 from emasam.core.listener import LOG, Listener
 from emasam.core.pixels import to_rgb
+from emasam.imaging.calibration import with_given_spacing
 from emasam.io.readers.opening import open_video
 from EMASAMSegmentLib.scene import sequences
 from EMASAMSegmentLib.scene.clip_geometry import UNCALIBRATED, SourceGeometry, sizeOf
@@ -64,7 +65,9 @@ def importFile(
     """As an ordinary sequence if it is short enough, else linked to the file."""
     video = open_video(path, spacing, listener, plus_config=plusConfig, slice_spacing_mm=sliceSpacing)
     try:
-        excerpt = Excerpt(video, range(len(video))[frames])
+        taken = range(len(video))[frames]
+        video.info = with_given_spacing(video, taken.start, listener)
+        excerpt = Excerpt(video, taken)
         name = path.name if path.is_dir() else path.name.partition(".")[0]
         size = 3 * len(excerpt) * video.info.width * video.info.height
         if len(excerpt) <= sequences.MAX_ITEMS and size <= _MAX_SEQUENCE_BYTES:

@@ -63,7 +63,7 @@ def pixelToView(view: Any, clip: Shown) -> Matrix | None:
 
 @contextmanager
 def drawnOnce() -> Iterator[None]:
-    """Slicer would draw the views again in the middle of any change that takes longer than a screen refresh."""
+    """Slicer would also draw the views halfway through a change that outlasts a screen refresh."""
     application = slicer.app.applicationLogic()
     application.PauseRender()
     try:

@@ -5,15 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
-
 from emasam.core.errors import EmasamError
 from emasam.core.settings import Settings
 from emasam.imaging.follow_up import FollowUpRow
 from emasam.imaging.sizes import LesionSize
 from emasam.io.prompts_file import read_prompts
 from emasam.live.recording import VIDEO_NAME, recover
-from emasam.live.session import MAX_AGE
 from emasam.model.catalog import NAMES
 from emasam.store.clip_identity import is_same_clip
 from emasam.store.result import Result
@@ -22,62 +19,36 @@ from EMASAMSegmentLib.scene import importing, segment_editor
 from EMASAMSegmentLib.scene.clips import Clip
 from EMASAMSegmentLib.scene.references import sectionOnShow
 from EMASAMSegmentLib.scene.segment_display import segmentId
-from EMASAMSegmentLib.scene.signals import Signal
 from EMASAMSegmentLib.scene.translation import _
-from EMASAMSegmentLib.scene.views import Shown
 from EMASAMSegmentLib.session import exchange, follow_up, measuring, sample, score_sources, volumes
 from EMASAMSegmentLib.session.comparing import Comparing
-from EMASAMSegmentLib.session.lesion_list import LesionList
-from EMASAMSegmentLib.session.live import LiveRun
-from EMASAMSegmentLib.session.marks import Marks
-from EMASAMSegmentLib.session.prompting import Prompting
+from EMASAMSegmentLib.session.open_picture import OpenPicture
 from EMASAMSegmentLib.session.proposals import FindTask
-from EMASAMSegmentLib.session.reporter import Reporter
-from EMASAMSegmentLib.session.review import Review
-from EMASAMSegmentLib.session.runner import Runner, whyNoModel
+from EMASAMSegmentLib.session.runner import whyNoModel
 from EMASAMSegmentLib.session.scoreboard import Scoreboard
 from EMASAMSegmentLib.session.study import Study
 from EMASAMSegmentLib.session.tasks import TrackTask
 from EMASAMSegmentLib.session.timeline import TimelineState
 from EMASAMSegmentLib.session.tracking import Tracking
-from EMASAMSegmentLib.session.workspace import Workspace
 from EMASAMSegmentLib.setup import installer, preferences
-from EMASAMSegmentLib.worker_client.process import ChildProcess, Process
-
-_CLIP = "Clip"
+from EMASAMSegmentLib.worker_client.process import Process
 
 
-class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
+class EMASAMSegmentLogic(OpenPicture):
     """What a user can do with the open clip or stream. Bad input raises EmasamError.
 
-        logic.importVideo("ablation.mp4")
-        logic.marks.setBox(0, (360, 230, 465, 310))
-        logic.track()
-        logic.export("results", ["png", "csv"])
-
-    A method called `why…` says why something cannot be done now, or gives None if it can.
+    logic.importVideo("ablation.mp4")
+    logic.marks.setBox(0, (360, 230, 465, 310))
+    logic.track()
+    logic.export("results", ["png", "csv"])
     """
 
     def __init__(self, process: Process | None = None) -> None:
-        """`process` is where the model runs: by default, a child process as the user has set it up."""
-        super().__init__()
-        self.changed = Signal()
-        self.switched = Signal()
-        """Another clip is open, or a stream is followed, or neither."""
-        self.reporter = Reporter()
-        self.runner = Runner(self.reporter, process or ChildProcess())
-        self.runner.changed.connect(self.changed.emit)
-        self.workspace: Workspace | None = None
+        super().__init__(process)
         self.study: Study | None = None
-        self._review: Review | None = None
-        self._settings = Settings(model=preferences.weightsFile())
         self.comparing = Comparing(self)
 
     # The clip
-
-    def open(self, source: Clip | Any) -> Clip:
-        """Work on a sequence, or the one behind a proxy volume or browser. Earlier work comes back."""
-        return self._switchTo(Workspace.of(source, self.settings, self.reporter))
 
     def importVideo(
         self,
@@ -121,21 +92,6 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
         self.runner.interrupt()
         return self._switchTo(sample.load(self.settings, self.reporter, **size))
 
-    def reopen(self) -> None:
-        """Go back to the clip that was open when the scene was saved."""
-        if not (self.workspace or self.live) and (node := self.getParameterNode().GetNodeReference(_CLIP)):
-            self._switchTo(Workspace.of(node, self.settings, self.reporter), keepsViews=True)
-
-    def close(self) -> None:
-        """The results stay in the scene."""
-        if workspace := self.workspace:
-            self.review.close()
-            self.runner.release()
-            self._settings, self.workspace, self._review = self.settings, None, None
-            workspace.changed.disconnect(self.changed.emit)
-            workspace.closed.disconnect(self._onClosed)
-            self.switched.emit()
-
     def locateVideo(self, path: Path | str) -> None:
         """Point a clip to its file, or to its folder of images."""
         self.clip.locate(Path(path))
@@ -148,105 +104,14 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
         self._open.adoptResult(result)
         return clip
 
-    @property
-    def clip(self) -> Clip:
-        return self._open.clip
-
-    @property
-    def tracking(self) -> Tracking:
-        return self._open.tracking
-
-    @property
-    def marks(self) -> Marks:
-        return self.tracking.marks
-
-    @property
-    def result(self) -> Result:
-        """To read. Change it through `marks`."""
-        return self.tracking.result
-
-    @property
-    def lesionList(self) -> LesionList | None:
-        """The stream's or the clip's."""
-        return self.live or (self.marks if self.workspace else None)
-
-    @property
-    def review(self) -> Review:
-        if self._review is None:
-            raise EmasamError(self.whyNoClip())
-        return self._review
-
-    @property
-    def prompting(self) -> Prompting:
-        """The stream's or the clip's."""
-        return self.live or self.review.prompting
-
-    @property
-    def picture(self) -> Shown | None:
-        """The stream or the clip."""
-        return self.live.stream if self.live else self.clip if self.workspace else None
-
-    @property
-    def isUnmarked(self) -> bool:
-        listed = self.lesionList
-        return listed is not None and not any(lesion.prompts for lesion in listed.lesions.values())
-
     def holdStill(self) -> None:
         """The user is drawing, so neither playing nor a run may move the clip."""
         if self._review:
             self._review.playback.pause()
             self.runner.stopFollowing()
 
-    def whyNoClip(self) -> str | None:
-        return self.whyLive() or (None if self.workspace else _("Choose a clip first."))
-
-    def whyNoFrames(self) -> str | None:
-        return self.whyNoClip() or self.clip.whyUnreadable()
-
-    def whyNoOutlines(self) -> str | None:
-        if reason := self.whyNoClip():
-            return reason
-        return (
-            _("Track {name} first.").format(name=self.marks.lesion.name)
-            if self.review.timeline.isEmpty
-            else None
-        )
-
     def whyNotPrompt(self) -> str | None:
         return None if self.live else self.whyNoFrames() or self.whyNoModel()
-
-    # Live
-
-    @property
-    def live(self) -> LiveRun | None:
-        return self.runner.live
-
-    def whyLive(self) -> str | None:
-        """For what cannot be done while a stream is followed."""
-        return _("Stop live tracking first.") if self.live else None
-
-    def startLive(self, volume: Any, record: Path | str | None = None, maxAge: float = MAX_AGE) -> LiveRun:
-        """Follow a volume node that is being updated, in place of the clip. `record` is a folder."""
-        if reason := self.whyLive():
-            raise EmasamError(reason)
-        live = self.runner.startLive(self.settings, volume, record, maxAge)
-        if live.error:
-            raise EmasamError(live.error)
-        self.close()
-        self.getParameterNode().SetNodeReferenceID(_CLIP, None)
-        Workspace.hideAll()
-        live.finished.connect(lambda ended: self.switched.emit())
-        self.switched.emit()
-        return live
-
-    def stopLive(self) -> Path | None:
-        """Returns the recording's folder, if there is one."""
-        if (live := self.live) is None:
-            return None
-        self.runner.stop()
-        if live.error:
-            raise EmasamError(live.error)
-        return live.session.recording.folder if live.session.recording else None
 
     def openRecording(self, folder: Path | str) -> Clip:
         self.stopLive()
@@ -259,11 +124,6 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
         return clip
 
     # Tracking
-
-    @property
-    def settings(self) -> Settings:
-        """The open clip's, or those that the next one starts with."""
-        return self.tracking.job.settings if self.workspace else self._settings
 
     def setSettings(self, **changes: Any) -> None:
         if reason := self.whyLive():
@@ -438,12 +298,6 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
     def loadMarks(self, path: Path | str) -> None:
         self.marks.replaceAll(read_prompts(path, self.clip.info))
 
-    @property
-    def _open(self) -> Workspace:
-        if self.workspace is None:
-            raise EmasamError(self.whyNoClip())
-        return self.workspace
-
     def _settled(self) -> Tracking:
         """The tracking, once nothing is changing it."""
         self.runner.interrupt()
@@ -462,23 +316,3 @@ class EMASAMSegmentLogic(ScriptedLoadableModuleLogic):
         self.tracking.edit()
         if reason := self.whyNotTrack():
             raise EmasamError(reason)
-
-    def _switchTo(self, workspace: Workspace, keepsViews: bool = False) -> Clip:
-        if workspace is not self.workspace:
-            self.stopLive()
-            self.close()
-            self.workspace, self._review = workspace, Review(workspace, self.runner)
-            workspace.changed.connect(self.changed.emit)
-            workspace.closed.connect(self._onClosed)
-            if not keepsViews:
-                workspace.show()
-                self.review.playback.matchRate()
-            self.getParameterNode().SetNodeReferenceID(_CLIP, workspace.clip.node.GetID())
-            self.switched.emit()
-        return workspace.clip
-
-    def _onClosed(self, reason: str) -> None:
-        wasTracking = self.runner.isTracking
-        self.close()
-        if wasTracking:
-            self.reporter.notice(f"{reason} {_('Tracking stopped.')}")

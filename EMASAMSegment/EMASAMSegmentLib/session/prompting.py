@@ -77,5 +77,5 @@ class ClipPrompting:
         ):
             return
         frames = tracking.timeline(label).outdatedAround(changed)
-        if tracking.timeline(label).isDue(frames):
+        if tracking.timeline(label).isDue(frames) or self._runner.stoppedByEdit(tracking):
             self._runner.correct(tracking, frames)

@@ -85,13 +85,16 @@ class Runner:
     def correct(self, tracking: Tracking, frames: range) -> None:
         """Track what the last edit put out of date, and go on with a run that it stopped."""
         label: int | None = tracking.marks.label
-        if (stopped := self.run) and stopped.wasOutdated and stopped.tracking is tracking:
+        if stopped := self.stoppedByEdit(tracking):
             frames = range(min(frames.start, stopped.frames.start), max(frames.stop, stopped.frames.stop))
             label = label if stopped.label == label else None
         task = TrackTask(self.worker, tracking, frames, label, isCorrection=True)
         if len(frames) > 1:
             self.run = task
         self._start(task, wait=False)
+
+    def stoppedByEdit(self, tracking: Tracking) -> TrackTask | None:
+        return self.run if self.run and self.run.wasOutdated and self.run.tracking is tracking else None
 
     def heatMap(self, tracking: Tracking) -> HeatMapTask:
         return self._start(HeatMapTask(self.worker, tracking), wait=False)

@@ -11,6 +11,7 @@ from emasam.cohort.worklist import ClipStatus, WorkItem, Worklist
 from emasam.core.errors import EmasamError
 from emasam.core.settings import Settings
 from emasam.core.video import Video
+from emasam.store.result import Result
 from EMASAMSegmentLib.scene import charts, importing
 from EMASAMSegmentLib.scene.clips import Clip
 from EMASAMSegmentLib.scene.sequences import removeNodes
@@ -20,9 +21,11 @@ from EMASAMSegmentLib.session.reporter import Reporter
 from EMASAMSegmentLib.session.review import Review
 from EMASAMSegmentLib.session.runner import Runner
 from EMASAMSegmentLib.session.tasks import TrackTask, WorkerTask
+from EMASAMSegmentLib.session.tracking import Tracking
 from EMASAMSegmentLib.session.workspace import Workspace
 
 RESULTS = "emasam-results"
+_OTHER_RUNS = "other-runs"  # in a clip's folder: its copies and baselines
 _SAVE_MILLISECONDS = 1000
 
 
@@ -69,6 +72,7 @@ class Study:
         self._queue: Iterator[str] | None = None
         self._failures: list[str] = []
         self._savedRevision = 0
+        self._savedRuns: dict[Path, tuple[Tracking, int]] = {}
         self._saver = qt.QTimer()
         self._saver.setSingleShot(True)
         self._saver.timeout.connect(self._saveUnasked)
@@ -163,6 +167,8 @@ class Study:
             self.worklist.save(self.name, tracking.result, _fileOf(tracking.clip), self._host.reporter)
             self._savedRevision = tracking.revision
             self._host.changed.emit()
+        if self._workspace:
+            self._saveOtherRuns(self._workspace)
 
     def close(self) -> None:
         """Save the open clip, and take it out of the scene."""
@@ -173,6 +179,18 @@ class Study:
     def _frames(self) -> range:
         assert self._workspace
         return self.worklist[self.name or ""].entry.frames(self._workspace.clip.info)
+
+    @property
+    def _otherRunsFolder(self) -> Path:
+        return self.worklist[self.name or ""].folder / _OTHER_RUNS
+
+    def _saveOtherRuns(self, workspace: Workspace) -> None:
+        for other in workspace.others:
+            file = self._otherRunsFolder / f"{other.store.title}.emasam"
+            if self._savedRuns.get(file) != (other, other.revision):
+                file.parent.mkdir(parents=True, exist_ok=True)
+                other.result.save(file)
+                self._savedRuns[file] = other, other.revision
 
     def _open(self, name: str) -> None:
         host, entry = self._host, self.worklist.refresh(name).entry
@@ -195,8 +213,16 @@ class Study:
         assert host.workspace
         self._workspace = workspace = host.workspace
         workspace.adoptResult(result)
+        self._savedRuns = {}
+        for file in sorted(self._otherRunsFolder.glob("*.emasam")):
+            try:
+                other = workspace.addRun(file.stem, Result.load(file))
+            except EmasamError as error:
+                host.reporter.notice(str(error))
+            else:
+                self._savedRuns[file] = other, other.revision
         self._savedRevision = workspace.tracking.revision  # to look at a clip changes no file
-        workspace.tracking.changed.connect(self._saveSoon)
+        workspace.changed.connect(self._saveSoon)
         workspace.closed.connect(self._onClosed)
         host.review.select(frames if len(frames) < len(clip) else None)
         origin = workspace.tracking.marks.lesion.origin
@@ -227,7 +253,7 @@ class Study:
             self._saver.start(_SAVE_MILLISECONDS)
 
     def _saveUnasked(self) -> None:
-        if self._workspace and self._workspace.tracking.isRunning and self._host.runner.isTracking:
+        if self.isOnShow and self._host.runner.isTracking:
             self._saveSoon()
             return
         try:

@@ -113,6 +113,7 @@ class TrackTask(WorkerTask):
         self._isCorrection = isCorrection
         self._run: TrackingRun | None = None
         self._unsent: deque[Visit] = deque()
+        self._awaited: deque[int] = deque()
         self._times: deque[float] = deque(maxlen=30)
         self._savedAt = time.monotonic()
         tracking.outdated.connect(self._onOutdated)
@@ -125,6 +126,10 @@ class TrackTask(WorkerTask):
     def secondsLeft(self) -> float | None:
         pace = self.framesPerSecond
         return (self.total - self.done) / pace if pace else None
+
+    @property
+    def _inFlight(self) -> int:
+        return self.total - len(self._unsent) - len(self._awaited) - self.done
 
     def _begin(self, engine: ModelInfo) -> None:
         editor = self.tracking.edit()
@@ -148,7 +153,7 @@ class TrackTask(WorkerTask):
         ahead = _FRAMES_AHEAD_OF_CUDA if self.engine and self.engine.device == "cuda" else _FRAMES_AHEAD
         if self.done == 0 and self._isCorrection:
             ahead = 1  # the user is waiting for this one
-        while self.isActive and self._unsent and self.total - len(self._unsent) - self.done < ahead:
+        while self.isActive and self._unsent and self._inFlight < ahead:
             if not self._isReady(self._unsent[0].frame):
                 return
             visit = self._unsent.popleft()
@@ -165,13 +170,15 @@ class TrackTask(WorkerTask):
         if not (self.isActive and self._run):  # the user has just painted, perhaps on this very frame
             return
         self._run.add(answer)
-        self.done += 1
         self._times.append(time.monotonic())
         if self._times[-1] - self._savedAt > _SAVE_SECONDS:
             self._savedAt = self._times[-1]
             self.tracking.save()
-        if any(outline.frame == visit.frame for outline in answer.outlines):
-            self.advanced.emit(visit.frame)
+        self._awaited.append(visit.frame)
+        isLast = self.done + len(self._awaited) == self.total
+        while self._awaited and (answer.outlines or isLast):  # an outline may come a few answers late
+            self.done += 1
+            self.advanced.emit(self._awaited.popleft())
         self._sendVisits()
 
     def _onOutdated(self) -> None:

@@ -56,6 +56,8 @@ def _clipStatus(logic: EMASAMSegmentLogic, hint: str) -> str:
             return _("This mark could mean more than one thing. Check the outline, and add a click or a box.")
         otherwise = _("If not: {hint}").format(hint=hint) if hint else ""
         return f"{_('If the outline is right, press Track.')} {otherwise}".strip()
+    if hint and timeline.wasTracked:
+        hint = _("To correct: {hint}").format(hint=hint)
     return f"{summary(logic.tracking)} {hint}".strip()
 
 

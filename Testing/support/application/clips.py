@@ -65,10 +65,6 @@ def centre(box):
     return (box[0] + box[2]) // 2, (box[1] + box[3]) // 2
 
 
-def dice(one, other):
-    return 2 * np.count_nonzero(one.within(other.box) & other.pixels) / (one.area + other.area)
-
-
 def countColor(app, color, of="slicer.app.layoutManager().sliceWidget('Red').sliceView()"):
     """How many pixels of a widget have the colour #rrggbb."""
     pixels = np.array(app.picture(of).convert("RGB")).astype(int)

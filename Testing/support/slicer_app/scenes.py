@@ -114,11 +114,6 @@ def column(table, title):
     return slicer.util.arrayFromTableColumn(table, title).tolist()
 
 
-def dice(one, other):
-    both = np.count_nonzero(one.within(other.box) & other.pixels)
-    return 2 * both / (one.area + other.area)
-
-
 def saveAndClear(path):
     assert slicer.mrmlScene.WriteToMRB(str(path))
     slicer.mrmlScene.Clear()
