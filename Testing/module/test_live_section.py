@@ -233,11 +233,12 @@ def test_what_cannot_be_done_says_why(user, transmit, video, tmp_path):
     assert len(logic.openRecording(logic.stopLive())) == 1
 
 
-@pytest.mark.parametrize(("tint", "model"), [((1, 1, 1), "ultrasound"), ((1, 0.55, 0.4), "tiny")])
-def test_the_default_weights_suit_the_kind_of_picture(user, scanner, video, tint, model):
+@pytest.mark.parametrize(
+    ("tints", "model"), [(1, "ultrasound"), (np.linspace((1, 0.3, 0.6), (1, 0.7, 0.3), 320), "small")]
+)
+def test_the_default_weights_suit_the_kind_of_picture(user, transmit, video, tints, model):
     user.logic.setSettings(model=None)
-    shading = np.linspace((0.9, 0.2, 0.9), (0.9, 1, 0.2), 320) if model == "tiny" else 1
-    scanner.send(picture := (to_rgb(video.read(0)) * np.multiply(tint, shading)).astype(np.uint8))
+    scanner = Scanner(transmit, picture := (to_rgb(video.read(0)) * tints).astype(np.uint8))
     live = user.logic.startLive(scanner.volume, None, PATIENT)
     live.mark(video.prompt.box)
     scanner.send(picture)

@@ -76,8 +76,8 @@ def _doubtShapes(outline: Outline, lesions: Lesions) -> list[Shape]:
     if outline.expected:
         margin = _grown(outline.expected, outline.expected_margin)
         return [
-            *(Line(path, _EXPECTED, 1, (2, 7)) for path in contours(margin)),
-            *(Line(path, _EXPECTED, 2.5, (3, 5)) for path in contours(outline.expected)),
+            *(Line(path, _EXPECTED, 1.5, (3, 8)) for path in contours(margin)),
+            *(Line(path, _EXPECTED, 3, (4, 4)) for path in contours(outline.expected)),
             _caption(margin, name + _("Expected here, not seen"), _EXPECTED),
         ]
     return []

@@ -84,7 +84,7 @@ class Scoreboard:
             series.append(charts.Series(_("Spikes"), spikes, "IoU", "#e02020", isPoints=True))
         else:
             unused.append(_SPIKES)
-        chart = charts.chart(owner, CHART, f"{clipName} IoU", "IoU", series)
+        chart = charts.chart(owner, CHART, f"{clipName} IoU", _("Overlap (IoU)"), series)
         chart.SetYAxisRangeAuto(False)
         chart.SetYAxisRange(-0.05, 1.05)
         chart.SetLegendVisibility(len(self.runs) > 1)
