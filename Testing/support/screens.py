@@ -9,6 +9,7 @@ from scipy import ndimage
 
 HEIGHT, WIDTH = 480, 640
 LOOKS = ("flat", "shaded down", "shaded along", "coloured", "glossy", "inverted", "dithered", "faint")
+LOOKS += ("striped", "barred", "grainy", "mottled")
 SIDES = ("top", "bottom", "left", "right")
 _NAME = "FAMILYNAME, Given  1977-02-14  ID 770214"
 
@@ -65,8 +66,20 @@ def _banner(look, thickness, length, random):
         "inverted": (245 - 70 * down, 10),
         "dithered": (50 + 70 * down + random.normal(0, 4, down.shape), 240),
         "faint": (70 + 30 * down, 125),
+        "striped": (80 + 25 * np.sin(down * thickness), 240),
+        "barred": (
+            np.array([30, 60, 130]) + 20 * np.sign(np.sin((along * length + down * thickness) / 2)),
+            255,
+        ),
+        "grainy": (80 + _grain(down.shape, 0.6, 20), 240),
+        "mottled": (80 + _grain(down.shape, 1.5, 15), 230),
     }[look]
     return colours, np.array(ink)
+
+
+def _grain(shape, size, spread):
+    grain = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=shape), size)
+    return spread * grain / grain.std()
 
 
 def _shape(free, kind):

@@ -79,7 +79,7 @@ def find_scan_area(video: Video) -> Mask | None:
 def _panel_levels(frames: list[Frame]) -> NDArray[np.intp]:
     """The grey levels of the background and of banners: those that lie flat over large parts of the frame."""
     shares = np.zeros(256)
-    for frame in frames:
+    for frame in (frame for frame in frames if min(frame.shape) > 7):
         corners = [frame[y : y - 7 or None : 4, x : x - 7 or None : 4] for y in (0, 3, 6) for x in (0, 3, 6)]
         flat = np.logical_and.reduce([corner == corners[0] for corner in corners[1:]])
         shares += np.bincount(corners[0][flat], minlength=256) / (flat.size * len(frames))

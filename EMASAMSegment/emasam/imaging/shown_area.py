@@ -1,4 +1,4 @@
-"""The part of a scanner's screen that exported pictures may show: never the text around the picture.
+"""The part of a scanner's screen that exported pictures may show: never the text around or on the picture.
 
 The tracker's scan area errs on the large side, so that no tissue is lost. This errs on the small side, and
 takes nothing for granted about the screen's colours. Tissue is grainy all over, whereas a banner is even
@@ -16,7 +16,10 @@ from scipy import ndimage
 
 from emasam.core.job import Job
 from emasam.core.masks import Mask
+from emasam.core.pixels import brightest_channel
+from emasam.core.settings import Picture
 from emasam.core.video import Frame, Video
+from emasam.imaging.picture_kind import picture_kind
 from emasam.imaging.scan_area import Cells, opened, sample_frames
 from emasam.store.result import Result
 
@@ -55,7 +58,7 @@ def shown_area_of(result: Result, video: Video) -> Mask:
 
 
 def shown_area(video: Video, job: Job | None = None, masks: Iterable[Mask] = ()) -> Mask:
-    """The picture on `video`'s screen, within `job`'s scan area, less any text that is not written on tissue.
+    """The picture on `video`'s screen, within `job`'s scan area, less any text.
 
     Whatever `job`'s prompts mark is shown too, and so are the surroundings of `masks`, but for their text.
     """
@@ -84,11 +87,28 @@ def shown_area(video: Video, job: Job | None = None, masks: Iterable[Mask] = ())
         shown[_slices(box)] = True
     if job and job.scan_area:
         shown &= job.scan_area.to_array(height, width)
+    writing = _writing(frames, shown, scale)
     shown &= ~text
     for mask in drawn:
         shown[_slices(mask.box)] |= mask.pixels
+    shown &= ~writing
     # An empty mask would have no box to crop to.
     return Mask.from_array(shown) or Mask.from_array(np.ones((1, 1), bool))
+
+
+def _writing(frames: list[Frame], shown: Cells, scale: int) -> Cells:
+    """What is written in the `shown` pixels of any of `frames`."""
+    from emasam.imaging.writing import find_writing  # needs OpenCV, which a fresh Slicer lacks
+
+    reduced = [np.asarray(Image.fromarray(frame).reduce(scale)) for frame in frames]
+    # Where tissue moves, its darkest moment sets off even faint letters.
+    pictures = [np.min([brightest_channel(each) for each in reduced], axis=0)]
+    if (
+        picture_kind(frames[:: len(frames) // 3 + 1]) is Picture.ULTRASOUND
+    ):  # or glints would pass for letters
+        pictures += reduced
+    found = np.logical_or.reduce([find_writing(each, shown[::scale, ::scale]) for each in pictures])
+    return found.repeat(scale, axis=0).repeat(scale, axis=1)[: len(shown), : shown.shape[1]]
 
 
 def _look_at(frames: list[Frame], scale: int) -> _Screen:

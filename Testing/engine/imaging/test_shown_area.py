@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw, ImageFont
 
 from emasam.core.job import Job
 from emasam.core.prompts import Lesion, Prompt
@@ -32,6 +33,25 @@ def test_the_picture_is_shown_and_the_name_is_not(look, side):
         area = shown(made.frames)
         assert not area[made.name].any(), recording
         assert area[made.picture].mean() > 0.97, recording
+
+
+@pytest.mark.parametrize(("size", "ink"), [(11, 255), (16, (255, 220, 40)), (16, 0), (30, 230)])
+@pytest.mark.parametrize("written_on", [[0, 1, 2], [2]])
+def test_a_name_that_is_written_over_the_tissue_is_not_shown(size, ink, written_on):
+    made, letters = screen("flat", "top", frames=3), Image.new("L", (WIDTH, HEIGHT))
+    ImageDraw.Draw(letters).text((150, 300), "Familyname, Ava 770214", 255, ImageFont.load_default(size))
+    cover = np.asarray(letters)[..., None] / 255
+    made.frames[written_on] = made.frames[written_on] * (1 - cover) + np.array(ink) * cover
+    area = shown(made.frames, Prompt(0, box=(140, 280, 260, 360)))
+    assert not area[cover[..., 0] > 0].any()
+    assert area[made.picture].mean() > 0.85
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (5, 300), (300, 7)])
+@pytest.mark.filterwarnings("error")
+def test_tiny_frames_cause_no_warning(shape):
+    frames = np.random.default_rng(0).integers(256, size=(2, *shape), dtype=np.uint8)
+    assert shown(frames).any()
 
 
 def test_a_large_screens_name_is_not_shown():
@@ -73,7 +93,7 @@ def test_an_outline_that_strays_onto_the_banner_uncovers_no_name():
 
 
 @needs_data
-@pytest.mark.parametrize("kind", ["ultrasound", "polyps", "gradual"])
+@pytest.mark.parametrize("kind", ["ultrasound", "polyps", "gradual", "changes"])
 def test_real_lesions_are_shown_even_unmarked(kind):
     for clip in sorted((DATA / kind).iterdir()):
         with open_video(clip / "frames.mp4" if (clip / "frames.mp4").exists() else clip) as video:
