@@ -1,6 +1,6 @@
 """Find lines of writing on any ground, even on tissue.
 
-Ultrasound is blurred from side to side, so tissue's thin streaks all lie one way. Letters have them both ways.
+Ultrasound is blurred from side to side, so tissue's thin streaks all lie one way. Letters' go both ways.
 """
 
 import cv2
@@ -34,7 +34,7 @@ def find_writing(frame: Frame, within: NDArray[np.bool_]) -> NDArray[np.bool_]:
                 for picture, counts in ((small, where), (cv2.transpose(small), cv2.transpose(where)))
             )
             _cover(found, scale * _lines(upright, level))
-            # Writing runs up or down only at the sides. Elsewhere, tissue's layers along a caliper could pass.
+            # Writing runs up or down only at the sides. Elsewhere, layers along a caliper could pass for it.
             level[len(level) // 6 : len(level) * 5 // 6] = 0
             _cover(found.T, scale * _lines(level, upright))
     return found

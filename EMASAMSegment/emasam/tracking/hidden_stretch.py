@@ -5,13 +5,16 @@ from collections import deque
 import torch
 from torch import Tensor
 
+from emasam.core.masks import dice
 from emasam.core.outlines import State
 from emasam.imaging.expected_outline import ExpectedOutline
 from emasam.imaging.motion import Thumbnail, is_frozen
+from emasam.model.cover import find_cover
 from emasam.tracking.stretch_tracker import Estimate
 from emasam.tracking.view import View
 
 _LEAD = 5  # frames. The last ones that show the lesion may already show half of another view.
+_AWAITED = 0.5  # Dice with the expected outline
 _NOTHING = torch.empty(0, 0)
 
 
@@ -40,6 +43,11 @@ class HiddenStretches:
             self._shown.append((thumbnail, estimate.logits))
         return [*revised, estimate]
 
+    def is_awaited(self, thumbnail: Thumbnail, logits: Tensor) -> bool:
+        """Whether `logits` outline the place from which a cover has just lifted, on a frame not yet taken."""
+        place = self._outline.uncovered(thumbnail) if self._outline else None
+        return place is not None and dice(place, self._view.mask(logits)) > _AWAITED
+
     def state(self) -> list[tuple[Tensor, Tensor]]:
         """Only while the lesion is shown."""
         return [(torch.from_numpy(thumbnail), logits) for thumbnail, logits in self._shown]
@@ -50,7 +58,7 @@ class HiddenStretches:
     def _while_hidden(self, estimate: Estimate, thumbnail: Thumbnail) -> Estimate:
         if self._outline is None and self._shown and (mask := self._view.mask(self._shown[0][1])):
             first, *others = (picture for picture, _ in self._shown)
-            self._outline = ExpectedOutline(first, mask, self._view.box)
+            self._outline = ExpectedOutline(first, mask, self._view.box, find_cover)
             for picture in others:
                 self._outline.advance(picture)
         if self._outline is None:

@@ -3,9 +3,10 @@ from functools import cache
 import numpy as np
 import pytest
 
-from emasam.core.masks import Mask
+from emasam.core.masks import Mask, dice
 from emasam.imaging.expected_outline import ExpectedOutline
 from emasam.imaging.motion import thumbnail
+from emasam.model.cover import find_cover
 from emasam.simulation import SimulatedClip, occlusions
 from emasam.simulation.bubbles import paint_bubbles
 
@@ -20,15 +21,11 @@ def covered(frame):
 
 
 def start():
-    return ExpectedOutline(thumbnail(clear(0), AREA), CLIP.truth(0), AREA)
+    return ExpectedOutline(thumbnail(clear(0), AREA), CLIP.truth(0), AREA, find_cover)
 
 
 def answers(expected, pictures):
     return [expected.advance(thumbnail(picture, AREA)) for picture in pictures]
-
-
-def dice(one, other):
-    return 2 * (one.within(AREA) & other.within(AREA)).sum() / (one.area + other.area)
 
 
 def test_it_follows_a_covered_nodule_where_holding_still_does_not():
@@ -49,12 +46,23 @@ def test_there_is_none_where_nothing_covers_the_place():
     assert not any(answers(start(), map(clear, GAP)))
 
 
-@pytest.mark.parametrize("event", [occlusions.lift, occlusions.swap, occlusions.slide])
+@pytest.mark.parametrize("event", [occlusions.lift, occlusions.swap, occlusions.slide, occlusions.fade])
 @pytest.mark.parametrize("seed", range(3))
 def test_there_is_none_once_the_plane_is_lost(event, seed):
     expected, look = start(), occlusions.Look.draw(clear(0), CLIP.truth(0), seed)
     assert answers(expected, map(covered, range(1, 8)))[-1]
     assert not any(answers(expected, (event(clear(i), CLIP.truth(i), 1, look.at(i)) for i in range(8, 20))))
+
+
+def test_it_comes_back_with_the_probe_to_the_same_plane_but_not_in_another():
+    expected, look = start(), occlusions.Look.draw(clear(0), CLIP.truth(0), 0)
+    answers(expected, map(covered, range(1, 8)))
+    assert not any(
+        answers(expected, (occlusions.lift(clear(7), CLIP.truth(7), 1, look.at(i)) for i in range(30)))
+    )
+    other = SimulatedClip(frames=1, width=384, height=288, seed=5, ablation=False).read(0)[::-1, ::-1]
+    assert not any(answers(expected, (paint_bubbles(other, CLIP.truth(7), 1, 3, i) for i in range(6))))
+    assert dice(answers(expected, map(covered, range(8, 12)))[-1].mask, CLIP.truth(11)) > 0.85
 
 
 def test_both_ends_correct_the_place_and_the_shape():
@@ -82,8 +90,9 @@ def test_it_works_within_a_scan_area_and_on_a_lesion_of_one_pixel():
         thumbnail(clear(0), AREA),
         Mask(CLIP.truth(0).x + 100, CLIP.truth(0).y + 30, CLIP.truth(0).pixels),
         area,
+        find_cover,
     )
     on_screen, plain = (answers(each, map(covered, range(1, 6)))[-1].mask for each in (expected, start()))
     assert np.array_equal(on_screen.within(area), plain.within(AREA))
-    speck = ExpectedOutline(thumbnail(clear(0), AREA), Mask.from_array([[1]], 383, 287), AREA)
+    speck = ExpectedOutline(thumbnail(clear(0), AREA), Mask.from_array([[1]], 383, 287), AREA, find_cover)
     assert not any(answers(speck, map(clear, range(1, 4))))
