@@ -12,19 +12,22 @@ validation:
   anchors: warn
 nav:
   - Overview: index.md
-  - Tutorial:
+  - Tutorials:
       - tutorial.md
+      - study.md
   - How to:
       - installing.md
       - slicer.md
       - tracking.md
+      - correcting.md
       - measuring.md
       - exporting.md
       - cohorts.md
-      - study.md
       - evaluation.md
       - live.md
       - finetuning.md
+      - python.md
+      - cluster.md
   - How it works:
       - method.md
       - expected-outline.md
@@ -37,6 +40,9 @@ nav:
       - commands.md
       - python-api.md
       - formats.md
+      - study-files.md
+      - measurements.md
+      - metrics.md
       - result-format.md
       - listing.md
       - changelog.md

@@ -56,6 +56,7 @@ def python_page(source: Path) -> str:
     package = griffe.load("emasam", search_paths=[source], allow_inspection=False)
     parts = [
         "# Python API",
+        "[Use it from Python](python.md) shows how to start. "
         "Frames count from 0, X is the column and Y is the row. "
         "A box or a range stops just short of its second number.",
     ]

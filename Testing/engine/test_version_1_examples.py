@@ -1,7 +1,6 @@
 """Every program in the manual of version 1.0.0 still runs. Testing/module has those for Slicer's console."""
 
 import pkgutil
-import shlex
 
 import numpy as np
 import pytest
@@ -11,7 +10,7 @@ from PIL import Image
 
 import emasam
 from emasam.cli import app
-from support import openigtlink
+from support import manual, openigtlink
 from support.clips import save, simulated
 from support.version_1 import examples
 
@@ -22,8 +21,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 
 def commands(block):
-    lines = map(shlex.split, block.replace("\\\n", "").splitlines())
-    return [words[1:] for words in lines if words[0] == "emasam"]
+    return [words[1:] for words in manual.commands(block) if words[0] == "emasam"]
 
 
 def run(block):

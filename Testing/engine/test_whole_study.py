@@ -2,8 +2,6 @@
 
 import csv
 import json
-import re
-import shlex
 
 import numpy as np
 import pytest
@@ -14,8 +12,8 @@ from emasam.cohort.blank_manifest import write_manifest
 from emasam.cohort.listing import list_all
 from emasam.core.masks import Mask, dice
 from emasam.simulation import SimulatedClip
+from support import manual
 from support.command import emasam
-from support.data import ROOT
 from support.mixed_study import FRAMES, HEIGHT, WIDTH, write_clip, write_study
 from support.notices import Notices
 
@@ -40,11 +38,7 @@ def fill_in(path, rows, videos, frame):
 def test_ten_clips_become_an_accepted_training_set_and_a_report_on_two_readers(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     videos = write_study(tmp_path / "clips")
-    page = (ROOT / "docs" / "study.md").read_text("utf-8")
-    commands = [
-        shlex.split(line)[1:]
-        for line in "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).splitlines()
-    ]
+    commands = [words[1:] for words in manual.commands(*manual.examples("study.md", "sh"))]
     assert len([command for command in commands if command[0] != "track"]) == 9
     for command in commands:
         done = emasam(*command, *["--model", "tiny", "--size", "256"] * (command[0] == "batch"))

@@ -2,8 +2,6 @@
 
 import json
 import os
-import re
-import shlex
 import socket
 import subprocess
 import sys
@@ -18,11 +16,9 @@ from distributed import Client
 
 from emasam import EmasamError, Listener, Result, Settings, batch, evaluate
 from emasam.cli import app
+from support import manual
 from support.clips import save, simulated
-from support.data import ROOT
 from support.probes import wait_for
-
-MANUAL = (ROOT / "docs" / "cohorts.md").read_text(encoding="utf-8")
 
 # The first worker to reach frame 3 of a clip stands still there, so that the kill always lands mid-clip.
 STALL = """
@@ -48,13 +44,9 @@ def dask_setup(worker):
 """
 
 
-def examples(language):
-    return "".join(re.findall(rf"```{language}\n(.*?)```", MANUAL, re.DOTALL))
-
-
 def commands(address):
-    text = examples("sh").replace("tcp://127.0.0.1:8786", address).replace("--port 8786", "--port 0")
-    return [shlex.split(line) for line in text.splitlines()]
+    text = "".join(manual.examples("cluster.md", "sh"))
+    return manual.commands(text.replace("tcp://127.0.0.1:8786", address).replace("--port 8786", "--port 0"))
 
 
 def run(command):
@@ -152,10 +144,10 @@ def test_a_cluster_that_loses_a_worker_gives_the_masks_of_a_local_run(
 
 
 def test_the_manuals_local_examples_run(study, tmp_path, capsys):
-    (study / "manifest.csv").write_text(examples("csv"))
-    from_manifest, from_folder, *_ = commands("")
+    (study / "manifest.csv").write_text(*manual.examples("study-files.md", "csv"))
+    from_manifest, from_folder = manual.commands(*manual.examples("cohorts.md", "sh"))
     run(from_manifest)
-    exec(examples("python"), {"__name__": "__main__"})
+    exec(manual.examples("python.md", "python")[-1], {"__name__": "__main__"})
     failed, area = capsys.readouterr().out.splitlines()[-1].split()
     assert failed == "{}"
     assert float(area) > 0
