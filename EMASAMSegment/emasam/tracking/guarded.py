@@ -69,7 +69,7 @@ class GuardedTracker(StretchTracker):
         self.ema_pointer, self._clock = start_ema_pointer(shown.pointer), 0
         state = State.HIDDEN if stretch.start.is_absence else State.VISIBLE
         first = Estimate(stretch.start.frame, start.logits, start.confidence, state)
-        self.last = Examined(first, start.frame.thumbnail, 1.0, None if stretch.start.is_absence else True)
+        self.last = Examined(first, start.thumbnail, 1.0, None if stretch.start.is_absence else True)
 
     def is_before(self, frame: int) -> bool:
         return (frame - self.last.estimate.frame) * self.stretch.frames.step > 0

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from emasam.core.masks import Mask
 from emasam.core.prompts import Prompt
+from emasam.imaging.motion import Thumbnail
 from emasam.model.attention import Recall
 from emasam.model.decoder import Candidates
 from emasam.model.network import BOTTOM_RIGHT, EXCLUDE, INCLUDE, TOP_LEFT, Model
@@ -23,7 +24,10 @@ _STABILITY_MARGIN, _STABLE_SHARE = 0.05, 0.98
 class PromptedFrame:
     """What a prompted frame leaves for the frames that follow."""
 
-    frame: InputFrame
+    thumbnail: Thumbnail
+    pixels: Tensor
+    coarse: Tensor
+    """These three stand for the frame, which would be too large to keep for each of hundreds of prompts."""
     logits: Tensor
     """On the host."""
     mask: Mask | None
@@ -54,7 +58,8 @@ def outline_prompt(
     values = model.remember(frame.features, (model.at_input_size(logits) > 0).float())
     memory = Memory.whole(values + model.absent_memory if prompt.is_absence else values)
     mask_given = None if prompt.has_points else prompt.mask
-    return PromptedFrame(frame, logits.cpu(), mask_given, memory, pointer, float(not prompt.is_absence))
+    picture = frame.thumbnail, frame.pixels, frame.features.coarse.clone()
+    return PromptedFrame(*picture, logits.cpu(), mask_given, memory, pointer, float(not prompt.is_absence))
 
 
 def as_points(view: View, prompt: Prompt) -> tuple[Tensor, Tensor]:

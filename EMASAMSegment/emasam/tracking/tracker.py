@@ -2,10 +2,8 @@
 
 import io
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any
 
 import torch
 
@@ -21,6 +19,7 @@ from emasam.core.video import Frame
 from emasam.imaging.false_colour import without_rainbow
 from emasam.model.loading import preset
 from emasam.model.network import Model
+from emasam.tracking.examiner import Examiner
 from emasam.tracking.feature_cache import FeatureCache
 from emasam.tracking.guarded import GuardedTracker, state_of
 from emasam.tracking.heat_map import grad_cam
@@ -58,14 +57,13 @@ class Tracker:
         self._view = View.of(job.video, model.size, job.scan_area if guarded else None)
         prepare = without_rainbow if guarded and job.picture is Picture.ULTRASOUND else None
         self._prefetcher = Prefetcher(model, job.video, self._view, cache, prepare, follows_tissue=guarded)
-        self._prefetcher.encodes_ahead, self._examined_in_a_row = self._stride == 1, 0
+        self._examiner = Examiner(model.runtime, self._prefetcher, every_frame=self._stride == 1)
         self._plans = {label: LesionPlan(job, label) for label in job.lesions}
         self._checkpoints = {checkpoint.digest: checkpoint for checkpoint in checkpoints}
         self._prompted: dict[tuple[int, int], PromptedFrame] = {}
         self._under_way: dict[int, EveryFrame] = {}
-        self._begun: dict[int, tuple[InputFrame, Any]] = {}
-        """Each lesion's examination of a frame whose turn has not come."""
         self._held: dict[tuple[int, int], Estimate] = {}
+        """By lesion and frame: estimates that have not been drawn yet."""
         self._saved_at = dict.fromkeys(job.lesions, time.monotonic())
 
     def expect(self, frame: int, read: Callable[[], Frame]) -> None:
@@ -113,14 +111,11 @@ class Tracker:
                 estimates[label] = [self._outline_prompt(label, prompt, frame)]
             else:
                 followed[label] = self._pacer(label, frame.number)
-        due = [label for label, pacer in followed.items() if pacer.needs_network(frame)]
-        self._examined_in_a_row = self._examined_in_a_row + 1 if due else 0
-        self._prefetcher.encodes_ahead = self._stride == 1 or self._examined_in_a_row > 2
-        found = self._examine(due, frame)
+        due = {label: pacer for label, pacer in followed.items() if pacer.needs_network(frame)}
+        found = self._examiner.examine(due, frame)
         for label, pacer in followed.items():
             estimates[label] = pacer.conclude(frame, found.get(label))
-        if self._model.runtime.works_ahead:
-            self._begin_next(due)
+        self._examiner.begin_next(due)
         self._held |= {(label, each.frame): each for label in labels for each in estimates[label]}
         waiting = {label for label, pacer in followed.items() if may_wait and pacer.is_provisional}
         present = [(label, frame.number) for label in labels]
@@ -128,24 +123,6 @@ class Tracker:
         outlines = tuple(self._outline(place[0], self._held.pop(place)) for place in places)
         saved = (self._checkpoint(label, frame.number) for label in followed)
         return Answer(outlines, tuple(filter(None, saved)))
-
-    def _examine(self, labels: Sequence[int], frame: InputFrame) -> dict[int, Any]:
-        begun = {label: self._begun.pop(label) for label in labels if label in self._begun}
-        found = {label: work for label, (guessed, work) in begun.items() if guessed is frame}
-        if others := [label for label in labels if label not in found]:
-            _ = frame.features  # once for all lesions, and before their streams part
-            tasks = [partial(self._under_way[label].tracker.examine, frame) for label in others]
-            found |= zip(others, self._model.runtime.side_by_side(tasks), strict=True)
-        return found
-
-    def _begin_next(self, labels: Sequence[int]) -> None:
-        """The device examines these lesions' next frames while the host sees to those before them."""
-        by_frame = defaultdict(list)
-        for label in labels:
-            by_frame[self._under_way[label].next_due()].append(label)
-        for number, alike in by_frame.items():
-            if number is not None and (frame := self._prefetcher.peek(number)):
-                self._begun |= {label: (frame, work) for label, work in self._examine(alike, frame).items()}
 
     def _outline_prompt(self, label: int, prompt: Prompt, frame: InputFrame) -> Estimate:
         guide = self._plans[label].guide(prompt)
@@ -174,7 +151,6 @@ class Tracker:
         if pacer is None or frame not in pacer.tracker.stretch.frames:
             stretch = self._plans[label].stretch_at(frame)
             assert stretch is not None
-            self._begun.pop(label, None)
             pacer = self._under_way[label] = self._start(label, stretch)
             if checkpoint := self._checkpoints.pop(stretch.digest, None):
                 pacer.restore(

@@ -84,8 +84,8 @@ class CueVisibility(Visibility):
             job.settings.alpha0,
             Head.of(model.additions.guard),
         )
-        pixels, logits = (each.to(model.device) for each in (prompted.frame.pixels, prompted.logits))
-        self._prompted = Appearance.of(pixels, prompted.frame.features.coarse, logits)
+        pixels, logits = (each.to(model.device) for each in (prompted.pixels, prompted.logits))
+        self._prompted = Appearance.of(pixels, prompted.coarse, logits)
         self._expectation = Expectation.at_prompt(self._prompted)
 
     def gather(self, frame: InputFrame, proposal: Proposal) -> tuple[Appearance, Tensor]:
