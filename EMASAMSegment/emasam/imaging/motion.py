@@ -9,7 +9,7 @@ Places are fractions of the scan area's width and height, so nothing here depend
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import cv2
 import numpy as np
@@ -49,14 +49,6 @@ def is_frozen(before: Thumbnail, after: Thumbnail) -> bool:
     return cv2.norm(before, after, cv2.NORM_INF) <= _FROZEN_LEVELS
 
 
-class Change(NamedTuple):
-    """What motion leaves unexplained: 0 for the same tissue, and about 1 for unrelated pictures."""
-
-    near: float
-    """In and just around the lesion."""
-    overall: float
-
-
 @dataclass(frozen=True, eq=False)
 class Motion:
     """The motion from one picture to another, which may be the earlier of the two."""
@@ -92,7 +84,7 @@ class Motion:
         What comes into view repeats the map's edge.
         """
         height, width = values.shape[:2]
-        offsets = cv2.multiply(cv2.resize(self.offsets, (width, height)), (width, height, 0, 0))  # type: ignore[call-overload]
+        offsets = cv2.multiply(cv2.resize(self.offsets, (width, height)), (width, height, 0, 0))
         return _sampled(values.astype(np.float32, copy=False), offsets)
 
     def carry_mask(self, mask: Mask, area: Area) -> Mask:
@@ -121,28 +113,28 @@ class Motion:
         pixels = mask.within((x0, y0, x1, y1)).astype(np.float32)
         return Mask.from_array(_sampled(pixels, offsets) > 0.5, x0, y0)
 
-    def unexplained(self, before: Thumbnail, after: Thumbnail, lesion: NDArray[Any] | None = None) -> Change:
-        """How far `after` differs from `before` carried along this motion, against the pictures' contrast.
+    def unexplained(self, before: Thumbnail, after: Thumbnail, lesion: NDArray[Any] | None = None) -> float:
+        """How far `after` differs from `before` carried along this motion, in and just around `lesion`.
 
-        `lesion` is a map of any size over the scan area, positive in the lesion, as logits are. Without one,
-        or where it is empty, `near` is `overall`.
+        It is 0 for the same tissue, and about 1 for unrelated pictures. `lesion` is a map of any size over
+        the scan area, positive in the lesion, as logits are. Without one, the whole picture counts.
         """
         pictures = [
             cv2.GaussianBlur(picture, (5, 5), _SPECKLE)
             for picture in (self.carry(before), after.astype(np.float32))
         ]
-        overall = _difference(pictures, None)
         if lesion is None or not (inside := lesion > 0).any():
-            return Change(overall, overall)
+            return _difference(pictures, None)
         small = cv2.resize(inside.astype(np.float32), (SIDE, SIDE), interpolation=cv2.INTER_AREA) > 0
-        near = cv2.dilate(small.view(np.uint8), np.ones((2 * _NEAR + 1,) * 2, np.uint8))
-        return Change(_difference(pictures, near), overall)
+        return _difference(
+            pictures, cv2.dilate(small.view(np.uint8), np.ones((2 * _NEAR + 1,) * 2, np.uint8))
+        )
 
 
 def _sampled(values: Floats, offsets: NDArray[Any]) -> Floats:
     """Each pixel from the place that lies its `offsets` away."""
     how = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
-    return np.asarray(cv2.remap(values, offsets, None, how, borderMode=cv2.BORDER_REPLICATE), np.float32)  # type: ignore[call-overload]
+    return np.asarray(cv2.remap(values, offsets, None, how, borderMode=cv2.BORDER_REPLICATE), np.float32)
 
 
 def _shrunk(picture: NDArray[Any]) -> NDArray[Any]:

@@ -1,6 +1,6 @@
 """The `guarded` method: the paper's pointer, driven by a confidence that knows when the lesion is gone."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -83,17 +83,26 @@ class GuardedTracker(StretchTracker):
         proposal = self.model.propagate(frame.features, self.recall(frame.number)).blended()
         return proposal, self._visibility.gather(frame, proposal)
 
-    def conclude(self, frame: InputFrame, found: Any) -> Estimate:
-        return self.accept(frame, self.weigh(frame, found, frame.motion_from(self.last.thumbnail)))
+    def weigh(
+        self,
+        frame: InputFrame,
+        found: tuple[Proposal, Any],
+        motion: Motion,
+        is_awaited: Callable[[Tensor], bool],
+    ) -> Verdict:
+        """With `accept`, this takes the place of `conclude`.
 
-    def weigh(self, frame: InputFrame, found: tuple[Proposal, Any], motion: Motion) -> Verdict:
-        """`motion` is from the last examined frame to this one."""
+        `motion` is from the last examined frame to this one. `is_awaited` tells whether logits outline the
+        place from which the lesion's cover has just lifted.
+        """
         (proposal, evidence), last = found, self.last
         logits = without_specks(proposal.logits.cpu(), self._pieces)
         overlap = _dice(logits.numpy() > 0, motion.carry(last.estimate.logits.numpy()) > 0)
+        known = Past(last.visibility, last.shown, overlap > _UNBROKEN)
+        if last.shown is False and is_awaited(logits):  # it has been followed under its cover
+            known = Past(last.visibility, shown=True, is_unbroken=True)
         visibility, unaided = (
-            self._visibility.judge(evidence, past) if logits.max() > 0 else 0.0
-            for past in (Past(last.visibility, last.shown, overlap > _UNBROKEN), NO_PAST)
+            self._visibility.judge(evidence, past) if logits.max() > 0 else 0.0 for past in (known, NO_PAST)
         )
         confidence, unaided = (self._visibility.confidence(each, proposal) for each in (visibility, unaided))
         state = state_of(confidence, self.settings.threshold)

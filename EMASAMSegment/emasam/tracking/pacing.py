@@ -8,7 +8,7 @@ import torch
 
 from emasam.core.outlines import State
 from emasam.imaging.motion import Motion, is_frozen
-from emasam.tracking.guarded import GuardedTracker, state_of
+from emasam.tracking.guarded import GuardedTracker, Verdict, state_of
 from emasam.tracking.hidden_stretch import HiddenStretches
 from emasam.tracking.hindsight import Hindsight
 from emasam.tracking.input_frame import InputFrame
@@ -102,7 +102,7 @@ class FollowingTissue(EveryFrame):
         ):
             return True
         lesion = self._motion.carry(last.estimate.logits.numpy()) if last.shown else None
-        return self._motion.unexplained(last.thumbnail, frame.thumbnail, lesion).near > _CHANGE
+        return self._motion.unexplained(last.thumbnail, frame.thumbnail, lesion) > _CHANGE
 
     def conclude(self, frame: InputFrame, found: Any | None) -> list[Estimate]:
         tracker, last = self.tracker, self.tracker.last.estimate
@@ -112,11 +112,12 @@ class FollowingTissue(EveryFrame):
             carried = last._replace(frame=frame.number, logits=_carried(last, self._motion), examined=False)
             self._passed.append(_Passed(frame, carried, self._motion))
             return [carried]
-        verdict, passed, self._passed = tracker.weigh(frame, found, self._motion), self._passed, []
+        verdict, passed, self._passed = self._weigh(frame, found, self._motion), self._passed, []
         settled = []
         if passed and not verdict.continues:  # so that an exit or a return is found to the frame
             for each in (*(earlier.frame for earlier in passed), frame):
-                settled += self._settle(each, tracker.conclude(each, tracker.examine(each)))
+                alone = self._weigh(each, tracker.examine(each), each.motion_from(tracker.last.thumbnail))
+                settled += self._settle(each, tracker.accept(each, alone))
             return settled
         now = tracker.accept(frame, verdict)
         for step, (earlier, back) in enumerate(zip(passed, _ways_back(passed, frame), strict=True), start=1):
@@ -136,6 +137,12 @@ class FollowingTissue(EveryFrame):
         super().restore(state)
         if self._hidden:
             self._hidden.restore(state["shown"])
+
+    def _weigh(self, frame: InputFrame, found: Any, motion: Motion) -> Verdict:
+        def is_awaited(logits: torch.Tensor) -> bool:
+            return self._hidden is not None and self._hidden.is_awaited(frame.thumbnail, logits)
+
+        return self.tracker.weigh(frame, found, motion, is_awaited)
 
     def _blended(self, carried: Estimate, later: Estimate, motion: Motion, share: float) -> Estimate:
         confidence = carried.confidence + share * (later.confidence - carried.confidence)

@@ -53,14 +53,14 @@ def test_the_number_of_threads_does_not_change_the_motion():
 
 
 def test_motion_explains_a_shift_but_not_a_cloud_or_other_tissue():
-    def change(after):
-        return Motion.between(seen(), after).unexplained(seen(), after, share_covered(LESION, AREA))
+    def change(after, lesion):
+        return Motion.between(seen(), after).unexplained(seen(), after, lesion)
 
-    covered = tissue()
+    covered, lesion = tissue(), share_covered(LESION, AREA)
     covered[120:180, 200:290] = 240
-    assert max(change(seen(8))) < 0.15
-    assert change(thumbnail(covered, AREA)).near > max(0.6, 2 * change(thumbnail(covered, AREA)).overall)
-    assert change(thumbnail(tissue(1), AREA)).overall > 0.5
+    assert max(change(seen(8), lesion), change(seen(8), None)) < 0.15
+    assert change(thumbnail(covered, AREA), lesion) > max(0.6, 2 * change(thumbnail(covered, AREA), None))
+    assert change(thumbnail(tissue(1), AREA), None) > 0.5
 
 
 def test_a_repeated_picture_is_frozen_and_one_moved_by_a_pixel_is_not():

@@ -8,12 +8,14 @@ import pytest
 
 import emasam
 from emasam import ArrayVideo, Prompt, Settings, State, load_model
+from emasam.core.masks import dice
 from emasam.datasets.choices import Kind
 from emasam.imaging.false_colour import without_rainbow
 from emasam.simulation import SimulatedClip
 from emasam.simulation.distractions import calipers, doppler, needle, with_twin
 from emasam.simulation.occlusions import EFFECTS, Look, label
 from emasam.tracking.cues import Head
+from emasam.tracking.visibility import TrainedVisibility
 
 SETTINGS = Settings(quality="balanced")
 CLIP = SimulatedClip(frames=60, width=400, height=300, seed=2001, ablation=False)
@@ -40,7 +42,7 @@ def follow(model, frames, *more_prompts):
 
 
 def finds(outline, truth):
-    return 2 * (outline.mask.within(truth.box) & truth.pixels).sum() / (outline.mask.area + truth.area) > 0.75
+    return dice(outline.mask, truth) > 0.75
 
 
 @pytest.mark.parametrize(
@@ -163,3 +165,12 @@ def test_the_released_weights_are_guarded_by_cues():
 def test_no_cue_counts_against_a_lesion_for_being_plainer():
     assert (Head.of().weights >= 0).all()
     assert Head.of().weights.any(dim=0).all()
+
+
+@pytest.mark.parametrize(("kind", "is_found"), [(Kind.BUBBLES, True), (Kind.SWAP, False)])
+def test_only_a_lesion_that_was_followed_under_its_cover_needs_little_evidence_to_return(
+    model, monkeypatch, kind, is_found
+):
+    monkeypatch.setattr(TrainedVisibility, "REGAINING", -99)
+    frames, truths = occluded(kind, [0] * 4 + [1] * 6 + [0] * 3)
+    assert finds(follow(model, frames)[-1], truths[-1]) == is_found
