@@ -18,7 +18,8 @@ from emasam.editing.merging import OtherPromptsError, merge_listed
 from emasam.exporting import exports
 from emasam.io.readers.opening import open_video
 from emasam.parallel.tasks import Station
-from emasam.running import api
+from emasam.running import api, changing
+from emasam.running.arguments import check_trackable
 from emasam.store.lock import alone_in
 from emasam.store.result import FILE_NAME, Record, Result, abandoned_on_error
 from emasam.store.runs import settings_to_load
@@ -74,7 +75,7 @@ def track_entry(entry: Entry, request: CohortRequest, station: Station) -> Track
             formats = exports.check_export(
                 video, folder, exports.formats_for(video, request.formats, listener)
             )
-            earlier = api.earlier_result(folder / FILE_NAME, video, request.overwrite)
+            earlier = changing.earlier_result(folder / FILE_NAME, video, request.overwrite)
             result = earlier or Result.create(
                 api.make_job(video, listed, request.settings, request.soft, listener)
             )
@@ -85,7 +86,7 @@ def track_entry(entry: Entry, request: CohortRequest, station: Station) -> Track
                 ):
                     result.abandon()
                     return Tracked(NOTHING_FOUND if request.find else UNMARKED, [])
-                api.check_trackable(result.job, frames)
+                check_trackable(result.job, frames)
                 how, wanted = _what_is_left(result, frames), request.settings_for(result)
                 result = api.finish(
                     result, video, folder / FILE_NAME, frames, station.model, listener, wanted
@@ -109,10 +110,10 @@ def _follow_list(
         try:
             merge_listed(editor, listed, request.overwrite)
         except OtherPromptsError:
-            raise api.refusal(result.path, "other prompts") from None
-        api.change_settings(editor, request.settings, request.soft, request.overwrite)
+            raise changing.refusal(result.path, "other prompts") from None
+        changing.change_settings(editor, request.settings, request.soft, request.overwrite)
         if entry.spacing_mm or not result.job.video.is_calibrated:  # or else a ruler's would be lost
-            api.change_geometry(editor, video, request.overwrite, listener)
+            changing.change_geometry(editor, video, request.overwrite, listener)
     if result.path is None:
         result.history.clear()
 

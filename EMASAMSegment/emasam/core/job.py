@@ -54,6 +54,11 @@ class Job:
         asked = self.settings.picture
         return (self.found_picture or Picture.ULTRASOUND) if asked is Picture.AUTO else asked
 
+    @property
+    def first_prompted_frame(self) -> int:
+        """The one that the first lesion is tracked from, or 0 if there is none."""
+        return next((lesion.origin.frame for lesion in self.lesions.values() if lesion.origin), 0)
+
     def to_json(self) -> dict[str, Any]:
         return {
             "video": self.video.to_json(),

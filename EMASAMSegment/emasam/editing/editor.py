@@ -107,13 +107,6 @@ class Editor:
             else:
                 self.remove_prompts(label, frame)
 
-    def track_back(self, label: int, frame: int) -> None:
-        """Let the prompt on `frame` hold all the way back to the next one toward the lesion's first."""
-        lesion = self._lesion(label)
-        prompt = lesion.prompt_on(frame)
-        if prompt and not prompt.is_absence and prompt is not lesion.origin:
-            self._put("Track back", label, lesion.with_prompt(replace(prompt, both_ways=True, back_to=None)))
-
     def accept(self, label: int, frames: Frames = None, only_up_to_date: bool = False) -> int:
         """Record that a person has checked the outlines on `frames`. Returns how many were not yet accepted.
 
