@@ -66,6 +66,8 @@ def measure(
             typer.echo(f"{name:<12}{value}")
     for note in size.notes:
         typer.echo(note, err=as_json)
+    if any(section.size.unit != "mm" for section in size.sections):
+        typer.echo("For millimetres, give a pixel's width to emasam track, as --spacing MM.", err=as_json)
 
 
 def follow_up(

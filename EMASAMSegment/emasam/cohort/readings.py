@@ -19,9 +19,11 @@ from emasam.core.files import (
 from emasam.core.geometry import VideoInfo
 from emasam.core.listener import Listener
 from emasam.core.outlines import Author
+from emasam.core.prompts import Prompt
 from emasam.datasets.clips import parts_of
 from emasam.datasets.listing import patient_of
 from emasam.evaluation.comparison import packed
+from emasam.imaging.calibration import with_given_spacing
 from emasam.imaging.sizes import TrackedLesion
 from emasam.io.readers.images import open_image, upright_size
 from emasam.io.readers.opening import open_video
@@ -90,8 +92,11 @@ def geometry_of_masks(readings: Sequence[Reading], listener: Listener) -> Geomet
     videos = [(one.entry.video, one.entry.spacing_mm) for one in readings if one.entry.video]
     videos += [(one.path, None) for one in readings if one.path.is_file()]
     if videos:
+        entry = readings[0].entry
+        frame = entry.prompts.frame if isinstance(entry.prompts, Prompt) else entry.start or 0
         with open_video(*videos[0], listener) as video:
-            return Geometry(video.info, video.frame_numbers)
+            info = with_given_spacing(video, min(frame, len(video) - 1), listener)
+            return Geometry(info, video.frame_numbers)
     files = [image_files(one.path) for one in readings]
     with reading(files[0][0]), open_image(files[0][0]) as image:
         width, height = upright_size(image)

@@ -35,7 +35,7 @@ def choose_workers(scheduler: str | None, device: Device, tasks: int, listener: 
         try:
             from emasam.parallel.cluster import Cluster
         except ImportError as error:
-            raise EmasamError('--scheduler needs Dask. Install it: pip install "emasam[cluster]"') from error
+            raise EmasamError("--scheduler needs Dask. Install it: pip install distributed") from error
         return Cluster(scheduler, listener)
     gpus = visible_gpus()[:tasks] if device in (Device.AUTO, Device.CUDA) else []
     return GpuPool(gpus) if len(gpus) > 1 else None
