@@ -30,7 +30,7 @@ from EMASAMSegmentLib.scene import layouts, segment_editor
 from EMASAMSegmentLib.scene.translation import _
 from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
 
-_REFRESH_MILLISECONDS = 40
+_REFRESH_MILLISECONDS, _LIVE_MILLISECONDS = 40, 200
 
 
 class Panel(VTKObservationMixin):
@@ -40,6 +40,7 @@ class Panel(VTKObservationMixin):
         self.feedback = feedback = Feedback(logic.reporter)
         self.toolbox = toolbox = Toolbox(logic, feedback)
         self._isEntered = False
+        self._refreshedInRun: object = None
         self._dataProbe = DataProbe()
         self._refreshTimer = controls.timer(_REFRESH_MILLISECONDS, self.refresh)
         self._themeTimer = controls.timer(0, self._followTheme)
@@ -123,8 +124,11 @@ class Panel(VTKObservationMixin):
             self._refreshSoon()
             return
         self.toolbox.refresh()
+        # While the worker needs the processor, closed tabs are refreshed only once.
+        run = self._logic.live or (self._logic.runner.isTracking and self._logic.runner.run)
+        isRoutine, self._refreshedInRun = run and run is self._refreshedInRun, run
         for section in self._sections:
-            if section.isOpen or not self._logic.runner.isTracking:  # the worker needs the processor
+            if section.isOpen or not isRoutine:
                 section.refresh()
 
     def _layOut(self, bars: list[PanelSection]) -> Any:
@@ -156,7 +160,7 @@ class Panel(VTKObservationMixin):
     def _onTabChanged(self, index: int) -> None:
         for place, section in enumerate(self._tabbed):
             section.isOpen = place == index
-        self._refreshSoon()
+        self._refreshTimer.start(0)
 
     def _followTheme(self) -> None:
         """A widget with a style sheet keeps the old theme's colours until it is given the sheet again."""
@@ -182,12 +186,13 @@ class Panel(VTKObservationMixin):
             self.toolbox.start()
         for section in self._sections:
             section.switch()
+        self._refreshTimer.stop()
         self._refreshSoon()
 
     def _refreshSoon(self, *event: object) -> None:
         """Changes come in bursts, as with every tracked frame. One refresh serves them all."""
         if not self._refreshTimer.property("active"):
-            self._refreshTimer.start()
+            self._refreshTimer.start(_LIVE_MILLISECONDS if self._logic.live else _REFRESH_MILLISECONDS)
 
     def _reopenSoon(self, *event: object) -> None:
         self._reopenTimer.start()

@@ -1,6 +1,7 @@
 """Following a volume node: the engine's live session, between the scene and the worker."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from itertools import count
@@ -39,9 +40,10 @@ class LiveRun(WorkerTask, LesionList):
         self.stream = VolumeStream(volume)
         self.session = Session(settings, record, self.stream.spacing, maxAge)
         self._processId = 0
+        self._undrawn = ExitStack()
         self._reader, self._ticker = qt.QTimer(), qt.QTimer()
         self._reader.setSingleShot(True)
-        self._reader.timeout.connect(lambda: self._step(self._read))
+        self._reader.timeout.connect(self._readAndDraw)
         self._ticker.timeout.connect(lambda: self._step(self._advance))
 
     def start(self) -> None:
@@ -93,7 +95,7 @@ class LiveRun(WorkerTask, LesionList):
     def _watch(self) -> None:
         self.stream.frame = self.session.push(self.stream.read(), self.stream.pose())
         self.session.lesions = {1: new_lesion(1)}
-        self.stream.updated.connect(lambda: self._reader.start(0))
+        self.stream.updated.connect(self._readSoon)
         self.stream.ended.connect(self._end)
         self.stream.watch()
         views.showClip(self.stream)
@@ -108,11 +110,20 @@ class LiveRun(WorkerTask, LesionList):
         self.engine = engine
         self.session.credit(engine)
 
+    def _readSoon(self) -> None:
+        """The new frame is drawn once, together with its outlines."""
+        if not self._reader.property("active"):
+            self._undrawn.enter_context(views.drawnOnce())
+            self._reader.start(0)
+
+    def _readAndDraw(self) -> None:
+        with self._undrawn:
+            self._step(self._read)
+
     def _read(self) -> None:
         self.stream.frame = self.session.push(self.stream.read(), self.stream.pose())
-        with views.drawnOnce():
-            views.keepInPlane(self.stream)
-            self._advance()
+        views.keepInPlane(self.stream)
+        self._advance()
 
     def _onAnswer(self, answer: Answer) -> None:
         self.session.answered(answer)
@@ -135,6 +146,7 @@ class LiveRun(WorkerTask, LesionList):
     def _release(self) -> None:
         self._reader.stop()
         self._ticker.stop()
+        self._undrawn.close()
         self.stream.close()
         remarks = [self.error, _("Live tracking stopped.")] if self.error else []
         try:

@@ -2,11 +2,12 @@
 
 import gc
 import os
+import sys
 import threading
 import traceback
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import asdict
 from functools import partial
 from itertools import takewhile
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 
 CACHE_BYTES = 1 << 30
 _GRACE_SECONDS = 5.0
+_PIPE_BYTES = 1 << 20
 
 
 class _Silent(Listener):
@@ -153,6 +155,7 @@ def serve_standard_streams() -> None:
     requests = os.dup(0)
     with open(os.devnull, "rb") as nothing:  # noqa: PTH123
         os.dup2(nothing.fileno(), 0)
+    _widen(requests)
     inbox: SimpleQueue[Message | None] = SimpleQueue()
     threading.Thread(target=_receive, args=(requests, inbox), daemon=True).start()
     worker = Worker(send)
@@ -165,9 +168,18 @@ def serve_standard_streams() -> None:
         worker.handle(request, list(filter(None, waiting)))
 
 
+def _widen(pipe: int) -> None:
+    """Slicer fills the pipe once in each turn of its event loop, and may draw between two turns."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError):  # it is no pipe, or the system allows less
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+
+
 def _receive(descriptor: int, inbox: "SimpleQueue[Message | None]") -> None:
     reader = MessageReader()
-    while data := os.read(descriptor, 1 << 20):
+    while data := os.read(descriptor, _PIPE_BYTES):
         for request in reader.feed(data):
             inbox.put(request)
     inbox.put(None)
