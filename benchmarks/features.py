@@ -26,7 +26,7 @@ from tempfile import TemporaryDirectory
 from files import record
 
 import emasam
-from emasam import ArrayVideo, Editor, Outline, Prompt, Result, Settings, State, Worklist
+from emasam import ArrayVideo, Editor, Outline, Result, Settings, State, Worklist
 from emasam.cohort.blank_manifest import write_manifest
 from emasam.core.job import Answer
 from emasam.running.api import make_job
@@ -75,8 +75,8 @@ def write_inputs(frames: int, width: int, height: int, clips: int) -> None:
         Worklist.start("clips", reader)
 
 
-def edit(change: Callable[[Editor], object]) -> None:
-    with Result.open("result") as result:
+def edit(change: Callable[[Editor], object], folder: str = "result") -> None:
+    with Result.open(folder) as result:
         change(Editor(result))
 
 
@@ -91,7 +91,7 @@ FEATURES: dict[str, Callable[[], object]] = {
     "find clip.mp4 --out out.json": lambda: emasam.find("clip.mp4", model=model()),
     "status result": lambda: edit(lambda editor: editor.result.statuses()),
     "accept result": lambda: edit(lambda editor: editor.accept(1)),
-    "undo across": lambda: edit(lambda editor: (editor.set_prompt(1, Prompt.not_visible(9)), editor.undo())),
+    "undo across": lambda: edit(Editor.undo, "across"),
     "track clip.mp4 --spacing 0.05 --out result": calibrate,
     "measure across along": lambda: emasam.measure("across", "along"),
     "measure across --slice-spacing 0.02": lambda: emasam.measure("across", slice_spacing_mm=0.02),
