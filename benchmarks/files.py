@@ -37,7 +37,8 @@ def record(clip: Video, path: Path, frames: int, group: int) -> None:
         stream = container.add_stream(
             "libx264", 30, {"preset": "veryfast", "g": str(group), "sc_threshold": "0"}
         )
-        stream.width, stream.height, stream.pix_fmt = clip.info.width, clip.info.height, "yuv420p"
+        codec = stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = clip.info.width, clip.info.height, "yuv420p"
         pictures = islice(cycle([clip.read(index) for index in range(len(clip))]), group)
         packets = [
             p for picture in pictures for p in stream.encode(av.VideoFrame.from_ndarray(picture, "gray"))
