@@ -57,7 +57,9 @@ def _entries_under(folder: Path, root: Path, listener: Listener) -> Iterator[Ent
             yield _entry((folder / stem).relative_to(root).as_posix(), prompts, matches)
         elif not ((folder / FILE_NAME).exists() or prompts.name == INDEX):
             listener.notice(f"{prompts} has no video of the same name, and is passed over.")
-    clips = _unmarked_clips(folder, [] if own else files, [path for path in unmarked if path in videos])
+    clips = _unmarked_clips(
+        folder, [] if own else files, [path for path in unmarked if path in videos], listener
+    )
     below = [path for path in unmarked if path in folders]
     for video in clips + [path for path in below if path.name.lower() == "frames"]:
         is_own = video == folder or video.name.lower().split(".")[0] == "frames"
@@ -69,12 +71,14 @@ def _entries_under(folder: Path, root: Path, listener: Listener) -> Iterator[Ent
             yield from _entries_under(path, root, listener)
 
 
-def _unmarked_clips(folder: Path, files: list[Path], videos: list[Path]) -> list[Path]:
+def _unmarked_clips(folder: Path, files: list[Path], videos: list[Path], listener: Listener) -> list[Path]:
     """Those of `videos` that are clips of their own, and `folder` if its other `files` are frames."""
     videos = [video for video in videos if not _LABELS.fullmatch(name_of(video))]
     lengths = {video: 2 if has_suffix(video, _WHOLE_CLIPS) else _frame_count(video) for video in videos}
     clips = [video for video in videos if lengths[video] > 1]
     stills = sum(length == 1 for length in lengths.values())
+    if clips and stills:
+        listener.notice(f"Single pictures beside the clips in {folder} are passed over: {stills}.")
     stills += sum(has_suffix(file, IMAGE_SUFFIXES) and not _may_be_video(file) for file in files)
     is_ours = any(file.name in (FILE_NAME, SUMMARY) for file in files)
     return clips or ([folder] if stills > 1 and not is_ours else [])

@@ -285,7 +285,13 @@ class Result:
     def content_digest(self) -> str:
         """Changes with the job, and with any outline."""
         rows = self._database.rows("SELECT checksum, source, accepted FROM outlines ORDER BY label, frame")
-        return hashlib.sha256(json.dumps([self.job.to_json(), rows]).encode()).hexdigest()[:16]
+        return _digest([self.job.to_json(), rows])
+
+    def outlines_digest(self) -> str:
+        """As `content_digest`, but accepting an outline that is up to date leaves it as it is."""
+        rows = self._database.rows("SELECT checksum, source FROM outlines ORDER BY label, frame")
+        stale = [sorted(self.out_of_date(label)) for label in self.job.lesions]
+        return _digest([self.job.to_json(), rows, stale])
 
     # Changing
 
@@ -474,6 +480,10 @@ def set_aside(file: Path, listener: Listener) -> None:
         kept = next(other for n in count(1) if not (other := file.with_stem(f"replaced-{n}")).exists())
         file.rename(kept)
         listener.notice(f"The result that was there is kept as {kept}.")
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
 
 
 def _by_frame(lesion: Lesion) -> dict[int, Prompt]:
