@@ -2,7 +2,8 @@
 
 python benchmarks/corrections.py DATA [--sets gland sweeps]
 
-Each clip is tracked from its own prompt. A tight box then corrects its worst frame that shows the target.
+Each clip is tracked from its own prompt. A prompt of the same kind then corrects its worst frame that shows
+the target.
 Only the labelled frames between the two prompts count, since without reaching back those stay as they were.
 """
 
@@ -36,7 +37,9 @@ def before_and_after(clip: LabelledClip, prompt: Prompt, model: Model) -> tuple[
         if not (between := [frame for frame in truths if low < frame < high]):
             return None
         editor = Editor(result)
-        editor.set_prompt(1, Prompt(worst, truths[worst].box))
+        editor.set_prompt(
+            1, Prompt(worst, mask=truths[worst]) if prompt.mask else Prompt(worst, truths[worst].box)
+        )
         run = editor.start_run(model.engine, range(low, high + 1), joined=True)
         for answer in Tracker(model, run.job).run(run.visits, clip.video.read):
             run.add(answer)

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from support.application import clips
 from support.application.process import SlicerProcess
 from support.application.screen import PROGRAMS, Screen
 from support.application.user import User
@@ -63,6 +64,18 @@ def app(_shared):
     if _shared.process.isRunning and not _shared.dialog():
         _shared.run(RESET)  # what closing this test's scene logs is this test's fault
         _shared.settle()
+
+
+@pytest.fixture
+def laptop(app):
+    """The module is entered on a small screen."""
+    app.run("slicer.util.selectModule('Data')")
+    clips.useLaptopScreen(app)
+    app.run("slicer.util.selectModule(MODULE)")
+    yield
+    clips.useTheme(app, "Slicer")
+    app.run("slicer.util.selectModule('Data'); slicer.util.mainWindow().showMaximized()")
+    app.settle()
 
 
 @pytest.fixture

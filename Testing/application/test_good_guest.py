@@ -115,16 +115,10 @@ def test_a_scene_of_version_1_with_default_settings_goes_on_with_its_own_model(a
     assert app.run("{run.engine.model for run in logic.result.runs()}") == {"small"}
 
 
-def test_the_data_probe_makes_room_on_a_small_screen_and_comes_back(app):
-    probe = "DataProbeCollapsibleWidget"
+def test_the_data_probe_makes_room_on_a_small_screen_and_comes_back(app, laptop):
+    assert app.get("DataProbeCollapsibleWidget", "collapsed")
     app.run("slicer.util.selectModule('Data')")
-    clips.useLaptopScreen(app)
-    folded = []
-    for module in ("EMASAMSegment", "Data"):
-        app.run("slicer.util.selectModule(module)", module=module)
-        folded.append(app.get(probe, "collapsed"))
-    app.run("window.showMaximized()")
-    assert folded == [True, False]
+    assert not app.get("DataProbeCollapsibleWidget", "collapsed")
 
 
 def test_slicers_own_keys_and_mouse_modes_keep_working(app):

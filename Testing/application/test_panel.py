@@ -14,16 +14,7 @@ window, where = slicer.util.mainWindow(), view.mapTo(slicer.util.mainWindow(), v
 for kind, at in ((qt.QDragEnterEvent, where), (qt.QDropEvent, qt.QPointF(where))):
     qt.QApplication.sendEvent(window, kind(at, qt.Qt.CopyAction, data, qt.Qt.LeftButton, qt.Qt.NoModifier))
 """
-THEME = "slicer.app.settingsDialog().findChild('QComboBox', 'StyleComboBox').setCurrentText(theme)"
 DAILY = ("Clip", "Lesion", "Box", "Brush", "Track", "Timeline", "Play", "alpha0", "gamma", "threshold")
-
-
-@pytest.fixture
-def laptop(app):
-    clips.useLaptopScreen(app)
-    yield
-    app.run(THEME, theme="Slicer")
-    app.run("slicer.util.mainWindow().showMaximized()")
 
 
 def test_a_dropped_movie_is_outlined_in_three_actions(app, tmp_path):
@@ -106,7 +97,7 @@ def test_the_daily_controls_share_a_laptops_screen_and_never_jump(app, laptop, t
         app.settle()
         return app.run("[bounds(control(name)) for name in names]", names=DAILY)
 
-    app.run(THEME, theme=theme)
+    clips.useTheme(app, theme)
     clips.openSample(app)
     app.run("area = next(one for one in ancestors(panel()) if one.inherits('QScrollArea'))")
     app.run("area.verticalScrollBar().setValue(0)")

@@ -1,5 +1,7 @@
 """docs/tutorial.md, step by step, with the default settings. Its screenshots are the manual's pictures."""
 
+from PIL import Image
+
 from emasam.core.masks import dice
 from emasam.simulation import SimulatedClip
 from support.application import clips
@@ -10,19 +12,12 @@ SAMPLE = SimulatedClip(120, 786, 531)
 
 def picture(app, name):
     app.run("slicer.util.showStatusMessage(''); place(control('Clip')); None")
-    app.screenshot(name, "slicer.util.mainWindow()")
+    shown = app.picture("slicer.util.mainWindow()")
+    shown.quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=2).save(app.screenshotPath(name), optimize=True)
 
 
-def test_the_tutorial(app, tmp_path):
-    clips.useLaptopScreen(app, 768)
-    app.run("logic.resetSettings(); control('DataProbeCollapsibleWidget').collapsed = True")
-    try:
-        follow(app, tmp_path)
-    finally:
-        app.run("control('DataProbeCollapsibleWidget').collapsed = False; window.showMaximized()")
-
-
-def follow(app, folder):
+def test_the_tutorial(app, laptop, tmp_path):
+    app.run("logic.resetSettings()")
     app.reveal("Marks")
     app.press("Sample")
     app.drawBox(SAMPLE.truth(0).box)
@@ -38,6 +33,11 @@ def follow(app, folder):
     assert app.run("not logic.result.outline(logic.clip.frame).mask")
     assert clips.countColor(app, "#e6a8ff") > 100
     picture(app, "review")
+
+    clips.useTheme(app, "Dark Slicer")
+    app.type("Frame", 20)
+    picture(app, "panel-dark")
+    clips.useTheme(app, "Slicer")
 
     app.type("Frame", 110)
     app.press("Include")
@@ -55,5 +55,5 @@ def follow(app, folder):
     picture(app, "compare")
 
     app.press("Export")
-    app.answerFile(folder)
-    assert len(list((folder / "masks").glob("*.png"))) == 120
+    app.answerFile(tmp_path)
+    assert len(list((tmp_path / "masks").glob("*.png"))) == 120

@@ -39,8 +39,9 @@ def reaching_back(prompt: Prompt, lesion: Lesion, statuses: Sequence[FrameStatus
     """`prompt`, also tracked back toward the first prompt of `lesion` over the frames that it may improve.
 
     That is through the nearest doubtful stretch among `statuses`, where the model will have gone wrong.
-    Without one it is the nearer half of the way, or all of it if the `outline` on the prompt's frame was on
-    the wrong thing. It ends before a frame that a person has prompted or accepted.
+    Without one it is all the way if the `outline` on the prompt's frame was on the wrong thing, and else no
+    frame: on real clips, confident outlines lost as often as they gained. It ends before a frame that a
+    person has prompted or accepted.
     """
     origin = lesion.origin
     if origin is None or origin.frame == prompt.frame or prompt.is_absence or prompt.both_ways:
@@ -54,9 +55,8 @@ def reaching_back(prompt: Prompt, lesion: Lesion, statuses: Sequence[FrameStatus
         if way and way[-1].is_doubtful and not status.is_doubtful:
             break
         way.append(status)
-    if way and not way[-1].is_doubtful and agrees(prompt, outline):
-        way = way[: len(way) // 2]
-    return replace(prompt, back_to=way[-1].frame) if way else prompt
+    was_wrong = outline and not agrees(prompt, outline)
+    return replace(prompt, back_to=way[-1].frame) if way and (way[-1].is_doubtful or was_wrong) else prompt
 
 
 def agrees(prompt: Prompt, outline: Mask) -> bool:

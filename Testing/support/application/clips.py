@@ -78,3 +78,11 @@ def useLaptopScreen(app, height=700):
     app.run("window.resize(1366, height); window.move(0, 0)", height=height)
     app.waitUntil("(window.width, window.height) == (1366, height)")
     app.settle()
+
+
+def useTheme(app, theme):
+    app.run(
+        "slicer.app.settingsDialog().findChild('QComboBox', 'StyleComboBox').setCurrentText(theme)",
+        theme=theme,
+    )
+    app.settle()
