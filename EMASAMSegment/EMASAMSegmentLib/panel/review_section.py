@@ -14,7 +14,7 @@ from EMASAMSegmentLib.scene.translation import _
 from EMASAMSegmentLib.session import wording
 from EMASAMSegmentLib.session.logic import EMASAMSegmentLogic
 
-_LIST_HEIGHT = 76
+_LIST_HEIGHT = 60
 
 
 class ReviewSection(PanelSection):

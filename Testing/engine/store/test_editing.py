@@ -75,7 +75,8 @@ def test_not_visible_takes_a_range_that_a_later_prompt_divides():
         (range(11, 20), BOX, None, 11),  # through the doubtful stretch that it lies in
         (range(4, 7), ELSEWHERE, None, 4),  # to where the model lost the lesion
         ((), ELSEWHERE, None, 1),  # a bad start
-        ((), BOX, None, 8),  # a refinement holds over the nearer half
+        ((), BOX, None, 15),  # confident outlines of the same thing stay
+        ((15,), BOX, None, 15),  # also if only this frame had none
         (range(3, 20), BOX, 9, 10),
     ],
 )
