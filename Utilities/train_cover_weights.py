@@ -1,4 +1,4 @@
-"""Train the small network that finds gas and shadows. It takes about ten minutes on one core.
+"""Train the small network that finds gas and shadows. It takes about seven minutes on one core.
 
     python Utilities/train_cover_weights.py DATA --out EMASAMSegment/emasam/model/cover.safetensors
 
@@ -93,7 +93,8 @@ def _as_another_scanner(pictures: list[Frame], rng: np.random.Generator) -> list
     # Far down, the echoes often die away into an even grey.
     deep = ramp((coordinates((0, 0, SIZE, SIZE))[1] / SIZE - rng.uniform(0.3, 1.6)) / 0.25)
     grey, blur = rng.uniform(0, 90), rng.uniform(0.1, 1.2)
-    return [cv2.GaussianBlur(blend(levels[each], grey, 0.9 * deep), (0, 0), blur) for each in pictures]
+    toned = (blend(levels[each], grey, 0.9 * deep) for each in pictures)
+    return [np.asarray(cv2.GaussianBlur(each, (0, 0), blur), np.uint8) for each in toned]
 
 
 def _with_event(pictures: list[Frame], mask: Mask, rng: np.random.Generator) -> tuple[Frame, Frame]:

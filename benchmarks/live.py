@@ -86,9 +86,8 @@ def main() -> int:
     print(f"Answered: {answered:.1%} of {len(every)} frames (at least {LEAST_ANSWERED:.0%})")
     print(f"From a frame to its outline: {usual:.1f} ms, 99% within {slow:.0f} ms, at most {worst:.0f} ms")
     print("The network: {:.1f} frames a second, {:.0f} ms behind".format(*np.median(running, axis=0)))
-    print(
-        f"Dice against tracking the file: {mean(dice(one, file) for one, file, _ in pairs if one or file):.3f}"
-    )
+    alike = mean(dice(one, file) for one, file, _ in pairs if one or file)
+    print(f"Dice against tracking the file: {alike:.3f}")
     scores = np.mean([(dice(one, true), dice(file, true)) for one, file, true in pairs if true], axis=0)
     print("Dice against the labels: {:.3f} live, {:.3f} from the file".format(*scores))
     return int(answered < LEAST_ANSWERED)

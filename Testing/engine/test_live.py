@@ -11,18 +11,20 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from emasam import EmasamError, Live, Outline, Prompt, Result, Settings, State, open_video, track
+from emasam import Editor, EmasamError, Live, Outline, Prompt, Result, Settings, State, open_video, track
 from emasam.core.job import Answer, ModelInfo
+from emasam.core.masks import Mask, dice
 from emasam.core.pixels import to_rgb
 from emasam.core.video import ArrayVideo
 from emasam.live.recording import LOG_NAME, recover
 from emasam.live.session import Session
 from emasam.simulation import SimulatedClip
+from emasam.simulation.bubbles import paint_bubbles
 from emasam.tracking import tracker
 from support import openigtlink
 from support.clips import rectangle
 from support.data import ROOT
-from support.screens import screen
+from support.screens import screen, zoomed_screen
 
 SETTINGS = Settings(model="tiny", size=256)
 PICTURE = np.zeros((48, 64), np.uint8)
@@ -66,10 +68,6 @@ def answer(session, request=None):
     )
     session.answered(Answer(tuple(outlines)))
     return request
-
-
-def dice(one, other):
-    return 2 * np.count_nonzero(one.within(other.box) & other.pixels) / (one.area + other.area)
 
 
 def test_after_the_marked_frame_only_the_newest_is_taken_and_one_at_a_time(session):
@@ -231,6 +229,53 @@ def test_every_arriving_frame_gets_the_outline_moved_to_it_while_the_network_is_
     session.close()
     with Result.load(tmp_path) as result:
         assert (result.outline(5).mask, result.pending().visits) == (shown.mask, [])
+
+
+def test_an_expected_outline_moves_with_the_tissue_and_keeps_its_shape_under_a_seething_cloud(clock, video):
+    session, truth = Session(SETTINGS, clock=clock), video.truth(0)
+    session.push(video.read(0))
+    session.set_prompt(1, Prompt(0, mask=truth))
+    answer(session)
+    session.push(paint_bubbles(video.read(0), truth, 1, 3, 0))
+    step = session.next_request().visit.frame
+    session.answered(Answer((Outline(1, step, Mask(), 0.0, State.HIDDEN, expected=truth),)))
+    session.push(np.roll(paint_bubbles(video.read(0), truth, 1, 3, 1), 8, axis=1))
+    expected = session.outlines()[1].expected
+    assert np.array_equal(expected.pixels, truth.pixels)
+    assert (expected.x, expected.y) == pytest.approx((truth.x + 8, truth.y), abs=2)
+
+
+def test_removing_a_lesion_can_be_undone_in_the_recording_even_if_its_label_was_used_again(tmp_path):
+    session = Session(SETTINGS, tmp_path, whole_screen=True)
+    for box in (BOX, (20, 20, 40, 40)):
+        session.push(PICTURE)
+        session.lesions = {}
+        session.set_prompt(1, Prompt(0, box))
+        answer(session)
+    session.close()
+    with Result.load(tmp_path) as result:
+        assert [(outline.label, outline.frame) for outline in result.outlines()] == [(1, 1)]
+        assert Editor(result).undo()
+        assert (result.job.lesions[2].prompts[0].box, result.outline(0, 2).mask) == (BOX, rectangle(*BOX))
+
+
+def test_a_recording_takes_a_change_of_depth_from_the_poses(tmp_path):
+    session = Session(SETTINGS, tmp_path, spacing_mm=(0.1, 0.1))
+    for size in (0.1, 0.1, 0.2):
+        session.push(PICTURE, np.diag([size, size, 1, 1]))
+    session.close()
+    info = Result.load(tmp_path).job.video
+    assert [info.spacing(frame)[0] for frame in range(3)] == pytest.approx([0.1, 0.1, 0.2])
+
+
+def test_a_pixel_size_given_at_the_start_ends_where_the_depth_changes(tmp_path):
+    session = Session(SETTINGS, tmp_path, spacing_mm=(0.1, 0.1))
+    session.push(np.zeros_like(zoomed_screen()))
+    for frame in range(1, 8):
+        session.push(zoomed_screen((1, 1) if frame < 5 else (0.75, 0.75), shift=frame))
+    session.close()
+    info = Result.load(tmp_path).job.video
+    assert [bool(info.spacing(frame)) for frame in range(8)] == [True] * 5 + [False] * 3
 
 
 def test_a_click_near_the_outline_on_show_refines_it(session):

@@ -15,7 +15,7 @@ from emasam.core.job import Answer, ModelInfo, Visit
 from emasam.core.plan import plan
 from emasam.core.settings import Settings
 from emasam.core.video import Frame
-from emasam.live.session import rate
+from emasam.live.status import rate
 from emasam.store.runs import TrackingRun, settings_to_load
 from emasam.worker import protocol
 from emasam.worker.protocol import Message

@@ -102,13 +102,15 @@ def export(
 ) -> list[Path]:
     """Write frames.csv and `formats` to `folder`, and give their paths.
 
-    `result` is a result, or its folder.
-    `video` is its clip, its path or its frames. Any other is refused. PNG masks and tables need none.
-    `formats` are among png, nrrd, nifti, slicer, dicom-seg, csv, mp4, expected and hidden.
-    `listener` hears of progress, and of a format that is left out because it does not apply to this clip.
-
     No format reaches `folder` until all are whole. Exports of another result are then removed, so that the
     folder describes one result. Files that we did not write, or that have changed since, are never touched.
+
+    Args:
+        result: A result, or its folder.
+        video: Its clip, as a path or as frames. Any other is refused. PNG masks and tables need none.
+        folder: Where the files go.
+        formats: Any of png, nrrd, nifti, slicer, dicom-seg, csv, mp4, expected and hidden.
+        listener: Hears of progress, and of a format that is left out because it does not apply to this clip.
     """
     with ExitStack() as stack:
         if not isinstance(result, Result):

@@ -26,8 +26,11 @@ class Examination:
     """Whose clip a result is, and when it was taken."""
 
     result: Path | str
+    """The result, or its folder."""
     patient: str
+    """The same text for all of one patient's clips."""
     visit: str
+    """The visit, written as in a manifest's `visit` column."""
     nodule: str = ""
     """Among several lesions, the name or label of one. If empty, each lesion counts, by its name."""
 

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from emasam.core.masks import Mask
 from emasam.imaging.motion import Area, Floats, Thumbnail, is_frozen, share_covered
-from emasam.imaging.surroundings import GRID, Step, on_grid, step_between
+from emasam.imaging.surroundings import GRID, Step, cell_size, on_grid, shifted_within, step_between
 
 CoverFinder = Callable[[Thumbnail, Thumbnail, Thumbnail], Floats]
 """From the trusted, the last and the present picture to the chance that each cell of the grid is covered."""
@@ -74,7 +74,7 @@ class ExpectedOutline:
     def __init__(self, picture: Thumbnail, mask: Mask, area: Area, find_cover: CoverFinder) -> None:
         self._trusted = self._last = picture
         self._mask, self._area, self._find_cover = mask, area, find_cover
-        self._cell = np.subtract(area[2:], area[:2]) / GRID
+        self._cell = cell_size(area)
         self._lesion, self._shapes = on_grid(share_covered(mask, area)), _Shapes(mask, mask)
         # The last view that was surely of the lesion's plane, and the last that was searched for cover.
         self._anchor = self._searched = _View(on_grid(picture), np.zeros((GRID, GRID), np.float32))
@@ -178,12 +178,7 @@ class ExpectedOutline:
     def _drawn(self, shapes: "_Shapes", share: float, shift: Vector, variance: float) -> Expected | None:
         margin = _MARGIN * float(np.sqrt(variance * self._cell.prod()))
         # An outline that is a little off overlaps the lesion more if it is a little larger.
-        mask = shapes.between(share, _GROWTH * margin, shift * self._cell)
-        x0, y0, x1, y1 = box = (
-            *np.maximum(mask.box[:2], self._area[:2]),
-            *np.minimum(mask.box[2:], self._area[2:]),
-        )
-        mask = Mask.from_array(mask.within(box), x0, y0) if x0 < x1 and y0 < y1 else Mask()
+        mask = shifted_within(shapes.between(share, _GROWTH * margin), shift * self._cell, self._area)
         return Expected(mask, margin) if mask else None
 
 
@@ -193,22 +188,18 @@ class _Shapes:
     def __init__(self, first: Mask, last: Mask) -> None:
         centres = [_centre(mask.pixels.astype(np.uint8)) + mask.box[:2] for mask in (first, last)]
         self.travelled = centres[1] - centres[0]
-        masks = first, _moved(last, -self.travelled)
+        masks = first, Mask(last.x - round(self.travelled[0]), last.y - round(self.travelled[1]), last.pixels)
         self._most_growth = _MOST_GROWTH * np.sqrt((first.area + last.area) / 2 / np.pi)
         boxes, room = np.array([mask.box for mask in masks]), int(self._most_growth) + 2
         self._x, self._y = (boxes[:, :2].min(axis=0) - room).tolist()
         x1, y1 = (boxes[:, 2:].max(axis=0) + room).tolist()
         self._depths = [_signed_distance(mask.within((self._x, self._y, x1, y1))) for mask in masks]
 
-    def between(self, share: float, growth: float, shift: Vector) -> Mask:
-        """The shape `share` of the way to the last, grown by `growth` pixels and moved by `shift`."""
+    def between(self, share: float, growth: float) -> Mask:
+        """The shape `share` of the way to the last, grown by `growth` pixels."""
         first, last = self._depths
         depth = cv2.addWeighted(first, 1 - share, last, share, min(growth, self._most_growth))
-        return _moved(Mask.from_array(depth > 0, self._x, self._y), shift)
-
-
-def _moved(mask: Mask, shift: Vector) -> Mask:
-    return Mask(mask.x + round(shift[0]), mask.y + round(shift[1]), mask.pixels)
+        return Mask.from_array(depth > 0, self._x, self._y)
 
 
 def _centre(weights: NDArray[np.uint8] | Floats) -> Vector:

@@ -9,7 +9,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from emasam.imaging.motion import Floats
+from emasam.core.masks import Mask
+from emasam.imaging.motion import Area, Floats
 
 GRID = 32
 
@@ -32,6 +33,24 @@ def on_grid(values: NDArray[Any]) -> NDArray[Any]:
     return cv2.resize(values, (GRID, GRID), interpolation=cv2.INTER_AREA)
 
 
+def cell_size(area: Area) -> NDArray[np.float64]:
+    """A cell's width and height in the video's pixels, where the grid spans `area`."""
+    return np.subtract(area[2:], area[:2]) / GRID
+
+
+def cover_over(lesion: Floats) -> Floats:
+    """A guess at what hides the cells that `lesion` fills: a cloud a little wider, and all below it."""
+    return np.maximum.accumulate(cv2.dilate(lesion, np.ones((3, 5), np.uint8)), axis=0)
+
+
+def shifted_within(mask: Mask, shift: NDArray[np.float64], area: Area) -> Mask:
+    """What is left of `mask` in `area`, once it has moved by `shift` pixels across and down."""
+    moved = Mask(mask.x + round(shift[0]), mask.y + round(shift[1]), mask.pixels)
+    x0, y0 = np.maximum(moved.box[:2], area[:2]).tolist()
+    x1, y1 = np.minimum(moved.box[2:], area[2:]).tolist()
+    return Mask.from_array(moved.within((x0, y0, x1, y1)), x0, y0) if x0 < x1 and y0 < y1 else Mask()
+
+
 def step_between(before: NDArray[np.uint8], after: NDArray[np.uint8], cover: Floats, lesion: Floats) -> Step:
     """What happened from `before` to `after`, outside `cover`, around the cells that `lesion` fills."""
     search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
@@ -48,7 +67,7 @@ def step_between(before: NDArray[np.uint8], after: NDArray[np.uint8], cover: Flo
         cv2.erode(clear, np.ones((3, 3), np.uint8)) * np.exp(-distance / _REACH - above / _REACH_ABOVE)
     ).ravel()
     how = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
-    carried = cv2.remap(before, offsets, None, how, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    carried = cv2.remap(before, offsets, None, how, borderMode=cv2.BORDER_REPLICATE)
     first, second = (_texture(picture, clear) for picture in (carried, after))
     return Step(
         -weights @ offsets.reshape(-1, 2) / (weights.sum() + 1e-9),
@@ -59,4 +78,4 @@ def step_between(before: NDArray[np.uint8], after: NDArray[np.uint8], cover: Flo
 def _texture(picture: NDArray[Any], clear: Floats) -> Floats:
     """Changes from side to side, at an even contrast. Layers alone look alike in any neck."""
     slope = np.diff(picture.astype(np.float32), axis=1) * clear[:, 1:] * clear[:, :-1]
-    return slope / np.sqrt(cv2.blur(slope**2, (5, 5)) + _LEAST_TEXTURE**2)
+    return np.asarray(slope / np.sqrt(cv2.blur(slope**2, (5, 5)) + _LEAST_TEXTURE**2), np.float32)

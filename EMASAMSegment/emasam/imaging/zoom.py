@@ -49,24 +49,37 @@ def steady_frames(video: Video, frame: int, listener: Listener = LOG) -> range:
 
 def zoom_changes(video: Video, listener: Listener = LOG) -> Iterator[int]:
     """The first frame of `video` after each change. `listener` hears of progress."""
-    area = find_scan_area(video)
-    x0, y0, x1, y1 = area.box if area else (0, 0, video.info.width, video.info.height)
-    margin = ~area.to_array(*video.info.shape[1:]) if area else None
-    recent: deque[float] = deque([0.0], 9)
-    last: tuple[Frame, Floats] | None = None
+    watch = ZoomWatch(video)
     for index in range(len(video)):
-        screen = brightest_channel(video.read(index))
-        tissue = _texture(screen[y0:y1, x0:x1])
+        is_change = watch.is_change(video.read(index))
         listener.progress(index + 1, len(video))
+        if is_change:
+            yield index
+
+
+class ZoomWatch:
+    """Takes frames in their order. Their screen is laid out like `video`'s."""
+
+    def __init__(self, video: Video) -> None:
+        area = find_scan_area(video)
+        self._box = area.box if area else (0, 0, video.info.width, video.info.height)
+        self._margin = ~area.to_array(*video.info.shape[1:]) if area else None
+        self._recent: deque[float] = deque([0.0], 9)
+        self._last: tuple[Frame, Floats] | None = None
+
+    def is_change(self, frame: Frame) -> bool:
+        """Whether `frame` is the first after a change."""
+        (x0, y0, x1, y1), screen = self._box, brightest_channel(frame)
+        tissue = _texture(screen[y0:y1, x0:x1])
         if tissue.std() < _BLANK:
-            continue
-        if last:
-            difference = 1 - _match(last[1], tissue)
-            is_jump = difference > max(_LEAST_JUMP, _JUMP * median(recent))
-            recent.append(difference)
-            if (is_jump and _is_rescaled(last[1], tissue)) or _have_ticks_moved(last[0], screen, margin):
-                yield index
-        last = screen, tissue
+            return False
+        last, self._last = self._last, (screen, tissue)
+        if last is None:
+            return False
+        difference = 1 - _match(last[1], tissue)
+        is_jump = difference > max(_LEAST_JUMP, _JUMP * median(self._recent))
+        self._recent.append(difference)
+        return (is_jump and _is_rescaled(last[1], tissue)) or _have_ticks_moved(last[0], screen, self._margin)
 
 
 def _texture(picture: Frame) -> Floats:

@@ -16,7 +16,8 @@ from emasam.core.masks import Mask
 from emasam.core.outlines import Outline
 from emasam.core.prompts import Box, Point, Prompt
 from emasam.core.settings import Settings
-from emasam.live.session import MAX_AGE, Request, Session, Status
+from emasam.live.session import MAX_AGE, Request, Session
+from emasam.live.status import Status
 from emasam.model.loading import load_model
 from emasam.model.network import Model
 from emasam.tracking.tracker import Tracker
@@ -41,11 +42,16 @@ class Live:
         model: Model | None = None,
         listener: Listener = LOG,
     ) -> None:
-        """Load the model for `settings`, unless `model` is that one.
+        """Load the model, and start the thread.
 
-        `spacing_mm` is a pixel's width and height, for the recording. An outline is shown until `max_age`
-        seconds after the network's last frame arrived. With `whole_screen`, the recording keeps what is
-        around the picture, with any name. `listener` hears notices.
+        Args:
+            settings: How to track. They cannot change while live.
+            record: A folder for the recording, which must not hold one yet.
+            spacing_mm: A pixel's width and height, for the recording. It holds until the depth changes.
+            max_age: The seconds for which an outline is shown after the network's last frame arrived.
+            whole_screen: Whether the recording also keeps the text on the screen, with any name.
+            model: A loaded model to use, if it is the one for `settings`.
+            listener: Hears notices.
         """
         self._listener = listener
         self._model = load_model(settings, listener, model)
@@ -85,7 +91,7 @@ class Live:
             session.set_prompt(label, prompt)
 
     def remove(self, label: int) -> None:
-        """Stop following the lesion `label`. Its outlines leave the recording too."""
+        """Stop following the lesion `label`. In the recording's result, this is a step to undo."""
         with self._using() as session:
             if label not in session.lesions:
                 raise EmasamError(f"There is no lesion with the label {label}.")

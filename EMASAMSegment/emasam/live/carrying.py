@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 
+from emasam.core.masks import Mask
 from emasam.core.outlines import Author, Outline
 from emasam.core.video import Frame
 from emasam.imaging import motion
+from emasam.imaging.surroundings import cell_size, cover_over, on_grid, shifted_within, step_between
 
 
 class Carrier:
@@ -32,12 +34,19 @@ class Carrier:
             outline,
             frame=frame,
             mask=moved.carry_mask(outline.mask, self._area) or outline.mask,
-            expected=outline.expected and (moved.carry_mask(outline.expected, self._area) or None),
+            expected=outline.expected and self._carry_expected(outline.expected, outline.frame, frame),
             prompted=False,
             author=Author.MODEL,
             soft=None,
             examined=False,
         )
+
+    def _carry_expected(self, expected: Mask, seen: int, frame: int) -> Mask | None:
+        """As a whole, since a seething cloud would tear it apart."""
+        lesion = on_grid(motion.share_covered(expected, self._area))
+        before, after = (on_grid(self._thumbnails[number]) for number in (seen, frame))
+        shift = step_between(before, after, cover_over(lesion), lesion).shift
+        return shifted_within(expected, shift * cell_size(self._area), self._area) or None
 
     def _thumbnail(self, number: int, image: Frame) -> motion.Thumbnail:
         if number not in self._thumbnails:

@@ -22,7 +22,7 @@ class TimedFrame(NamedTuple):
 
 
 class PictureOnly:
-    """Holds frames back for a second, to find the picture in the very frames that it is cut from.
+    """Holds frames back for up to a second, to find the picture in the very frames that it is cut from.
 
     A stream may start on a blank screen, and its layout changes with the depth.
     """
@@ -40,16 +40,16 @@ class PictureOnly:
             self.release()
 
     def keep(self, mask: Mask) -> None:
-        """Keep the surroundings of `mask` too, on the frames that are held back."""
+        """Keep the surroundings of `mask` too, on the frames that are held back. Any thread may call it."""
         self._masks[mask.box] = mask
 
     def release(self) -> None:
         """Find the picture in the frames that are held back, so that they can be taken."""
         if waiting := self._waiting:
             samples = ArrayVideo([waiting[index].image for index in spread(len(waiting), _SAMPLES)])
-            area = shown_area(samples, self.job, self._masks.values()).to_array(*samples.info.shape[1:])
+            masks, self._waiting, self._masks = self._masks, [], {}
+            area = shown_area(samples, self.job, list(masks.values())).to_array(*samples.info.shape[1:])
             self._ready.extend((frame, area) for frame in waiting)
-            self._waiting, self._masks = [], {}
 
     def take(self) -> Iterator[TimedFrame]:
         """The released frames in their order, each black outside the picture."""

@@ -4,31 +4,27 @@ Frames are numbered as they arrive. The frame loop counts only its own steps, an
 """
 
 import time
-from collections import deque
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from emasam.core.errors import EmasamError
-from emasam.core.geometry import Matrix, Spacing, VideoInfo
+from emasam.core.geometry import Spacing, VideoInfo
 from emasam.core.job import Answer, Checkpoint, Job, ModelInfo, Visit
 from emasam.core.masks import Mask
 from emasam.core.outlines import Outline
-from emasam.core.pixels import Window, to_frame
 from emasam.core.plan import LesionPlan
 from emasam.core.prompts import Lesion, Lesions, Prompt, new_lesion
 from emasam.core.settings import Picture, Settings
-from emasam.core.video import ArrayVideo, Frame
 from emasam.editing.corrections import combined, with_starting_mask
 from emasam.imaging.picture_kind import clip_kind
 from emasam.imaging.scan_area import find_scan_area
-from emasam.io.readers.opening import MIN_SIDE
+from emasam.live.arrivals import Arrival, Arrivals
 from emasam.live.recording import Recording
+from emasam.live.status import Pace, Status
 
 if TYPE_CHECKING:
     from emasam.live.carrying import Carrier
@@ -37,14 +33,6 @@ MAX_AGE = 1.0
 """Seconds from a frame's arrival until its outline is too old to show."""
 
 _ENDLESS = 2**31 - 1
-_RECENT_FRAMES = 8  # to find the scan area in
-_RATE_SAMPLES, _RATE_SECONDS = 30, 5.0
-
-
-class Arrival(NamedTuple):
-    number: int
-    time: float
-    image: Frame
 
 
 class Request(NamedTuple):
@@ -54,22 +42,6 @@ class Request(NamedTuple):
     arrival: Arrival
     job: Job | None = None
     checkpoints: tuple[Checkpoint, ...] = ()
-
-
-@dataclass(frozen=True)
-class Status:
-    frames: int
-    arriving_fps: float
-    outlined_fps: float
-    delay: float | None
-    """Seconds from a frame's arrival to its outlines, for the last one outlined."""
-    why_hidden: str | None
-
-    def __str__(self) -> str:
-        pace = f"{self.arriving_fps:.1f} frames a second arrive"
-        if self.delay is not None:
-            pace += f", {self.outlined_fps:.1f} are outlined. Delay {1000 * self.delay:.0f} ms"
-        return f"{pace}. {self.why_hidden or ''}".strip()
 
 
 @dataclass
@@ -103,10 +75,9 @@ class Session:
         self.max_age = max_age
         if spacing_mm is not None:
             spacing_mm = VideoInfo(1, 1, 1).calibrated(spacing_mm).spacing_mm
-        self.recording = None if record is None else Recording(Path(record), whole_screen)
+        self.recording = None if record is None else Recording(Path(record), whole_screen, bool(spacing_mm))
         self._settings, self._spacing, self._clock = settings, spacing_mm, clock
-        self._recent: deque[Arrival] = deque(maxlen=_RECENT_FRAMES)
-        self._window = Window(0, 1)
+        self._arrivals = Arrivals()
         self._lesions: dict[int, Lesion] = {}
         self._scan_area: Mask | None = None
         self._picture: Picture | None = None
@@ -117,35 +88,28 @@ class Session:
         self._prompts_to_visit: list[int] = []
         self._checkpoints: dict[str, Checkpoint] = {}
         self._asked: Request | None = None
-        self._arrived_at: deque[float] = deque(maxlen=_RATE_SAMPLES)
-        self._outlined_at: deque[float] = deque(maxlen=_RATE_SAMPLES)
+        self._arriving, self._outlining = Pace(), Pace()
         self._delay: float | None = None
 
     @property
     def newest(self) -> Arrival:
-        if not self._recent:
-            raise EmasamError("No frame has arrived yet.")
-        return self._recent[-1]
+        return self._arrivals.newest
 
     def push(self, pixels: ArrayLike, pose: ArrayLike | None = None) -> int:
         """Take a copy of the `pixels` of a frame that has just arrived, and return its number.
 
         A recording keeps `pose`, the 4×4 matrix from its column, row, 0, 1 to millimetres in space.
         """
-        now, image = self._clock(), self._to_frame(pixels)
-        number = self.newest.number + 1 if self._recent else 0
-        if number and image.shape[:2] != self.newest.image.shape[:2]:
-            raise EmasamError(f"The frames changed size from {_size(self.newest.image)} to {_size(image)}.")
-        matrix = None if pose is None else _matrix(pose)
+        arrival = self._arrivals.prepare(pixels, pose, self._clock())
         if self.recording:
-            self.recording.add_frame(image, now, matrix)
-        self._recent.append(Arrival(number, now, image))
-        self._arrived_at.append(now)
-        if not number:
+            self.recording.add_frame(arrival.image, arrival.time, arrival.pose)
+        self._arrivals.add(arrival)
+        self._arriving.note(arrival.time)
+        if not arrival.number:
             self._record_job()
         for followed in self._followed.values():
             self._carry(followed)
-        return number
+        return arrival.number
 
     @property
     def lesions(self) -> Lesions:
@@ -153,7 +117,7 @@ class Session:
 
     @lesions.setter
     def lesions(self, lesions: Lesions) -> None:
-        """To add, restyle or remove them. Outlines go with a lesion, from the recording too."""
+        """To add, restyle or remove them. In the recording's result, a removal can be undone."""
         self._job(lesions)
         self._lesions = dict(lesions)
         for label in list(self._followed):
@@ -178,7 +142,7 @@ class Session:
         lesion = self._lesions.get(label) or new_lesion(label)
         self.lesions = {**self._lesions, label: lesion.with_prompt(prompt)}
         if not self._followed:
-            recent = ArrayVideo([recent.image for recent in self._recent])
+            recent = self._arrivals.as_video()
             self._scan_area, self._picture = find_scan_area(recent), clip_kind(recent)
         self._step += 1
         self._followed[label] = _Followed(self._step, arrival)
@@ -230,8 +194,8 @@ class Session:
                 self._show(followed, followed.outline)
                 self._carry(followed)
         if not any(outline.prompted for outline in outlines):
-            self._outlined_at.append(self._clock())
-            self._delay = self._outlined_at[-1] - arrival.time
+            self._outlining.note(now := self._clock())
+            self._delay = now - arrival.time
 
     def outlines(self) -> dict[int, Outline]:
         """By label, each lesion's outline on the newest frame, unless the network saw it too long ago."""
@@ -239,18 +203,15 @@ class Session:
 
     def status(self) -> Status:
         now, why_hidden = self._clock(), None
-        if not self._recent or now - self.newest.time > self.max_age:
+        if not self._arrivals.count or now - self.newest.time > self.max_age:
             why_hidden = "No frames are arriving, so no outline is shown."
         elif not self._followed:
             why_hidden = "Mark the lesion."
         elif not self.outlines():
             why_hidden = f"There is no outline of the last {self.max_age:g} s to show."
-        arriving, outlined = (
-            rate([moment for moment in moments if now - moment < _RATE_SECONDS]) or 0.0
-            for moments in (self._arrived_at, self._outlined_at)
-        )
-        frames = self.newest.number + 1 if self._recent else 0
-        return Status(frames, arriving, outlined, self._delay if self._followed else None, why_hidden)
+        delay, paces = self._delay if self._followed else None, (self._arriving, self._outlining)
+        arriving, outlined = (pace.per_second(now) for pace in paces)
+        return Status(self._arrivals.count, arriving, outlined, delay, why_hidden)
 
     def credit(self, model: ModelInfo) -> None:
         """Tell the recording which `model` makes its outlines."""
@@ -259,8 +220,7 @@ class Session:
 
     def close(self) -> None:
         """Finish the recording."""
-        for held in (self._followed, self._recent, self._checkpoints):
-            held.clear()
+        self._followed, self._checkpoints, self._arrivals = {}, {}, Arrivals()
         if self.recording:
             self.recording.close()
 
@@ -312,33 +272,3 @@ class Session:
         self._prompts_to_visit = sorted(self._followed, key=lambda label: self._followed[label].step)
         self._needs_restart = False
         return job
-
-    def _to_frame(self, pixels: ArrayLike) -> Frame:
-        plane = np.array(pixels).squeeze()
-        is_picture = plane.ndim == 2 or (plane.ndim == 3 and plane.shape[2] <= 4)
-        if not is_picture or min(plane.shape[:2]) < MIN_SIDE or plane.dtype.kind not in "biuf":
-            raise EmasamError(
-                f"A frame must be one 2D image of at least {MIN_SIDE}×{MIN_SIDE} pixels, "
-                f"not {plane.dtype} of the shape {plane.shape}."
-            )
-        # The window only widens: a stream may start on black, and must not flicker.
-        seen = Window.of_clip(lambda _: plane, 1)
-        self._window = Window(min(seen.low, self._window.low), max(seen.high, self._window.high))
-        return to_frame(plane, self._window)
-
-
-def rate(times: Sequence[float]) -> float | None:
-    """How many a second, of events at these times."""
-    seconds = times[-1] - times[0] if times else 0
-    return (len(times) - 1) / seconds if seconds else None
-
-
-def _matrix(pose: ArrayLike) -> Matrix:
-    with suppress(TypeError, ValueError):
-        if (matrix := np.asarray(pose, float)).shape == (4, 4):
-            return matrix
-    raise EmasamError("A pose must be a 4×4 matrix of numbers.")
-
-
-def _size(image: Frame) -> str:
-    return f"{image.shape[1]}×{image.shape[0]}"
