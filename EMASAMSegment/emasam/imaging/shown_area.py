@@ -16,7 +16,7 @@ from scipy import ndimage
 
 from emasam.core.job import Job
 from emasam.core.masks import Mask
-from emasam.core.pixels import brightest_channel
+from emasam.core.pixels import to_rgb
 from emasam.core.settings import Picture
 from emasam.core.video import Frame, Video
 from emasam.imaging.picture_kind import picture_kind
@@ -101,8 +101,9 @@ def _writing(frames: list[Frame], shown: Cells, scale: int) -> Cells:
     from emasam.imaging.writing import find_writing  # needs OpenCV, which a fresh Slicer lacks
 
     reduced = [np.asarray(Image.fromarray(frame).reduce(scale)) for frame in frames]
+    has_colour = any(frame.ndim == 3 for frame in frames)
     # Where tissue moves, its darkest moment sets off even faint letters.
-    pictures = [np.min([brightest_channel(each) for each in reduced], axis=0)]
+    pictures = [np.min([to_rgb(each) if has_colour else each for each in reduced], axis=0)]
     if (
         picture_kind(frames[:: len(frames) // 3 + 1]) is Picture.ULTRASOUND
     ):  # or glints would pass for letters
@@ -123,7 +124,9 @@ def _look_at(frames: list[Frame], scale: int) -> _Screen:
     for frame in frames:
         image = Image.fromarray(frame).convert("L").reduce(scale)
         grey = np.asarray(image)
-        ground = cv2.medianBlur(grey, _GROUND_WINDOW)
+        # Every second row and column give nearly the same median, several times faster.
+        ground = cv2.medianBlur(np.ascontiguousarray(grey[::2, ::2]), _GROUND_WINDOW // 2)
+        ground = cv2.resize(ground, None, fx=2, fy=2)[: len(grey), : grey.shape[1]]
         off_ground = cv2.absdiff(grey, ground)
         even = by_cell(off_ground <= _RINGING, 7)
         # Ultrasound is blurred from side to side. A stroke has two sharp sides, and the picture's edge one.

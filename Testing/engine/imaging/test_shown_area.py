@@ -100,3 +100,11 @@ def test_real_lesions_are_shown_even_unmarked(kind):
             area = shown_area(video)
             masks = filter(None, open_reference(clip, video.info).values())
             assert np.mean([area.within(mask.box)[mask.pixels].mean() for mask in masks]) > 0.99, clip.name
+
+
+@needs_data
+def test_real_doppler_is_shown_and_real_text_on_tissue_is_not():
+    with open_video(DATA / "formats" / "US1_J2KR.dcm") as video:
+        assert shown_area(video).within((90, 150, 550, 290)).all()
+    with open_video(DATA / "formats" / "gdcm-US-ALOKA-16.dcm") as video:
+        assert not shown_area(video).within((250, 36, 330, 62)).any()
