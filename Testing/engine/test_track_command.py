@@ -62,9 +62,12 @@ def test_a_result_is_corrected_accepted_and_undone_from_the_command_line(clip, t
 
     x0, y0, x1, y1 = CLIP.prompt.box
     lasso = f"0:{x0},{y0},{x1},{y0},{x1},{y1},{x0},{y1}"
-    said = run("track", clip, "--lasso", lasso, "--out", tmp_path, "--spacing", 0.1, *SMALL)
+    said = run(
+        "track", clip, "--lasso", lasso, "--out", tmp_path, "--spacing", 0.1, "--export", "png", *SMALL
+    )
     assert "Tracked as ultrasound" in said
     assert "3 outlines are newly accepted" in run("accept", tmp_path, "--frames", ":3")
+    assert len(list(tmp_path.glob("masks/*.png"))) == 8
     run("track", clip, "--not-visible", "6:8", "--out", tmp_path)
     assert states() == [False] * 6 + [True] * 2
     assert "Hidden on 6:8" in run("status", tmp_path)

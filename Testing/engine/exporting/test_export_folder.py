@@ -120,9 +120,10 @@ def test_a_users_own_table_of_frames_is_never_overwritten(tmp_path):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="limits the size of files as POSIX does")
 @pytest.mark.parametrize("name", [name for name in FORMATS if name != "expected"])
-def test_a_disk_that_fills_up_is_told_in_one_line(tmp_path, capfd, name):
+def test_a_disk_that_fills_up_is_told_in_one_line(tmp_path, capfd, monkeypatch, name):
     import resource
 
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)  # or a late import's would be left cut short
     video = open_video(save_dicom(tmp_path / "cine.dcm", cine(noise(4))))
     result, limits = tracked(range(4), (1, 2)), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (60, limits[1]))

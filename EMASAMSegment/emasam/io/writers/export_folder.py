@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -21,12 +21,13 @@ Listing = dict[str, dict[str, list[str]]]
 class ExportFolder:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._result = ""
+        self.result = ""
+        """What the exports show, as `publish` was told."""
         self._files: Listing = {}
         if (path / MANIFEST).exists():
             with reading(path / MANIFEST), decoding(ValueError, KeyError, TypeError):
                 record = json.loads((path / MANIFEST).read_bytes())
-                self._result, self._files = record["result"], record["files"]
+                self.result, self._files = record["result"], record["files"]
 
     def check_replaceable(self, name: str, files: Iterable[Path]) -> None:
         """Refuse unless each of `files` is missing, or is as the format `name` last wrote it."""
@@ -61,12 +62,17 @@ class ExportFolder:
         finally:
             shutil.rmtree(staging, ignore_errors=True)
 
-    def publish(self, staged: Mapping[str, Path], result: str) -> list[str]:
-        """Move in each format's files from their own folder. Gives the formats that went out of date."""
+    def publish(
+        self, staged: Mapping[str, Path], result: str, still_right: Collection[str] = ()
+    ) -> list[str]:
+        """Move in each format's files from their own folder. Gives the formats that went out of date.
+
+        Those are all the others, if `result` is another than before, apart from any that are `still_right`.
+        """
         old, new = self._files, {name: _list(folder) for name, folder in staged.items()}
         for name, files in new.items():
             self.check_replaceable(name, (self._path / file for file in files))
-        kept = (old if result == self._result else {}) | new
+        kept = {name: old[name] for name in old if result == self.result or name in still_right} | new
         # Claim the old and the new together first: whenever the run is killed, the next one knows them all.
         self._record("", {name: _merged(old.get(name, {}), new.get(name, {})) for name in old | new})
         for name, files in old.items():
@@ -95,7 +101,7 @@ class ExportFolder:
     def _record(self, result: str, files: Listing) -> None:
         with replacing(self._path / MANIFEST) as partial:
             partial.write_text(json.dumps({"result": result, "files": files}, sort_keys=True), "utf-8")
-        self._result, self._files = result, files
+        self.result, self._files = result, files
 
 
 def _list(folder: Path) -> dict[str, list[str]]:
