@@ -1,6 +1,7 @@
 """The paper's evaluation: every method on every labelled clip."""
 
 import json
+import shutil
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -19,6 +20,7 @@ from emasam.datasets.clips import LabelledClip
 from emasam.evaluation import report
 from emasam.evaluation.cases import Case, cases_of, openers
 from emasam.evaluation.findings import ClipFindings, Evaluation
+from emasam.evaluation.resuming import UNFINISHED
 from emasam.evaluation.trial import Trial
 from emasam.model import catalog
 from emasam.parallel.runner import choose_workers, quality_on, run_tasks
@@ -61,7 +63,7 @@ def evaluate(
         prompt: Whether to start from each clip's box, or from its mask on that frame.
         occlusions: Each clip is run once with each, in place of the plain clip.
         heat_frames: Those that get a heat map of the first method. By default, four in each clip.
-        out: A folder for the report.
+        out: A folder for the report. After a stop, the same call goes on from the clips that were finished.
         overwrite: Replace another evaluation's report there.
         model: One that is loaded already, which keeps the work in this process.
         scheduler: The address of a Dask cluster.
@@ -83,8 +85,10 @@ def evaluate(
         "prompt": kind,
         "occlusions": list(map(_in_words, occlusions)),
     } | {name: value for name, value in extras.items() if value}
+    unfinished = None
     if out is not None:
         _prepare(Path(out), request, overwrite)
+        make_folder(unfinished := Path(out, UNFINISHED).absolute())
 
     cases: list[Case] = []
     skipped = {}
@@ -102,7 +106,7 @@ def evaluate(
         workers = choose_workers(scheduler, settings.device, len(tasks), listener) if is_shared_out else None
         return run_tasks(tasks, workers, listener, model)
 
-    findings, ran, failed = _run_rounds(cases, rounds, folders, heat_frames, run)
+    findings, ran, failed = _run_rounds(cases, rounds, folders, heat_frames, unfinished, run)
     _take_stock(findings, failed, listener)
     evaluation = Evaluation(findings, _setup(settings, ran, folders, kind, occlusions), skipped | failed)
     if count := next(iter(evaluation.summaries.values())).untracked_frames:
@@ -111,6 +115,7 @@ def evaluate(
         with replacing(Path(out) / RECORD) as file:
             file.write_text(json.dumps(evaluation.to_json() | {"request": request}, indent=2))
         report.write_report(evaluation, out)
+        shutil.rmtree(Path(out, UNFINISHED), ignore_errors=True)
     return evaluation
 
 
@@ -119,6 +124,7 @@ def _run_rounds(
     rounds: Sequence[Mapping[str, Settings]],
     folders: Mapping[str, Path],
     heat_frames: Collection[int] | None,
+    unfinished: Path | None,
     run: Callable[[Mapping[str, Task]], Mapping[str, Outcome]],
 ) -> tuple[list[ClipFindings], Mapping[ModelInfo, Iterable[str]], dict[str, str]]:
     """One model at a time, so that each is loaded once. Gives findings, who ran what, and failures."""
@@ -127,7 +133,7 @@ def _run_rounds(
     for methods in rounds:
         others, tasks = folders if methods is rounds[-1] else {}, {}
         for case in (case for case in cases if case.name not in failed):
-            trial = Trial(case.job, methods, case.scored, heat_frames)
+            trial = Trial(case.job, methods, case.scored, heat_frames, unfinished=unfinished)
             if earlier := findings.get(case.name):
                 trial = replace(trial, heat_frames=(), pictured=list(earlier.outlines[0][1]))
             files = *case.opener.files, *others.values()

@@ -4,19 +4,21 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from emasam.core.job import Job, ModelInfo
 from emasam.core.masks import Mask
 from emasam.core.settings import Settings
-from emasam.core.video import Frame
 from emasam.datasets.clips import LabelledClip
 from emasam.datasets.predictions import Predictions
 from emasam.evaluation.comparison import compare, mask_of
 from emasam.evaluation.figures import heat_strip, outline_strip, telling_frames
 from emasam.evaluation.findings import ClipFindings
+from emasam.evaluation.resuming import KeptTrial, TrackedMethods
 from emasam.imaging.shown_area import shown_area
 from emasam.io.references.reference import Reference
 from emasam.parallel.tasks import Station
+from emasam.store.clip_identity import frame_checksum
 from emasam.store.result import Result
 from emasam.store.runs import TrackingRun
 
@@ -37,6 +39,8 @@ class Trial:
     """For the first method's heat maps. By default, a few from all over the clip."""
     pictured: Sequence[int] | None = None
     """The frames whose outlines are shown. By default, the telling ones."""
+    unfinished: Path | None = None
+    """A folder that keeps what is tracked, and gives it back after a stop."""
 
     def run(
         self, clip: LabelledClip, predictions: Mapping[str, Predictions], station: Station
@@ -45,11 +49,8 @@ class Trial:
         reference = Reference([n for n in clip.reference if n in self.scored], clip.reference.__getitem__)
         unscored = len(set(clip.reference) - set(reference) - {clip.prompt.frame})
         with ExitStack() as stack:
-            results = {
-                name: stack.enter_context(Result.create(replace(self.job, settings=settings)))
-                for name, settings in self.methods.items()
-            }
-            models, heat_maps = self._track(clip, results, station) if results else ({}, {})
+            results, heat_maps = self._tracked(clip, station) if self.methods else ({}, {})
+            models = {name: stack.enter_context(result).runs()[-1].engine for name, result in results.items()}
             outlines = {name: result.outlines() for name, result in results.items()} | dict(predictions)
             comparisons = {
                 name: replace(
@@ -66,15 +67,25 @@ class Trial:
         strips = outline_strip(clip.video, shown, truths, masks), heat_strip(clip.video, shown, first, heated)
         return ClipFindings(clip.name, clip.patient, comparisons, *strips), models
 
+    def _tracked(self, clip: LabelledClip, station: Station) -> TrackedMethods:
+        frames, heat_frames = frames_needed(clip), self.heat_frames
+        if heat_frames is None:
+            heat_frames = {frames[len(frames) * (2 * n + 1) // (2 * _HEAT_MAPS)] for n in range(_HEAT_MAPS)}
+        if self.unfinished is None:
+            return self._track(clip, frames, heat_frames, station)
+        kept = KeptTrial.of(self.unfinished, clip.name, self.job, self.methods, frames, heat_frames)
+        if (tracked := kept.load(clip.video)) is None:
+            kept.save(tracked := self._track(clip, frames, heat_frames, station))
+        return tracked
+
     def _track(
-        self, clip: LabelledClip, results: Mapping[str, Result], station: Station
-    ) -> tuple[dict[str, ModelInfo], dict[int, Frame]]:
+        self, clip: LabelledClip, frames: range, heat_frames: Collection[int], station: Station
+    ) -> TrackedMethods:
         from emasam.tracking.feature_cache import FeatureCache
         from emasam.tracking.tracker import Tracker
 
-        frames, heat_frames, heat_maps = frames_needed(clip), self.heat_frames, {}
-        if heat_frames is None:
-            heat_frames = {frames[len(frames) * (2 * n + 1) // (2 * _HEAT_MAPS)] for n in range(_HEAT_MAPS)}
+        heat_maps = {}
+        results = {name: Result.create(replace(self.job, settings=own)) for name, own in self.methods.items()}
         models = {
             name: station.model(replace(settings, picture=self.job.picture))
             for name, settings in self.methods.items()
@@ -95,8 +106,9 @@ class Trial:
                     run.add(tracker.visit(visit, image))
                 if visit.frame in heat_frames and is_prompt:
                     heat_maps[visit.frame] = trackers[0].heat_map(visit.frame, 1, image)
+                next(iter(results.values())).add_frame_checksums([(visit.frame, frame_checksum(image))])
                 station.listener.progress(done, len(runs[0].visits))
-        return {name: model.engine for name, model in models.items()}, heat_maps
+        return TrackedMethods(results, heat_maps)
 
 
 def frames_needed(clip: LabelledClip) -> range:

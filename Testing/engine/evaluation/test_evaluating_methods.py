@@ -7,16 +7,20 @@ from dataclasses import replace
 from functools import partial
 
 import av
+import numpy as np
 import pytest
 
 from emasam.cli.demonstration import demo
 from emasam.core.errors import EmasamError
+from emasam.core.listener import Listener
 from emasam.core.prompts import Prompt
 from emasam.core.settings import Method, Settings
+from emasam.core.video import ArrayVideo
 from emasam.datasets.choices import Kind, Occlusion, PromptKind
 from emasam.evaluation.comparison import compare
 from emasam.evaluation.stored import compare_result
 from emasam.evaluation.study import evaluate
+from emasam.evaluation.trial import Trial
 from emasam.imaging.shown_area import shown_area
 from emasam.model.loading import load_model
 from emasam.running.api import track
@@ -115,6 +119,32 @@ def test_only_the_same_evaluation_replaces_a_report_unasked(tmp_path, model):
         run(methods=[Method.PAPER])
     run(methods=[Method.PAPER], overwrite=True)
     assert "paper" in (tmp_path / "summary.csv").read_text()
+
+
+def test_a_stopped_evaluation_tracks_only_the_clips_that_were_unfinished_or_have_changed(
+    tmp_path, model, monkeypatch
+):
+    class Stopper(Listener):
+        def progress(self, done, total):
+            if done > 6:
+                raise KeyboardInterrupt
+
+    clips = [simulated(frames=3, seed=seed) for seed in range(3)]
+    run = partial(evaluate, settings=SETTINGS, methods=[Method.SAM2], heat_frames=[1], model=model)
+    with pytest.raises(KeyboardInterrupt):
+        run(clips, out=tmp_path, listener=Stopper())
+    frames = [clips[1].video.read(frame) ^ np.uint8(frame == 2) for frame in range(3)]
+    clips[1] = replace(
+        clips[1], video=ArrayVideo(frames, clips[1].video.info.fps, clips[1].video.info.spacing_mm)
+    )
+    unbroken, track_anew, tracked = run(clips), Trial._track, []
+    monkeypatch.setattr(
+        Trial, "_track", lambda self, clip, *rest: tracked.append(clip.name) or track_anew(self, clip, *rest)
+    )
+    resumed = run(clips, out=tmp_path)
+    assert (tracked, resumed.to_json()) == (["simulated_1", "simulated_2"], unbroken.to_json())
+    assert [list(row) for _, row in resumed.clips[0].heat_maps][-1] == [1]
+    assert not list(tmp_path.glob(".*"))
 
 
 def test_the_demo_tracks_scores_and_writes_a_video(tmp_path):
