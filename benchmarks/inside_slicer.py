@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import qt
@@ -14,6 +15,7 @@ from emasam.core.masks import Mask
 from emasam.core.outlines import Author, Outline, State
 from emasam.core.prompts import Point
 from emasam.store.result import Result
+from EMASAMSegmentLib.session import measuring
 
 
 def milliseconds(work: Callable[[], object]) -> float:
@@ -123,3 +125,28 @@ def track(logic: Any, frames: range | None = None) -> tuple[float, float]:
     timer.stop()
     beats.append(time.perf_counter())
     return 1000 * (beats[-1] - beats[0]), 1000 * max(b - a for a, b in pairwise(beats))
+
+
+def features(logic: Any, folder: Path) -> dict[str, Callable[[], object]]:
+    """What else the panel does with a tracked clip, in an order that works."""
+    middle = len(logic.clip) // 2
+    return {
+        "paint a frame": lambda: logic.marks.setMask(middle, logic.tracking.mask(middle + 7, 1)),
+        "undo that": logic.marks.undo,
+        "accept the clip": logic.marks.accept,
+        "undo the acceptance": logic.marks.undo,
+        "rename the lesion": lambda: logic.marks.rename("Nodule"),
+        "go to the largest section": lambda: measuring.largestFrame(logic.tracking),
+        "table and plot": logic.measure,
+        "keep a copy": logic.workspace.keepCopy,
+        "compare": lambda: logic.compare(logic.workspace.run("copy")),
+        "contact sheet": lambda: logic.saveContactSheet(folder / "sheet.png"),
+        "export CSV": lambda: logic.export(folder / "csv", ["csv"], overwrite=True),
+    }
+
+
+def time_features(logic: Any, folder: Path) -> dict[str, float]:
+    panel = slicer.util.getModuleWidget("EMASAMSegment").panel
+    return {
+        name: milliseconds(act) + milliseconds(panel.refresh) for name, act in features(logic, folder).items()
+    }

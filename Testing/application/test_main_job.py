@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from emasam.core.masks import Mask, dice
+from support.application import tutorial
 from support.data import DATA, needs_data
 
 CLIP = DATA / "ultrasound" / "vtus_0002"
@@ -50,15 +52,15 @@ def trackAndCompare(app, movie):
     app.answerFile(CLIP / "masks" / "00000.png")
     app.press("Compare")
     app.screenshot("main job")
-    outlines = app.run("[one.mask.to_array(256, 256) for one in logic.result.outlines()]")
-    labels = [np.array(Image.open(path)) > 0 for path in sorted((CLIP / "masks").iterdir())]
+    outlines = app.run("[one.mask for one in logic.result.outlines()]")
+    labels = [Mask.from_array(np.array(Image.open(path)) > 0) for path in sorted((CLIP / "masks").iterdir())]
     pairs = list(zip(outlines, labels, strict=True))
     del pairs[prompt["frame"]]  # it is not scored
-    dice = np.mean([2 * (ours & theirs).sum() / (ours.sum() + theirs.sum()) for ours, theirs in pairs])
-    assert any(f"{dice:.3f}" in text for text in app.run(SCORES))
+    score = np.mean([dice(*pair) for pair in pairs])
+    assert any(f"{score:.3f}" in text for text in app.run(SCORES))
     assert not app.run("import sys; 'torch' in sys.modules")
     assert not [entry for entry in app.log() if entry.startswith("[WARNING]")]
-    return dice
+    return score
 
 
 def test_a_movie_is_imported_tracked_and_compared(app, movie):
@@ -92,7 +94,7 @@ def test_a_new_slicer_sets_itself_up_from_the_panel_and_does_the_same(newSlicer,
     app.finish()
     assert "The worker is ready" in app.read("Message")
     assert list((tmp_path / "weights").rglob("model.safetensors"))
-    dice = trackAndCompare(app, movie)
-    print(f"Dice {dice:.3f}")
-    assert dice > 0.7
+    (tmp_path / "export").mkdir()
+    tutorial.follow(app, tmp_path / "export")
+    assert trackAndCompare(app, movie) > 0.7
     app.quit()
