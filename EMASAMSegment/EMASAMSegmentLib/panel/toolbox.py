@@ -94,6 +94,8 @@ class Toolbox:
         if picture is None or not (tool or self._grabbed):
             return False
         self._logic.holdStill()
+        if self._preview:
+            self._preview.clear()
         self._prepareFrame()
         self._stroke = Stroke(picture.frame, picture.grid(picture.frame).size, (point,), isShifted)
         return self.move(point)
@@ -160,7 +162,7 @@ class Toolbox:
         self._stroke = self._grabbed = None
         self._restTimer.stop()
         if self._preview:
-            self._preview.clear()
+            self._preview.letGo()
 
     def _onRest(self) -> None:
         if self._stroke is None:

@@ -22,7 +22,7 @@ def subject(logic: EMASAMSegmentLogic) -> object:
     assert logic.workspace
     frame = logic.clip.frame
     outlines = [logic.result.outline(frame, label) for label in logic.marks.lesions]
-    prompts = logic.prompting.onShow, logic.review.proposals.current
+    prompts = logic.prompting.onShow, logic.review.proposals.current, logic.review.preview.standIn
     return frame, prompts, outlines, id(logic.workspace.reference), id(logic.review.heat.image)
 
 
@@ -37,6 +37,7 @@ def shapes(logic: EMASAMSegmentLogic) -> list[Shape]:
         outlines = list(filter(None, (logic.result.outline(frame, label) for label in logic.marks.lesions)))
         if (heat := logic.review.heat.image) is not None:
             made.append(Heat(heat))
+        made += previewShapes(logic.review.preview.standIn, logic.marks.lesion.color)
         if reference := logic.workspace.reference:
             made += [Line(path, _REFERENCE, 1.5) for path in contours(reference.get(frame, Mask()))]
         if (proposal := logic.review.proposals.current) and proposal.frame == frame and proposal.mask:

@@ -23,6 +23,7 @@ class Preview:
         self._tracking, self._runner = tracking, runner
         self._wanted: Prompt | None = None
         self._preparedFrame: int | None = None
+        runner.changed.connect(self._forgetIfDone)
 
     def prepare(self) -> None:
         """Have the frame on show encoded."""
@@ -36,8 +37,27 @@ class Preview:
         if self._isPossible():
             self._ask(self._wanted)
 
+    def letGo(self) -> None:
+        self._wanted = None
+
+    @property
+    def standIn(self) -> Mask:
+        """`mask` after the mouse has let go, for as long as the real outline is on its way."""
+        tracking, frame = self._tracking, self._tracking.clip.frame
+        isAwaited = self.mask and not self._wanted and frame == self._preparedFrame and self._runner.isBusy
+        isDue = isAwaited and tracking.timeline(tracking.marks.label).isDue(range(frame, frame + 1))
+        return self.mask if isDue else Mask()
+
     def clear(self) -> None:
         self._wanted, self.mask = None, Mask()
+
+    def close(self) -> None:
+        self.clear()
+        self._runner.changed.disconnect(self._forgetIfDone)
+
+    def _forgetIfDone(self) -> None:
+        if not (self._wanted or self._runner.isBusy):
+            self.clear()
 
     def _isPossible(self) -> bool:
         worker = self._runner.worker

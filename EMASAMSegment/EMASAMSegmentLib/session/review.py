@@ -94,7 +94,7 @@ class Review:
         self.select(None)
 
     def close(self) -> None:
-        self.preview.clear()
+        self.preview.close()
         self.playback.close()
         self.heat.close()
 
