@@ -15,6 +15,7 @@ from emasam.core.masks import Mask
 from emasam.core.outlines import Author, Outline, State
 from emasam.core.prompts import Point
 from emasam.store.result import Result
+from EMASAMSegmentLib.scene.sequences import removeNodes
 from EMASAMSegmentLib.session import measuring
 
 
@@ -79,6 +80,7 @@ def steps(go_to: Callable[[int], object], frames: range) -> list[tuple[float, fl
 def steps_without_module(logic: Any, frames: range) -> list[tuple[float, float]]:
     """The same sequences, stepped by their browser alone."""
     browser = logic.clip.browser
+    removeNodes([node for other in logic.workspace.others for node in other.nodes])
     slicer.util.selectModule("Data")
     logic.workspace.close("")
     return steps(browser.SetSelectedItemNumber, frames)

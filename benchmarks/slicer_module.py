@@ -1,6 +1,6 @@
 """The module on short clips and a ten-minute one, in the Slicer application. Exits with 1 on a missed target.
 
-EMASAM_SLICER=/path/to/Slicer python benchmarks/slicer_module.py [--frames 18000]
+EMASAM_SLICER=/path/to/Slicer python benchmarks/slicer_module.py [--frames 18000] [--features]
 
 It needs what the application tests need. The window is 1366×700. A wait ends when the view has been drawn.
 The long recording's outlines are synthetic, and the model runs on only a few of its frames.
@@ -61,7 +61,12 @@ def measure_prompts(app: Any, clip: SimulatedClip, frames: range) -> list[bool]:
     return passed
 
 
-def measure_long_clip(app: Any, folder: Path, frames: int) -> list[bool]:
+def report_features(app: Any, folder: Path) -> None:
+    for name, wait in app.run("inside.time_features(logic, folder)", folder=folder).items():
+        print(f"{name}: {wait / 1000:.2f} s")
+
+
+def measure_long_clip(app: Any, folder: Path, frames: int, with_features: bool) -> list[bool]:
     print(f"A recording of {frames:,} frames")
     clip = SimulatedClip(frames=50, height=532, seed=2, ablation=False)  # H.264 wants an even height
     record(clip, movie := folder / "recording.mp4", frames, group=250)
@@ -82,11 +87,13 @@ def measure_long_clip(app: Any, folder: Path, frames: int) -> list[bool]:
     passed += measure_prompts(app, clip, range(middle, frames))
     app.run("logic.marks.setBox(middle, box)", middle=middle, box=clip.truth(middle % len(clip)).box)
     _, pause = app.run("inside.track(logic, some)", some=range(middle, middle + TRACKED_FRAMES))
+    if with_features:
+        report_features(app, folder)
     app.run("slicer.mrmlScene.Clear()")
     return [*passed, report("the main thread's longest pause while tracking", pause, "ms", 100)]
 
 
-def measure_short_clip(app: Any, folder: Path) -> list[bool]:
+def measure_short_clip(app: Any, folder: Path, with_features: bool) -> list[bool]:
     """Other clips for each run, since the worker remembers frames. The API tracks them from memory too."""
     print(f"Clips of {TRACKED_FRAMES} frames")
     model, runs, passed = load_model(Settings()), [], []
@@ -113,6 +120,11 @@ def measure_short_clip(app: Any, folder: Path) -> list[bool]:
     passed.append(report("the main thread's longest pause while tracking", max(pauses), "ms", 100))
     some = range(STEPS)
     passed.append(report_waits("a step", app.run("inside.steps(logic.review.goTo, some)", some=some), 50))
+    if with_features:
+        report_features(app, folder)
+        app.run(
+            "slicer.app.layoutManager().setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutOneUpRedSliceView)"
+        )
     report_waits("a step without the module", app.run("inside.steps_without_module(logic, some)"), 50)
     app.run("slicer.mrmlScene.Clear(); slicer.util.selectModule(MODULE)")
     return passed
@@ -126,7 +138,10 @@ def main() -> None:
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--frames", type=int, default=18_000, help="of the long recording, or 0 for none")
-    frames = parser.parse_args().frames
+    parser.add_argument(
+        "--features", action="store_true", help="also time measuring, comparing and exporting"
+    )
+    arguments = parser.parse_args()
     if not (program := os.environ.get("EMASAM_SLICER")):
         parser.error("EMASAM_SLICER must name the Slicer application.")
     with ExitStack() as stack:
@@ -137,7 +152,9 @@ def main() -> None:
         (app := User(process, screen)).start()
         app.run("sys.path.append(here); import inside_slicer as inside", here=str(HERE))
         useLaptopScreen(app)
-        passed = measure_short_clip(app, folder) + (measure_long_clip(app, folder, frames) if frames else [])
+        passed = measure_short_clip(app, folder, arguments.features)
+        if arguments.frames:
+            passed += measure_long_clip(app, folder, arguments.frames, arguments.features)
     sys.exit(0 if all(passed) else 1)
 
 

@@ -103,3 +103,12 @@ def test_undo_in_segment_editor_brings_no_outline_from_another_frame(logic, fold
     editor.Undo()
     assert logic.result.outline(5) is None
     assert scenes.shownMask(logic, 0) == rectangle(10, 10, 40, 40)
+
+
+def test_a_long_table_is_made_but_only_its_plot_is_shown(user, folder, video):
+    for frame in range(len(video)):
+        user.logic.marks.setMask(frame, video.truth(frame))
+    table = user.logic.measure()
+    assert table.GetNumberOfRows() == len(video)
+    assert slicer.app.applicationLogic().GetSelectionNode().GetActiveTableID() != table.GetID()
+    assert "too long to show" in user.read("Message")

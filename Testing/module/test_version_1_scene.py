@@ -1,9 +1,15 @@
 """A scene that version 1.0.0 saved. Every later version must open it so."""
 
+from dataclasses import replace
+
+import emasam
+from emasam.core.job import Answer
+from emasam.core.outlines import Outline, State
 from emasam.core.prompts import Prompt
 from emasam.core.settings import Settings
 from emasam.core.video import VideoInfo
 from emasam.store.runs import settings_to_load
+from support.clips import rectangle
 from support.data import ROOT
 from support.slicer_app import scenes
 
@@ -46,3 +52,8 @@ def test_one_with_default_settings_keeps_its_outlines_and_its_model_though_the_d
     assert logic.result.pending(range(4)).visits == []
     toLoad = settings_to_load(logic.result)
     assert (toLoad.model, toLoad.size) == ("small", 384)
+
+    run = logic.tracking.edit().start_run(replace(logic.tracking.modelInfo, version=emasam.__version__))
+    for visit in run.visits:  # which pass over the finished frames on their way
+        run.add(Answer((Outline(1, visit.frame, rectangle(0, 0, 2, 5), 1, State.VISIBLE),)))
+    assert [outline.mask.area for outline in logic.result.outlines()] == [921, 916, 910, 918, 10, 10]

@@ -21,9 +21,10 @@ def _split(direction: str, *parts: tuple[int, str]) -> str:
 
 
 # Saved scenes name a layout by its number.
-_CHARTS, _WITH_SURFACE = 7461, 7462
+_CHARTS, _WITH_SURFACE, _WITH_PLOT = 7461, 7462, 7463
 _DESCRIPTIONS = {
     _CHARTS: _split("vertical", (680, _PICTURE), (320, _split("horizontal", (550, _PLOT), (450, _TABLE)))),
+    _WITH_PLOT: _split("vertical", (680, _PICTURE), (320, _PLOT)),
     _WITH_SURFACE: _split("horizontal", (600, _PICTURE), (400, _SURFACE)),
 }
 
@@ -45,13 +46,14 @@ def showPicture() -> None:
         node.SetViewArrangement(node.SlicerLayoutOneUpRedSliceView)
 
 
-def showCharts(table: Any, chart: Any) -> None:
-    """A table node and a plot chart node, under the picture."""
-    _switchTo(_CHARTS)
+def showCharts(table: Any | None, chart: Any) -> None:
+    """A plot chart node and perhaps a table node, under the picture."""
+    _switchTo(_CHARTS if table else _WITH_PLOT)
     application = slicer.app.applicationLogic()
-    application.GetSelectionNode().SetActiveTableID(table.GetID())
+    if table:
+        application.GetSelectionNode().SetActiveTableID(table.GetID())
+        application.PropagateTableSelection()
     application.GetSelectionNode().SetActivePlotChartID(chart.GetID())
-    application.PropagateTableSelection()
     application.PropagatePlotChartSelection()
 
 

@@ -10,7 +10,7 @@ from emasam.core.listener import LOG, Listener
 from emasam.core.prompts import Point
 from emasam.imaging.measurements import Measurement
 from emasam.imaging.sizes import TrackedLesion, measure_outline
-from EMASAMSegmentLib.scene import charts, layouts
+from EMASAMSegmentLib.scene import charts, layouts, sequences
 from EMASAMSegmentLib.scene.translation import _
 from EMASAMSegmentLib.session.tracking import Tracking
 
@@ -47,7 +47,10 @@ def tabulate(tracking: Tracking, plotted: str, listener: Listener) -> Any:
         raise EmasamError(f"The quantity must be one of {', '.join(QUANTITIES)}, not {plotted!r}.")
     chart = _fillTables(tracking, plotted, listener)
     table = charts.find(tracking.store.node, f"{_CHART}{tracking.marks.label}")
-    layouts.showCharts(table, chart)
+    isShort = table.GetNumberOfRows() <= sequences.MAX_ITEMS  # a view makes all its cells at once
+    layouts.showCharts(table if isShort else None, chart)
+    if not isShort:
+        listener.notice(_("The table is too long to show here. The Export tab writes it as CSV."))
     return table
 
 

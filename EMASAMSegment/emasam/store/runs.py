@@ -84,16 +84,20 @@ class TrackingRun:
             self._as_step(lambda: set().union(*(result.outdate(label, [frame]) for label, frame in places)))
 
     def _outlines_to_keep(self) -> set[Place]:
-        """The run may pass over these on its way, but they stand: prompted ones, and those made live."""
+        """The run may pass over these on its way, but they stand, since it would not make them the same.
+
+        They are the prompted ones, and those made live or by another version.
+        """
         result = self._result
-        live = {place for run in result.runs() if run.live for place in result.places_of(run)}
+        others = (run for run in result.runs() if run.live or run.engine.version != self._run.engine.version)
+        foreign = {place for run in others for place in result.places_of(run)}
         kept = set()
         for label, lesion in result.job.lesions.items():
             prompted = [prompt.frames for prompt in lesion.prompts if prompt.has_points]
             for status in chain.from_iterable(
-                result.statuses(label, part) for part in ([None] if live else prompted)
+                result.statuses(label, part) for part in ([None] if foreign else prompted)
             ):
-                if status.up_to_date and (status.author is Author.MARKED or (label, status.frame) in live):
+                if status.up_to_date and (status.author is Author.MARKED or (label, status.frame) in foreign):
                     kept.add((label, status.frame))
         return kept
 
