@@ -1,6 +1,5 @@
 """`emasam track`, run as users run it."""
 
-import csv
 import json
 import subprocess
 import sys
@@ -17,6 +16,7 @@ from emasam.cli import app
 from support.clips import save, simulated
 from support.command import emasam
 from support.data import DATA, needs_data
+from support.tables import table
 
 SMALL = ("--model", "tiny", "--size", 256)
 CLIP = simulated(frames=8, width=320, height=240)
@@ -33,8 +33,7 @@ def test_track_writes_a_mask_and_a_row_for_each_frame_and_protects_them(clip, tm
     run = emasam(*command, "--export", "png")
     assert (run.returncode, run.stderr) == (0, "")
     masks = [np.array(Image.open(tmp_path / "masks" / f"{frame:05}.png")) > 0 for frame in range(8)]
-    with (tmp_path / "frames.csv").open(encoding="utf-8-sig") as table:
-        rows = list(csv.DictReader(table))
+    rows = table(tmp_path / "frames.csv")
     assert [int(row["area_px"] or 0) for row in rows] == [mask.sum() for mask in masks]
     assert [mask.any() for mask in masks] == [True] * 7 + [False]
     with Result.open(tmp_path) as result:
@@ -57,8 +56,7 @@ def test_a_result_is_corrected_accepted_and_undone_from_the_command_line(clip, t
         return capsys.readouterr().out
 
     def states():
-        with (tmp_path / "frames.csv").open(encoding="utf-8-sig") as table:
-            return [row["state"] == "hidden" for row in csv.DictReader(table)]
+        return [row["state"] == "hidden" for row in table(tmp_path / "frames.csv")]
 
     x0, y0, x1, y1 = CLIP.prompt.box
     lasso = f"0:{x0},{y0},{x1},{y0},{x1},{y1},{x0},{y1}"

@@ -16,11 +16,7 @@ from support import manual
 from support.command import emasam
 from support.mixed_study import FRAMES, HEIGHT, WIDTH, write_clip, write_study
 from support.notices import Notices
-
-
-def table(path):
-    with path.open(encoding="utf-8") as file:
-        return list(csv.DictReader(file))
+from support.tables import table
 
 
 def fill_in(path, rows, videos, frame):

@@ -1,6 +1,5 @@
 """`batch` on this machine, with the real weights."""
 
-import csv
 import json
 from dataclasses import replace
 from functools import partial
@@ -22,6 +21,7 @@ from support.answers import MODEL, answer_all, boxed
 from support.clips import save, simulated
 from support.command import emasam
 from support.data import DATA, needs_data
+from support.tables import table
 
 SETTINGS = Settings(quality="fast", device="cpu")
 SMALL = Settings(model="tiny", size=256)
@@ -83,12 +83,12 @@ def test_the_command_carries_on_past_bad_clips_and_lists_them(study, tmp_path):
     *_, gone, cut, unmarked, last = done.stderr.splitlines()
     assert ["No such file" in gone, "00001.png" in cut, "nowhere.json" in unmarked] == [True] * 3
     assert last == "emasam: These clips failed: gone, cut, unmarked."
-    table = list(csv.DictReader((tmp_path / "out" / "summary.csv").read_text("utf-8").splitlines()))
-    assert [(row["clip"], row["status"], row["frames"]) for row in table] == [
+    summary = table(tmp_path / "out" / "summary.csv")
+    assert [(row["clip"], row["status"], row["frames"]) for row in summary] == [
         *((name, "failed", "") for name in ("gone", "cut", "unmarked")),
         ("'=1+1/../..", "finished", "3"),
     ]
-    assert [row["error"] for row in table[:2]] == [
+    assert [row["error"] for row in summary[:2]] == [
         "The video: No such file or directory.",
         "The cause names a file, so only the command's own message gives it.",
     ]
@@ -128,8 +128,8 @@ def test_a_study_goes_from_a_worklist_through_batch_to_accepted(study, tmp_path,
 
     cohort = batch(study / "m.csv", SMALL, out=out, export=["dicom-seg"])
     assert ([lesions[0].frames for lesions in cohort.clips.values()], cohort.failed) == ([2, 3], {})
-    table = list(csv.DictReader(cohort.table.read_text("utf-8-sig").splitlines()))
-    assert [(row["status"], row["patient"], row["visit"]) for row in table] == [
+    summary = table(cohort.table)
+    assert [(row["status"], row["patient"], row["visit"]) for row in summary] == [
         ("finished", "P1", "baseline"),
         ("finished", "P1", "6 months"),
         ("no prompts", "", ""),

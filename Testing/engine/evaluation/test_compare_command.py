@@ -1,4 +1,3 @@
-import csv
 import json
 
 import numpy as np
@@ -12,6 +11,7 @@ from emasam.evaluation.stored import compare_result
 from emasam.store.result import FILE_NAME, Result
 from support.clips import rectangle, save, simulated
 from support.command import emasam
+from support.tables import table
 
 CLIP = simulated(ablation=True)  # visible on 0-3 and 10-11, hidden on 6-7
 
@@ -54,8 +54,7 @@ def test_a_report_with_pictures_and_each_frames_scores(tmp_path, clip_folder):
     done = emasam("compare", run, clip_folder, "--out", run, "--video", clip_folder / "frames")
     assert "False masks 100.0%" in " ".join(done.stdout.split())
     assert "data:image/jpeg" in (run / "comparison-report.html").read_text("utf-8")
-    with (run / "comparison-frame-scores.csv").open() as file:
-        scores = {int(row["frame"]): float(row["iou"]) for row in csv.DictReader(file)}
+    scores = {int(row["frame"]): float(row["iou"]) for row in table(run / "comparison-frame-scores.csv")}
     assert scores == {1: 1, 2: 1, 3: 1, 6: 0, 7: 0, 10: 1, 11: 1}
 
 

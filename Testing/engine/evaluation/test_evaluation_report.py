@@ -78,9 +78,8 @@ def test_names_stay_text(tmp_path, name):
     page = write_report(evaluation, tmp_path).read_text("utf-8")
     assert "<b>x" not in page
     assert '+"1"' not in page
-    for table in ("clip-scores.csv", "frame-scores.csv"):
-        with (tmp_path / table).open() as file:
-            assert next(csv.DictReader(file))["clip"] == ("'" + name if name[0] == "=" else name)
+    for file in ("clip-scores.csv", "frame-scores.csv"):
+        assert table(tmp_path / file)[0]["clip"] == ("'" + name if name[0] == "=" else name)
 
 
 def test_pictures_show_nothing_outside_the_scan_area(tmp_path):

@@ -1,6 +1,5 @@
 """Other programs' predictions in `evaluate`, by patient. Nothing here is tracked."""
 
-import csv
 import json
 import shutil
 
@@ -15,6 +14,7 @@ from emasam.datasets.choices import Kind, Occlusion
 from support.clips import save, simulated
 from support.command import emasam
 from support.nodules import result_of
+from support.tables import table
 
 CLIPS = {
     name: simulated(frames=4, seed=seed) for seed, name in enumerate(("P00/cine", "P01/cine", "P01/later"))
@@ -84,8 +84,11 @@ def test_the_command_gives_paired_differences_and_keeps_clips_of_one_name_apart(
     assert difference["value"] == pytest.approx(record["summary"]["nnU-Net"]["dice"] - 1)
     assert difference["interval"][0] < difference["value"] < difference["interval"][1] < 0
     assert f"Dice, nnU-Net less exact: {difference['value']:.3f} (95%" in done.stdout
-    with (tmp_path / "report" / "clip-scores.csv").open() as file:
-        rows = [(row["clip"], row["patient"]) for row in csv.DictReader(file) if row["method"] == "exact"]
+    rows = [
+        (row["clip"], row["patient"])
+        for row in table(tmp_path / "report" / "clip-scores.csv")
+        if row["method"] == "exact"
+    ]
     assert rows == [("P00/cine", "P00"), ("P01/cine", "P01"), ("P01/later", "P01")]
     assert "3 clips of 2 patients" in (tmp_path / "report" / "report.html").read_text("utf-8")
 

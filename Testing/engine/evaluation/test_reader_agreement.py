@@ -24,6 +24,7 @@ from emasam.evaluation.agreement_statistics import size_agreement
 from support.clips import rectangle
 from support.command import emasam
 from support.nodules import ellipse, plane, result_of
+from support.tables import table
 
 RANDOM = np.random.default_rng(3)
 TRUE = RANDOM.uniform(5, 25, 40)
@@ -111,8 +112,11 @@ def test_two_cohorts_give_overlap_diameters_and_two_plane_volumes_in_either_orde
     volumes = [math.pi / 6 * depth * (depth + 4) * (depth + 8) / 1000 for depth in (6, 8, 11)]
     assert np.array(found.sizes["volume_ml"].pairs) == pytest.approx(np.outer(volumes, (1, 0.9**3)), rel=0.04)
     assert found.sizes["longest_mm"].bias.value == pytest.approx(1.43, abs=0.06)
-    with (tmp_path / "one" / "agreement-lesions.csv").open() as file:
-        assert [row["clip"] for row in csv.DictReader(file)][:3] == ["P0/across", "P0/along", "P1/across"]
+    assert [row["clip"] for row in table(tmp_path / "one" / "agreement-lesions.csv")][:3] == [
+        "P0/across",
+        "P0/along",
+        "P1/across",
+    ]
 
     done = emasam("agreement", second, first, "--out", tmp_path / "other")
     assert f"ICC {found.sizes['volume_ml'].icc.value:.3f}" in done.stdout

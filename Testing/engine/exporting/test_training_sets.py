@@ -1,6 +1,5 @@
 """Training sets hold the frames that may be trusted, pixel for pixel, with each patient on one side."""
 
-import csv
 import json
 
 import cv2
@@ -27,6 +26,7 @@ from emasam.store.result import Result
 from support.clip_files import noise, result_of
 from support.clips import rectangle
 from support.screens import HEIGHT, WIDTH, screen
+from support.tables import table
 
 NODULE, VESSEL = rectangle(10, 8, 30, 24), rectangle(35, 20, 45, 30)
 VIDEO = ArrayVideo(noise(8))
@@ -40,12 +40,12 @@ def clip(name="a", patient="", accepted=range(8), masks=None, names=None, video=
     return TrackedClip(name, result, video, patient)
 
 
-def rows(folder, table="outlines.csv"):
-    return list(csv.DictReader((folder / table).read_text().splitlines()))
+def rows(folder):
+    return table(folder / "outlines.csv")
 
 
 def patients_of(folder):
-    return {row["clip"]: row["patient"] for row in rows(folder.parent, f"{folder.name}-key.csv")}
+    return {row["clip"]: row["patient"] for row in table(folder.parent / f"{folder.name}-key.csv")}
 
 
 @pytest.mark.parametrize("kind", ["nnunet", "coco", "yolo", "finetune"])

@@ -1,4 +1,3 @@
-import csv
 import json
 
 import pytest
@@ -9,6 +8,7 @@ from emasam import EmasamError, Examination
 from emasam.imaging.visits import in_order, read_dates
 from support import command
 from support.nodules import plane, result_of
+from support.tables import table
 
 
 @pytest.fixture(scope="module")
@@ -34,8 +34,7 @@ def test_the_table_has_each_nodule_and_visit_with_its_reduction(study, tmp_path)
     assert after["months"] == pytest.approx(6, abs=0.1)
     assert (other["nodule"], other["volume_ml"], other["reduction_percent"]) == ("Lesion 1", None, None)
     assert "second plane" in other["notes"]
-    with (tmp_path / "follow_up.csv").open(encoding="utf-8-sig") as file:
-        assert [row["patient"] for row in csv.DictReader(file)] == ["'=P1", "'=P1", "P2"]
+    assert [row["patient"] for row in table(tmp_path / "follow_up.csv")] == ["'=P1", "'=P1", "P2"]
     with Image.open(tmp_path / "follow_up.png") as plot:
         assert (31, 119, 180) in {color for _, color in plot.convert("RGB").getcolors(10**6)}
 
