@@ -15,6 +15,7 @@ from emasam.evaluation.findings import ClipFindings, Evaluation
 from emasam.evaluation.report import write_comparison, write_report
 from support.clips import rectangle
 from support.nodules import result_of
+from support.tables import table
 
 INFO = VideoInfo(3, 120, 100)
 REFERENCE = dict.fromkeys(range(3), rectangle(40, 40, 60, 60))
