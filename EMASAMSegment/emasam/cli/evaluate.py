@@ -65,7 +65,8 @@ def evaluate(
 ) -> None:
     """Compare methods and models on labelled clips.
 
-    It writes a report with the tables and figures of the EMA-SAM paper.
+    It writes a report with the tables and figures of the EMA-SAM paper. If it is stopped, the same command
+    goes on from the clips that were finished.
     """
     if (ramp or seed) and not occlude:
         raise EmasamError("--ramp and --seed shape an induced occlusion, and need --occlude.")

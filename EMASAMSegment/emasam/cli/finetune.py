@@ -32,7 +32,7 @@ def finetune(
         float, typer.Option(help="The learning rate, at its peak.")
     ] = _RECIPE.learning_rate,
     adapter_rank: Annotated[
-        int, typer.Option(help="Above 0, the image encoder is tuned too. This needs a GPU.")
+        int, typer.Option(help="Above 0, the image encoder is tuned too. This is meant for a GPU.")
     ] = _RECIPE.adapter_rank,
     seed: Annotated[int, typer.Option(help="Decides the split and the order of training.")] = _RECIPE.seed,
     episodes: Annotated[

@@ -24,7 +24,7 @@ class Exported:
     failed: dict[str, str] = field(default_factory=dict)
     """Why each other clip has none."""
     training_sets: dict[Path, TrainingSet] = field(default_factory=dict)
-    """What each holds, by its folder."""
+    """What each training set holds, by its folder."""
 
 
 def export_study(

@@ -49,7 +49,7 @@ class Editor:
     def __init__(
         self, result: Result, on_change: Callable[[ResultChange], None] = lambda change: None
     ) -> None:
-        """`on_change` is called after each step that changed `result`, and after each answer of a run."""
+        """`on_change` is called whenever `result` has changed."""
         self.result, self._on_change = result, on_change
         self._places: set[Place] | None = None
 

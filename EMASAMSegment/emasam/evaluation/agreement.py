@@ -61,19 +61,19 @@ class Agreement:
     """What `emasam.agreement` found."""
 
     readers: tuple[str, str]
-    """In the order of their names. Differences are the first's less the second's."""
+    """The readers' names, in alphabetical order. Differences are the first's less the second's."""
     lesions: list[ReadLesion] = field(repr=False)
     skipped: dict[str, str] = field(default_factory=dict)
     """Why each clip or lesion was left out."""
 
     @property
     def patients(self) -> int:
-        """How many there are."""
+        """The number of patients."""
         return len({lesion.patient for lesion in self.lesions})
 
     @property
     def distance_unit(self) -> str:
-        """Of HD95, which leaves out clips with no pixel size if others have one."""
+        """The unit of HD95. If only some clips have a pixel size, the others are left out of it."""
         return min(lesion.pair.unit for lesion in self.lesions)
 
     @cached_property
@@ -95,7 +95,7 @@ class Agreement:
 
     @cached_property
     def sizes(self) -> dict[str, SizeAgreement]:
-        """By kind of size, such as longest_mm and volume_ml."""
+        """The correlation, bias and limits of each kind of size, such as longest_mm and volume_ml."""
         kinds = defaultdict(list)
         for pair in self.size_pairs:
             kinds[pair.size].append(pair)

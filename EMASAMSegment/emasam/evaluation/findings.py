@@ -57,7 +57,7 @@ class Evaluation:
 
     @cached_property
     def summaries(self) -> dict[str, Summary]:
-        """By method."""
+        """Each method's figures over all the clips."""
         return {method: summarise(self._of(method)) for method in self.clips[0].comparisons}
 
     @cached_property
@@ -86,7 +86,7 @@ class Evaluation:
 
     @property
     def patients(self) -> int:
-        """How many there are."""
+        """The number of patients."""
         return len({clip.patient for clip in self.clips})
 
     def to_json(self) -> dict[str, Any]:

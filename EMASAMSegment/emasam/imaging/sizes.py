@@ -77,7 +77,7 @@ class LesionSize:
 
     @property
     def depth_difference_percent(self) -> float | None:
-        """Of the two depths' mean."""
+        """How much the two depths differ, as a share of their mean."""
         return _difference_percent(*self.depths_mm) if self.depths_mm else None
 
     @property
@@ -88,6 +88,7 @@ class LesionSize:
 
     @property
     def notes(self) -> list[str]:
+        """`why_no_volume` and the `warnings` together."""
         return [note for note in (self.why_no_volume, *self.warnings) if note]
 
     def lines(self) -> list[tuple[str, str]]:
