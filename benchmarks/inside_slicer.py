@@ -70,11 +70,12 @@ def outline_every_frame(logic: Any, masks: list[Mask]) -> None:
 
 def steps(go_to: Callable[[int], object], frames: range) -> list[tuple[float, float]]:
     """At the pace of a held key, with the panel's refresh between the steps."""
+    go_to(frames[0])
     waits = []
-    for frame in frames:
-        waits.append(until_drawn(partial(go_to, frame)))
+    for frame in frames[1:]:
         pause(0.05)
-    return waits[1:]
+        waits.append(until_drawn(partial(go_to, frame)))
+    return waits
 
 
 def steps_without_module(logic: Any, frames: range) -> list[tuple[float, float]]:

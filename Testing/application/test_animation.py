@@ -62,7 +62,7 @@ def test_the_animation(app, laptop):
         app.waitUntil("logic.runner.run.done >= done", done=done)
         film.shoot(250)
     app.finish()
-    film.glide(app.run("place(control('Play'))"), 3)
+    film.glide(app.run("place(control('Status'), 0.9)"), 3)
     expected = []
     for frame in range(0, len(SAMPLE), 3):
         app.run("logic.review.goTo(frame)", frame=frame)

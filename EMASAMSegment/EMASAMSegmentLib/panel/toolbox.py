@@ -1,7 +1,7 @@
 """The tool in hand, between the mouse in the views and the logic."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any, TypeVar
 
 from emasam.core.errors import EmasamError
@@ -21,6 +21,7 @@ from EMASAMSegmentLib.session.strokes import Handle, Stroke
 T = TypeVar("T", bound=Tool)
 
 _REST_MILLISECONDS = 60
+_UNDRAWN_MILLISECONDS = 200  # at most, between letting go and the outline
 
 
 class Toolbox:
@@ -39,6 +40,8 @@ class Toolbox:
         self._drawnFor: object = None
         self._needsWarmUp = False
         self._restTimer = controls.timer(_REST_MILLISECONDS, self._onRest)
+        self._undrawn = ExitStack()
+        self._drawTimer = controls.timer(_UNDRAWN_MILLISECONDS, self._undrawn.close)
 
     def get(self, toolClass: type[T]) -> T:
         return next(tool for tool in self.tools if isinstance(tool, toolClass))
@@ -57,6 +60,7 @@ class Toolbox:
             self._preview.changed.disconnect(self._sketchStroke)
         self._isStarted, self._preview = False, None
         self._useViews([])
+        self._undrawn.close()
 
     def toggle(self, tool: Tool) -> None:
         self.take(None if tool is self.inHand else tool)
@@ -87,6 +91,8 @@ class Toolbox:
             self._drawnFor, shapes = subject, annotations.shapes(self._logic)
             for view in self._views.values():
                 view.draw(shapes)
+        if not self._logic.runner.isOutlining:
+            self._undrawn.close()
 
     def press(self, point: Point, reach: float, isShifted: bool) -> bool:
         picture, tool = self._logic.picture, self.inHand
@@ -128,6 +134,9 @@ class Toolbox:
                 self._feedback.attempt(lambda: tool.apply(stroke))
             self.move(stroke.points[-1])
             self._logic.changed.emit()
+            if self._logic.runner.isOutlining:  # drawing now would only hold the worker up
+                self._undrawn.enter_context(views.drawnOnce())
+                self._drawTimer.start()
         return True
 
     def delete(self, point: Point, reach: float) -> bool:

@@ -54,6 +54,12 @@ class Runner:
         return bool(self.run and self.run.isActive)
 
     @property
+    def isOutlining(self) -> bool:
+        """Whether the outline of the prompt that was just made is still on its way."""
+        task = self.task
+        return isinstance(task, TrackTask) and task.isActive and task.engine is not None and task.done == 0
+
+    @property
     def download(self) -> tuple[int, int] | None:
         """The bytes received and expected, while weights are on their way."""
         return self._downloaded if self.isLoading else None

@@ -113,7 +113,7 @@ class TrackTask(WorkerTask):
         self._isCorrection = isCorrection
         self._run: TrackingRun | None = None
         self._unsent: deque[Visit] = deque()
-        self._awaited: deque[int] = deque()
+        self._awaited: list[int] = []
         self._times: deque[float] = deque(maxlen=30)
         self._savedAt = time.monotonic()
         tracking.outdated.connect(self._onOutdated)
@@ -169,16 +169,20 @@ class TrackTask(WorkerTask):
         self.tracking.edit()
         if not (self.isActive and self._run):  # the user has just painted, perhaps on this very frame
             return
+        self._awaited.append(visit.frame)
+        isLast = self.done + len(self._awaited) == self.total
+        outlined = (
+            self._awaited if answer.outlines or isLast else []
+        )  # an outline may come a few answers late
+        if outlined:
+            self.done, self._awaited = self.done + len(outlined), []
         self._run.add(answer)
         self._times.append(time.monotonic())
         if self._times[-1] - self._savedAt > _SAVE_SECONDS:
             self._savedAt = self._times[-1]
             self.tracking.save()
-        self._awaited.append(visit.frame)
-        isLast = self.done + len(self._awaited) == self.total
-        while self._awaited and (answer.outlines or isLast):  # an outline may come a few answers late
-            self.done += 1
-            self.advanced.emit(self._awaited.popleft())
+        for frame in outlined:
+            self.advanced.emit(frame)
         self._sendVisits()
 
     def _onOutdated(self) -> None:
