@@ -186,6 +186,9 @@ def plan(
         due = (prompt for frame, prompt in lesion.prompts.items() if frame in wanted and frame not in done)
         needed = {prompt for prompt in due if lesion.digest(prompt.frame)}
         for stretch in lesion.stretches:
+            low, high = sorted((stretch.frames[0], stretch.frames[-1]))
+            if high < wanted.start or low >= wanted.stop:
+                continue
             todo = lesion.frames_to_follow(stretch)
             while todo and (todo[-1] not in wanted or todo[-1] in done):
                 todo.pop()

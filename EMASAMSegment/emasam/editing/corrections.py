@@ -35,6 +35,15 @@ def with_starting_mask(prompt: Prompt, old: Prompt | None, outline: Mask | None)
     return replace(prompt, mask=start, borrowed=borrowed)
 
 
+def way_back(prompt: Prompt, lesion: Lesion) -> range:
+    """The frames from `prompt` to the next prompt toward the first of `lesion`. A long clip has many more."""
+    origin = lesion.origin.frame if lesion.origin else prompt.frame
+    others = [other.frame for other in lesion.prompts if not other.proposed] + [origin]
+    if origin < prompt.frame:
+        return range(max(frame for frame in others if frame < prompt.frame), prompt.frame)
+    return range(prompt.frame, min((frame for frame in others if frame > prompt.frame), default=origin))
+
+
 def reaching_back(prompt: Prompt, lesion: Lesion, statuses: Sequence[FrameStatus], outline: Mask) -> Prompt:
     """`prompt`, also tracked back toward the first prompt of `lesion` over the frames that it may improve.
 

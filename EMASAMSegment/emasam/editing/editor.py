@@ -13,7 +13,7 @@ from emasam.core.outlines import Author
 from emasam.core.prompts import Lesion, Lesions, Prompt, new_lesion
 from emasam.core.settings import Settings
 from emasam.core.video import VideoInfo
-from emasam.editing.corrections import agrees, combined, reaching_back, with_starting_mask
+from emasam.editing.corrections import agrees, combined, reaching_back, way_back, with_starting_mask
 from emasam.store.history import Place
 from emasam.store.result import Result
 from emasam.store.runs import TrackingRun
@@ -82,7 +82,9 @@ class Editor:
         if prompt.shows_lesion and self.result.is_unreviewed(label) and mask and not agrees(prompt, mask):
             lesion, old = replace(lesion, prompts=()), None  # the model had found the wrong thing
         if reach_back and (old is None or old.is_absence):
-            prompt = reaching_back(prompt, lesion, self.result.statuses(label), mask)
+            prompt = reaching_back(
+                prompt, lesion, self.result.statuses(label, way_back(prompt, lesion)), mask
+            )
         elif old and not (prompt.both_ways or prompt.is_absence):
             prompt = replace(prompt, both_ways=old.both_ways, back_to=old.back_to)
         self._put(_title(prompt), label, lesion.with_prompt(prompt))

@@ -245,8 +245,9 @@ class Result:
         rows = self._database.rows(
             "SELECT source, frame, memory FROM checkpoints WHERE run = ?", self._number_of(run)
         )
+        needed = None if rows else frames  # a checkpoint holds only if the frames before it are done too
         done = {
-            label: {status.frame for status in self.statuses(label) if status.up_to_date}
+            label: {status.frame for status in self.statuses(label, needed) if status.up_to_date}
             for label in self.job.lesions
         }
         return plan(self.job, done, [Checkpoint(*row) for row in rows], frames)
