@@ -82,10 +82,10 @@ def test_scores_are_marked_after_a_correction_and_renewed_after_tracking(exact, 
     app.press("Track")
     app.finish()
     found = [dice(mask, VIDEO.truth(frame)) for frame, mask in enumerate(clips.masks(app))]
-    dice = np.mean(found[1:6] + found[7:])
+    score = np.mean(found[1:6] + found[7:])
     corner, figures = scores(app)
-    assert (corner, figures["Overlap (Dice)"], marked(app)) == ("10 frames", f"{dice:.3f}", [False] * 3)
-    assert dice < 0.9
+    assert (corner, figures["Overlap (Dice)"], marked(app)) == ("10 frames", f"{score:.3f}", [False] * 3)
+    assert score < 0.9
 
     app.press("Run plain SAM 2")
     app.finish()

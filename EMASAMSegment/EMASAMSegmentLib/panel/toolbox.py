@@ -70,6 +70,8 @@ class Toolbox:
             self.inHand.reset()
         self.inHand = None
         self._endStroke()
+        if self._preview:
+            self._preview.clear()
         if tool and self._isStarted and (picture := self._logic.picture):
             views.freeMouse()
             views.bringIntoView(picture)

@@ -171,9 +171,8 @@ class TrackTask(WorkerTask):
             return
         self._awaited.append(visit.frame)
         isLast = self.done + len(self._awaited) == self.total
-        outlined = (
-            self._awaited if answer.outlines or isLast else []
-        )  # an outline may come a few answers late
+        # An outline may come a few answers late.
+        outlined = self._awaited if answer.outlines or isLast else []
         if outlined:
             self.done, self._awaited = self.done + len(outlined), []
         self._run.add(answer)
