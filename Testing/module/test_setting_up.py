@@ -208,7 +208,7 @@ def test_unreachable_weights_give_a_message_that_names_the_local_file(user, monk
     user.type("Worker command", f'"{sys.executable}" -m emasam worker')
     user.press("Download")
     user.finish()
-    assert "the weights file in the panel" in user.read("Message")
+    assert "and put it in" in user.read("Message")
 
 
 def test_a_weights_file_that_is_cut_short_is_refused_and_a_whole_one_is_used(user, answers, tmp_path):

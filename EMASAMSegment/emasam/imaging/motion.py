@@ -26,6 +26,7 @@ Area = tuple[int, int, int, int]
 Thumbnail = NDArray[np.uint8]
 Floats = NDArray[np.float32]
 
+_GRID = SIDE // 2  # the motion is found on this many places a side
 _FROZEN_LEVELS = 2  # what compression adds to a repeated picture
 _NEAR = 4  # thumbnail pixels around a lesion
 _SPECKLE = 1.0  # thumbnail pixels of blur, since speckle changes even where the tissue does not
@@ -58,7 +59,7 @@ class Motion:
 
     @classmethod
     def still(cls) -> "Motion":
-        return cls(np.zeros((SIDE, SIDE, 2), np.float32))
+        return cls(np.zeros((_GRID, _GRID, 2), np.float32))
 
     @classmethod
     def between(cls, before: Thumbnail, after: Thumbnail) -> "Motion":
@@ -67,7 +68,7 @@ class Motion:
         search.setFinestScale(1)
         search.setVariationalRefinementIterations(3)
         flow = search.calc(after, before, None)  # type: ignore[call-overload]
-        return cls(np.asarray(flow / SIDE, np.float32))
+        return cls(np.asarray(cv2.resize(flow, (_GRID, _GRID)) / SIDE, np.float32))
 
     def then(self, later: "Motion") -> "Motion":
         """This motion, and after it `later`."""
@@ -84,7 +85,7 @@ class Motion:
         What comes into view repeats the map's edge.
         """
         height, width = values.shape[:2]
-        offsets = cv2.multiply(cv2.resize(self.offsets, (width, height)), (width, height, 0, 0))
+        offsets = cv2.resize(cv2.multiply(self.offsets, (width, height, 0, 0)), (width, height))
         return _sampled(values.astype(np.float32, copy=False), offsets)
 
     def carry_mask(self, mask: Mask, area: Area) -> Mask:
@@ -98,14 +99,14 @@ class Motion:
         x1, y1 = np.minimum(np.array(mask.box[2:]) + reach, area[2:]).tolist()
         if x0 >= x1 or y0 >= y1:
             return Mask()
-        across, down = SIDE / size
-        to_thumbnail = [
+        across, down = _GRID / size
+        to_grid = [
             [across, 0, (x0 - area[0] + 0.5) * across - 0.5],
             [0, down, (y0 - area[1] + 0.5) * down - 0.5],
         ]
         offsets = cv2.warpAffine(
             self.offsets * size,
-            np.array(to_thumbnail),
+            np.array(to_grid),
             (x1 - x0, y1 - y0),
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
             borderMode=cv2.BORDER_REPLICATE,

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -111,9 +112,21 @@ def download(release: Release, listener: Listener = LOG) -> Path:
         )
     except Exception as error:  # the hub passes on whatever its HTTP library of the day raises
         raise EmasamError(
-            f"The {release.name} model could not be downloaded ({type(error).__name__}). "
-            + local_file_advice(release)
+            f"The {release.name} model could not be downloaded ({type(error).__name__}). Get {WEIGHTS_FILE} "
+            f"from https://huggingface.co/{release.repository} and put it in {_made_folder(release)}"
         ) from error
+
+
+def _made_folder(release: Release) -> Path:
+    """Where `downloaded` looks. Naming the file as the model would leave out the ultrasound weights."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    folder = Path(
+        HF_HUB_CACHE, "models--" + release.repository.replace("/", "--"), "snapshots", release.revision
+    )
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder
 
 
 def graph_folder(weights: str) -> Path:
@@ -130,10 +143,3 @@ def delete(release: Release) -> None:
     shutil.rmtree(graph_folder(release.revision), ignore_errors=True)
     if downloaded(release):
         scan_cache_dir().delete_revisions(release.revision).execute()
-
-
-def local_file_advice(release: Release) -> str:
-    return (
-        f"Get {WEIGHTS_FILE} from https://huggingface.co/{release.repository} and give that file as the "
-        "model (--model FILE, or the weights file in the panel)."
-    )

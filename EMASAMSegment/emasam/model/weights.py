@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from emasam.core.errors import EmasamError
-from emasam.model.catalog import RELEASES, Release, local_file_advice
+from emasam.model.catalog import RELEASES, Release
 from emasam.model.sam2_package import SAM2Base, build_network
 
 # From the names in the safetensors releases, which are transformers', to the `sam2` package's. In order.
@@ -79,9 +79,7 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
     except Exception as error:  # each library has its own errors for a file that is not what it reads
         if _is_lack_of_memory(error):
             raise
-        raise EmasamError(
-            f"{path} is cut short, or is not a file of weights alone. {local_file_advice(RELEASES['tiny'])}"
-        ) from error
+        raise EmasamError(f"{path} is cut short, or is not a file of weights alone. Get it again.") from error
     return _with_package_names(tensors) if _POINT_TYPES in tensors else tensors
 
 

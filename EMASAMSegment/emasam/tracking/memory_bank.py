@@ -69,6 +69,8 @@ class MemoryBank:
         self._oldest_pointer = max(1, min(frame_count - 1, RECENT_POINTERS))
         self.memories: deque[tuple[int, Memory]] = deque(maxlen=depth or RECENT_MEMORIES)
         self.pointers: deque[tuple[int, Tensor]] = deque(maxlen=depth or RECENT_POINTERS)
+        self._coded: tuple[Sequence[int], tuple[Tensor, Tensor, Tensor]] | None = None
+        """The pointers' last ages, and what follows from them. Once the bank is full, they seldom change."""
 
     def add(self, time: int, memory: Memory, pointer: Tensor) -> None:
         self.memories.append((time, memory))
@@ -102,6 +104,8 @@ class MemoryBank:
 
     def _as_tokens(self, ages: Sequence[int], pointers: Sequence[Tensor]) -> Recall:
         values = torch.cat(list(pointers)).view(len(pointers) * TOKENS_PER_POINTER, -1)
-        codes = self._model.pointer_codes(torch.tensor(ages) / self._oldest_pointer)
-        zeros = values.new_zeros(len(values))
-        return Recall(values, codes.repeat(1, TOKENS_PER_POINTER).view_as(values), zeros.long(), zeros)
+        if self._coded is None or self._coded[0] != ages:
+            codes = self._model.pointer_codes(torch.tensor(ages) / self._oldest_pointer)
+            zeros = values.new_zeros(len(values))
+            self._coded = ages, (codes.repeat(1, TOKENS_PER_POINTER).view_as(values), zeros.long(), zeros)
+        return Recall(values, *self._coded[1])

@@ -1,7 +1,6 @@
 """A batch's loss and its gradients. On an NVIDIA card, the step is recorded once for each size of picture."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -11,11 +10,8 @@ from emasam.training.episodes import Episode
 from emasam.training.learner import Learner
 from emasam.training.losses import BatchLoss
 
-
-class Gradients(NamedTuple):
-    loss: Tensor
-    by_parameter: Sequence[Tensor | None]
-
+Gradients = tuple[Tensor, Sequence[Tensor | None]]
+"""The loss, and each parameter's gradient."""
 
 Step = Callable[[Episode], Gradients]
 """Its answer holds until it is called again."""
@@ -27,7 +23,7 @@ def gradient_step(learner: Learner, parameters: list[Tensor], settings: Settings
             loss = torch.stack(list(BatchLoss(learner, batch, settings).parts().values())).sum()
         gradients = torch.autograd.grad(loss, parameters, allow_unused=True)
         # The fused optimiser takes only gradients that are laid out as their parameters are.
-        return Gradients(loss.detach(), [None if each is None else each.contiguous() for each in gradients])
+        return loss.detach(), [None if each is None else each.contiguous() for each in gradients]
 
     return _Replays(compute) if learner.device.type == "cuda" else compute
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import pytest
 
@@ -69,7 +70,8 @@ def test_the_pinned_revision_downloads_with_progress_and_can_be_deleted(download
     assert (size, left) == (f"size {len(CONTENT)}", "left None")
 
 
-def test_unreachable_weights_say_how_to_supply_a_file(download):
+def test_unreachable_weights_say_where_to_put_a_copy(download):
     message, _ = download(has_weights=False)
     assert "could not be downloaded" in message
-    assert "--model FILE" in message
+    Path(message.partition("put it in ")[2], "model.safetensors").write_bytes(CONTENT)
+    assert download(has_weights=False)[0] == f"size {len(CONTENT)}"

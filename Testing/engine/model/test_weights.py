@@ -73,10 +73,10 @@ def test_a_checkpoint_cannot_run_code(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_file_cut_short_says_how_to_supply_another(tmp_path):
+def test_a_file_cut_short_says_so(tmp_path):
     with catalog.download(TINY).open("rb") as whole:
         (tmp_path / "cut.safetensors").write_bytes(whole.read(1_000_000))
-    with pytest.raises(EmasamError, match=r"cut short.*--model FILE"):
+    with pytest.raises(EmasamError, match=r"cut short.*Get it again"):
         load_model(Settings(model=str(tmp_path / "cut.safetensors")))
 
 

@@ -1,5 +1,6 @@
 """Video files, decoded by FFmpeg. Frame N is the same picture however it is reached."""
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import chain, islice
@@ -27,6 +28,7 @@ _BACKWARD_STEP = 32  # a longer step back is a jump, and nothing is kept for the
 # Left to itself FFmpeg also renders text files, and follows playlists onto the network.
 _CONTAINERS = "mov,avi,matroska,asf,gif,mpeg,mpegts,mpegvideo,h264,hevc,m4v,flv,ogg,mxf,dv,nut"
 _RECOVERY_GROUPS = 2
+_MOST_THREADS = 8  # each delays a jump by a frame
 # Before version 19, av refuses a file whose title is not UTF-8.
 _TEXT_OPTIONS: dict[str, Any] = (
     {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
@@ -217,6 +219,8 @@ class Movie(FileVideo):
         if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
             self._container.close()
             raise EmasamError("there are no images in it that can be decoded.")
+        stream.codec_context.thread_type = "AUTO"  # several frames at once, which changes no pixel
+        stream.codec_context.thread_count = min(_MOST_THREADS, os.cpu_count() or 1)
         self._stream = stream
 
 
