@@ -27,7 +27,7 @@ from emasam.training.learner import Learner
 from emasam.training.sources import Scan, StillSource
 
 SPLIT = Path(__file__).parents[1] / "benchmarks" / "split.json"
-RECIPE = Recipe(steps=1750, learning_rate=2e-4, adapter_rank=16, episodes=10)
+RECIPE = Recipe(steps=3750, learning_rate=2e-4, adapter_rank=16, episodes=10)
 SIZES = [384, 288, 384, 512]
 SIMULATED_NECKS = 16
 

@@ -28,7 +28,7 @@ _BUBBLES = (0.22, 0.48, 0.66, 0.84), (0, 1, 1, 0)
 class SimulatedClip(Video):
     """A thyroid nodule beside a vessel that looks like it. Each frame follows from `seed` and its number.
 
-    It has `frames` pictures of `width` by `height` pixels.
+    There are `frames` pictures of `width` by `height` pixels.
     With `ablation`, a needle enters, and bubbles hide the nodule from 48% to 66% of the clip and then clear.
     """
 
