@@ -83,8 +83,10 @@ class Drawing:
 
     def expected(self, mask: Mask, margin: float, color: str) -> None:
         """Dotted white and black, which no seen outline is, in a hatched band of `margin` pixels."""
+        import cv2
+
         reach = math.ceil(min(margin, max(self.pixels.shape)))
-        distances = ndimage.distance_transform_edt(~np.pad(mask.pixels, reach))
+        distances = cv2.distanceTransform((~np.pad(mask.pixels, reach)).view(np.uint8), cv2.DIST_L2, 5)
         rows, columns = self._places((distances > 0) & (distances <= margin), mask.x - reach, mask.y - reach)
         on = (rows + columns) // (2 * self._thickness) % 4 == 0
         hatch = rows[on], columns[on]

@@ -37,7 +37,7 @@ def write_overlay(
         partial.touch()  # so that a folder that is missing or locked is told as for any other file
         # By name, since PyAV prints a traceback when a Python file cannot be written.
         with av.open(f"file:{partial}", "w", "mp4") as container:
-            options = {"crf": "20", "preset": "veryfast"}
+            options = {"crf": "20", "preset": "superfast"}
             stream = container.add_stream("libx264", Fraction(rate).limit_denominator(1001), options)
             codec = stream.codec_context
             codec.height, codec.width = canvas.shape[:2]
