@@ -1,7 +1,6 @@
 """Live tracking: the policy on a clock of our own, then the API with the real model and a real stream."""
 
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -23,7 +22,7 @@ from emasam.simulation.bubbles import paint_bubbles
 from emasam.tracking import tracker
 from support import openigtlink
 from support.clips import rectangle
-from support.data import ROOT
+from support.manual import examples
 from support.screens import screen, zoomed_screen
 
 SETTINGS = Settings(model="tiny", size=256)
@@ -453,7 +452,7 @@ def test_a_failure_of_the_model_reaches_the_caller_and_the_recording_is_kept(mod
 
 def test_the_manuals_example(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/live.md").read_text("utf-8"), re.DOTALL)
+    (code,) = examples("live.md", "python")
     with openigtlink.own_signal_handlers():
         exec(code, {})
     *_, status, state = capsys.readouterr().out.splitlines()

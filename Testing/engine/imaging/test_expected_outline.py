@@ -65,6 +65,17 @@ def test_it_comes_back_with_the_probe_to_the_same_plane_but_not_in_another():
     assert dice(answers(expected, map(covered, range(8, 12)))[-1].mask, CLIP.truth(11)) > 0.85
 
 
+def test_the_lesion_is_awaited_only_where_a_cover_has_just_lifted_in_the_same_plane():
+    expected = start()
+    assert expected.uncovered(thumbnail(clear(1), AREA)) is None
+    answers(expected, map(covered, range(1, 20)))
+    assert expected.uncovered(thumbnail(covered(20), AREA)) is None
+    assert expected.uncovered(thumbnail(clear(20)[::-1, ::-1], AREA)) is None
+    assert dice(expected.uncovered(thumbnail(clear(20), AREA)), CLIP.truth(20)) > 0.85
+    answers(expected, map(clear, range(20, 40)))
+    assert expected.uncovered(thumbnail(clear(40), AREA)) is None
+
+
 def test_both_ends_correct_the_place_and_the_shape():
     expected = start()
     forward = answers(expected, map(covered, GAP))
