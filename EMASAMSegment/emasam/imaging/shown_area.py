@@ -30,7 +30,7 @@ _GROUND_WINDOW = 15  # pixels; wider than a letter's strokes
 # Grey levels.
 _EVEN = 1
 _RINGING = 7  # what compression leaves around letters
-_MOVED = 5
+_MOVED, _STIRRED = 5, 1
 
 # Faint, plain and bold letters: the step at a stroke's side, and the share of even ground around it.
 _LETTERS = ((10, 0.5), (40, 0.5), (65, 0.33))
@@ -46,6 +46,8 @@ class _Screen:
 
     grainy: Cells
     moving: Cells
+    stirring: Cells
+    """Changing by as little as faint echoes do."""
     lettered: Cells
     doubtful: Cells
     """Faint letters, or dark tissue that looks like them."""
@@ -124,8 +126,8 @@ def _look_at(frames: list[Frame], scale: int) -> _Screen:
     for frame in frames:
         image = Image.fromarray(frame).convert("L").reduce(scale)
         grey = np.asarray(image)
-        # Every second row and column give nearly the same median, several times faster.
-        ground = cv2.medianBlur(np.ascontiguousarray(grey[::2, ::2]), _GROUND_WINDOW // 2)
+        # Half the size gives nearly the same median, several times faster.
+        ground = cv2.medianBlur(np.asarray(image.reduce(2)), _GROUND_WINDOW // 2)
         ground = cv2.resize(ground, None, fx=2, fy=2)[: len(grey), : grey.shape[1]]
         off_ground = cv2.absdiff(grey, ground)
         even = by_cell(off_ground <= _RINGING, 7)
@@ -143,9 +145,12 @@ def _look_at(frames: list[Frame], scale: int) -> _Screen:
         doubtful.append(faint | bold)
         means.append(np.asarray(image.reduce(_CELL)))
     # From each sample to the next, so that a change of layout is not taken for motion.
-    changes = (np.abs(np.diff(np.array(means, np.int16), axis=0)) > _MOVED).sum(axis=0) / max(
-        1, len(frames) - 1
-    )
+    differences = np.diff(np.array(means, np.float32), axis=0)
+    pairs = max(1, len(differences))
+    changes = (np.abs(differences) > _MOVED).sum(axis=0) / pairs
+    # Faint echoes change in patches, whereas a frame grabber's noise evens out, or else is everywhere.
+    stirred = np.abs(ndimage.uniform_filter(differences, (1, 3, 3))) > _STIRRED
+    stirs = ndimage.uniform_filter(stirred.sum(axis=0) / pairs, 5)
     # Some scanners' weak echoes are as sharp as letters, but letters hold still.
     often = ndimage.uniform_filter(changes, 3) > 0.35
     restless = ndimage.binary_dilation(opened(often, 9), iterations=4, mask=often)
@@ -153,6 +158,7 @@ def _look_at(frames: list[Frame], scale: int) -> _Screen:
     return _Screen(
         grainy=(np.array(grainy) & (restless | ~np.array(lettered))).any(axis=0),
         moving=changes > 0.2,
+        stirring=stirs > 0.3 + 10 * np.percentile(stirs, 10),
         lettered=lettered_mostly & ~ndimage.maximum_filter(restless, 5),
         doubtful=doubtful_mostly & ~ndimage.maximum_filter(restless, 5),
     )
@@ -170,7 +176,9 @@ def _tissue(screen: _Screen) -> Cells:
     sizes[0] = 0
     large = (sizes > 0.02 * sizes.max())[parts]
     # Opening blunts the corners, such as a sector's tip.
-    return ndimage.binary_dilation(large, iterations=6, mask=grainy)
+    tissue = ndimage.binary_dilation(large, iterations=6, mask=grainy)
+    faint = opened(screen.stirring & ~ndimage.maximum_filter(screen.doubtful | screen.lettered, 9), 7)
+    return ndimage.binary_propagation(tissue, mask=faint)
 
 
 def _hull(cells: Cells) -> Cells:

@@ -54,6 +54,20 @@ def test_tiny_frames_cause_no_warning(shape):
     assert shown(frames).any()
 
 
+def test_faint_smooth_echoes_that_stir_are_shown():
+    made = screen("flat", "top", frames=4)
+    deep = made.picture & (np.arange(HEIGHT) > 330)[:, None]
+    made.frames[:, deep] = np.array([30, 33, 30, 33])[:, None, None]
+    area = shown_area(ArrayVideo(made.frames)).to_array(HEIGHT, WIDTH)
+    assert area[deep].mean() > 0.95
+    assert not area[made.name].any()
+
+
+def test_a_noisy_frame_grabber_does_not_make_a_banner_pass_for_faint_echoes():
+    made = screen("faint", "top", seed=7, noise=5)
+    assert not shown(made.frames)[made.name].any()
+
+
 def test_a_large_screens_name_is_not_shown():
     made = screen("shaded down", "top", frames=2)
     frames = made.frames.repeat(3, axis=1).repeat(3, axis=2)
