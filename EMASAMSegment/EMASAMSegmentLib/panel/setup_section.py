@@ -24,21 +24,21 @@ class SetupSection(PanelSection):
         self._packages.setObjectName("Packages")
         self._weights.setObjectName("Weights")
         install = self.button(
-            "Install…", _("Download what is missing. You are asked first."), self._install, self._isMissing
+            _("Install…"), _("Download what is missing. You are asked first."), self._install, self._isMissing
         )
         self.form.addRow(_("Packages:"), controls.row(self._packages, install, stretch=0))
         self.form.addRow(_("Weights:"), self._weights)
         download = self.button(
-            "Download", _("Fetch the model from huggingface.co."), self._test, self._canRun
+            _("Download"), _("Fetch the model from huggingface.co."), self._test, self._canRun
         )
         pick = self.button(
-            "Pick file…", _("Use weights from disk, such as tuned ones."), self._pick, self.notLive
+            _("Pick file…"), _("Use weights from disk, such as tuned ones."), self._pick, self.notLive
         )
         self._unpick = self.button(
-            "Unpick", _("Go back to the released model."), lambda: logic.useWeights(None), self.notLive
+            _("Unpick"), _("Go back to the default weights."), lambda: logic.useWeights(None), self.notLive
         )
         delete = self.button(
-            "Delete", _("Remove the downloaded models from disk."), self._delete, self._hasDownloads
+            _("Delete"), _("Remove the downloaded models from disk."), self._delete, self._hasDownloads
         )
         self.form.addRow("", controls.row(download, pick, self._unpick, delete))
 
@@ -50,7 +50,7 @@ class SetupSection(PanelSection):
         )
         self.add(self._command, "Worker command", tip, self.notLive)
         self.on(self._command.editingFinished, self._setCommand)
-        test = self.button("Test", _("Start the worker and load the model."), self._test, self._canRun)
+        test = self.button(_("Test"), _("Start the worker and load the model."), self._test, self._canRun)
         self.form.addRow(_("Worker:"), controls.row(self._command, test, stretch=0))
         self._downloaded: list[catalog.Release] = []
         self._isDownloading = self._isInstalling = False
