@@ -43,8 +43,7 @@ def demo(
     with track(video, nodule, settings, out=out, overwrite=overwrite, listener=listener) as result:
         export(result, video, out, formats)
         if not (folder := Path(out) / "clip").exists():
+            labelled = LabelledClip(folder.name, video, clip.reference, clip.prompt)
             with TemporaryDirectory(prefix=".partial-", dir=out) as partial:
-                save_clip(LabelledClip("", video, clip.reference, clip.prompt), Path(partial, "clip")).rename(
-                    folder
-                )
+                save_clip(labelled, Path(partial, folder.name)).rename(folder)
         return compare_result(result, clip.reference, out=out, video=video)

@@ -38,9 +38,8 @@ def with_given_spacing(
 
 
 def _same_depth(video: Video, stated: VideoInfo, frame: int, listener: Listener) -> range:
-    if (
-        stated.spacing_mm or video.info.slice_spacing_mm
-    ):  # the file, or a motor's even steps, rule out a change
+    # The file, or a motor's even steps, may rule out a change.
+    if stated.spacing_mm or video.info.slice_spacing_mm:
         return range(len(video))
     if stated.scales:
         starts = [scale.start for scale in stated.scales]
