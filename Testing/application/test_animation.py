@@ -14,7 +14,7 @@ WIDTH = 960
 class Film:
     def __init__(self, app):
         self._app, self._pictures, self._milliseconds = app, [], []
-        self._bounds = app.run("bounds(slicer.util.mainWindow())")
+        self._bounds = app.run("(*bounds(window)[:3], bounds(window.statusBar())[1])")
         self._mouse = np.array([900, 250])
 
     def shoot(self, milliseconds):
