@@ -20,7 +20,9 @@ from support import manual
 from support.clips import save, simulated
 from support.probes import wait_for
 
-# The first worker to reach frame 3 of a clip stands still there, so that the kill always lands mid-clip.
+FRAMES = 9  # more than the network passes over at once
+
+# The first worker to have stored a tracked frame stands still, so that the kill always lands mid-clip.
 STALL = """
 import os, time
 from emasam import Result
@@ -31,7 +33,7 @@ api._COMMIT_SECONDS = tracker.CHECKPOINT_SECONDS = 0
 add = Result.add
 
 def stalling(result, answer, run):
-    if answer.outlines and answer.outlines[0].frame == 3:
+    if answer.outlines and result.outline(1):
         try:
             os.rename("unclaimed", f"stalled-{os.getpid()}")
             time.sleep(600)
@@ -61,7 +63,7 @@ def listening(process):
 def study(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for number in (1, 2, 3):
-        save(simulated(frames=5, seed=number), tmp_path / "study" / f"case-0{number}")
+        save(simulated(frames=FRAMES, seed=number), tmp_path / "study" / f"case-0{number}")
     return tmp_path / "study"
 
 
@@ -132,7 +134,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_masks_of_a_local_run(
 
     assert capsys.readouterr().err.count(": resumed") == 1
     expected = outlines(tmp_path / "local")
-    assert [sum(bool(outline.mask) for outline in clip) for clip in expected.values()] == [5, 5, 5]
+    assert [sum(bool(outline.mask) for outline in clip) for clip in expected.values()] == [FRAMES] * 3
     assert outlines(tmp_path / "cluster-results") == expected
     assert (tmp_path / "cluster-results" / "summary.csv").read_bytes() == local.table.read_bytes()
 
@@ -152,7 +154,7 @@ def test_the_manuals_local_examples_run(study, tmp_path, capsys):
     assert failed == "{}"
     assert float(area) > 0
     run(from_folder)
-    assert len(list(tmp_path.glob("with-masks/*/masks/*.png"))) == 15
+    assert len(list(tmp_path.glob("with-masks/*/masks/*.png"))) == 3 * FRAMES
 
 
 def test_unfit_workers_and_a_lost_scheduler_stop_the_run_with_the_cause(study, cluster):
