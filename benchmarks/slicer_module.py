@@ -53,7 +53,8 @@ def measure_prompts(app: Any, clip: SimulatedClip, frames: range) -> list[bool]:
     for name, rest in RESTS.items():
         waits = []
         for frame in islice(unseen, PROMPTS):
-            path = np.linspace(*np.reshape(clip.truth(frame % len(clip)).box, (2, 2)), 13).tolist()
+            box = clip.truth(frame % len(clip)).box
+            path = np.linspace(box[:2], box[2:], 13).tolist()
             tool, points = ("Include", path[6:7]) if name == "click" else ("Box", path)
             values = tool, frame, list(map(tuple, points)), rest
             waits.append(app.run("inside.wait_for_outline(logic, *values)", values=values))
