@@ -17,7 +17,7 @@ _PLAIN, _FAINT = 45, 25  # grey levels between a stroke and both of its sides
 _THICKEST, _SHORTEST, _TALLEST = 4, 5, 28  # a stroke's pixels
 _WIDEST_GAP = 24
 _LEAST_STROKES = 4
-_MOST_WRITTEN = 0.6  # of the frame. More is a texture, such as pure noise.
+_MOST_RIDGES = 0.12  # of the frame. Only noise has more, and anything passes for letters in that.
 _VIVID = 60  # levels between a pixel's channels
 
 
@@ -36,11 +36,13 @@ def find_writing(frame: Frame, within: NDArray[np.bool_]) -> NDArray[np.bool_]:
                 cv2.morphologyEx(picture, light_or_dark, _box(1, _THICKEST + 1)) * counts
                 for picture, counts in ((small, where), (cv2.transpose(small), cv2.transpose(where)))
             )
+            if (upright > _PLAIN).mean() > _MOST_RIDGES:
+                return np.zeros_like(found)
             _cover(found, within, scale * _lines(upright, level))
             # Writing runs up or down only at the sides. Elsewhere, layers along a caliper could pass for it.
             level[len(level) // 6 : len(level) * 5 // 6] = 0
             _cover(found.T, within.T, scale * _lines(level, upright))
-    return found & (found.mean() < _MOST_WRITTEN)
+    return found
 
 
 def _cover(found: NDArray[np.bool_], within: NDArray[np.bool_], lines: NDArray[np.int32]) -> None:
