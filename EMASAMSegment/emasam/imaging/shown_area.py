@@ -21,6 +21,7 @@ from emasam.core.settings import Picture
 from emasam.core.video import Frame, Video
 from emasam.imaging.picture_kind import picture_kind
 from emasam.imaging.scan_area import Cells, opened, sample_frames
+from emasam.imaging.watermark import shows_watermark, watermark
 from emasam.store.result import Result
 
 _PIXELS_ACROSS = 800  # larger screens are reduced, so that letters and grain have their usual size
@@ -89,7 +90,11 @@ def shown_area(video: Video, job: Job | None = None, masks: Iterable[Mask] = ())
         shown[_slices(box)] = True
     if job and job.scan_area:
         shown &= job.scan_area.to_array(height, width)
-    writing = _writing(frames, shown, scale)
+    searched = shown.copy()
+    if all(map(shows_watermark, frames)):
+        rows, columns = watermark(height).shape
+        searched[-rows:, -columns:] = False
+    writing = _writing(frames, searched, scale)
     shown &= ~text
     for mask in drawn:
         shown[_slices(mask.box)] |= mask.pixels

@@ -3,13 +3,14 @@
 import math
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image
 from scipy import ndimage
 
 from emasam.core.errors import EmasamError
 from emasam.core.masks import Mask
 from emasam.core.prompts import Prompt
 from emasam.core.video import Frame, Video, VideoInfo
+from emasam.imaging.watermark import watermark
 from emasam.simulation.anatomy import Anatomy
 from emasam.simulation.bubbles import paint_bubbles
 from emasam.simulation.labels import LazyReference, seen_through
@@ -44,7 +45,7 @@ class SimulatedClip(Video):
         self._anatomy = Anatomy(rng, round(width * (1 + 2 * _MARGIN)), round(height * (1 + 2 * _MARGIN)))
         self._sheets = [_scatterers(rng, self._anatomy.levels.shape) for _ in range(_SPECKLE_SHEETS)]
         self._contrast = 9 + 0.1 * self._anatomy.levels
-        self._caption = _caption(height)
+        self._caption = watermark(height)
         self.reference = LazyReference(range(frames), lambda at: seen_through(self.truth(at), self.cover(at)))
         """The nodule's mask by frame: empty while it is hidden, and left out while it is half hidden."""
         self.prompt = Prompt(0, box=self.truth(0).box)
@@ -132,12 +133,3 @@ def _paint_needle(image: Frame, nodule: Mask, advance: float) -> None:
     )
     shaft = image[y0:y1, :tip]
     shaft[:] = blend(shaft, 200 + 0.5 * shaft, echo * ramp((tip - x) / (3 * gauge)))
-
-
-def _caption(height: int) -> Field:
-    font = ImageFont.load_default(max(8, height // 32))
-    *_, right, bottom = font.getbbox("SIMULATED")
-    inset = height // 30
-    caption = Image.new("L", (int(right) + inset, int(bottom) + inset))
-    ImageDraw.Draw(caption).text((0, 0), "SIMULATED", fill=255, font=font)
-    return np.asarray(caption, np.float32) / 255
