@@ -17,7 +17,7 @@ def watermark(height: int) -> NDArray[np.float32]:
     inset = height // 30
     word = Image.new("L", (int(right) + inset, int(bottom) + inset))
     ImageDraw.Draw(word).text((0, 0), "SIMULATED", fill=255, font=font)
-    return np.asarray(word, np.float32) / 255
+    return np.asarray(word, np.float32) / np.float32(255)
 
 
 def shows_watermark(frame: Frame) -> bool:
