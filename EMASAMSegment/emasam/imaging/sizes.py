@@ -187,17 +187,19 @@ def lesion_size(lesion: TrackedLesion, second: TrackedLesion | None = None) -> L
     if section is None:
         return LesionSize(lesion.name, (), why_no_volume=f"{lesion.name} has no outline on any frame.")
     masks = {frame: one.mask for frame, one in lesion.outlines.items()} if lesion.info.is_sweep else {}
+    if not lesion.out_of_date.isdisjoint({section.frame, *masks}):
+        return _out_of_date(lesion.name)
     try:
         built = reconstruct(masks, lesion.info, lesion.trusted)
     except NoVolumeError as error:
-        return _without_volume(lesion.name, (section,), str(error), _staleness(lesion, {section.frame}))
+        return _without_volume(lesion.name, (section,), str(error))
     return LesionSize(
         lesion.name,
         (section,),
         _longest_first(*built.solid.axes_mm),
         built.solid.volume_ml,
         VolumeMethod.SWEEP,
-        warnings=built.warnings + _staleness(lesion, lesion.outlines.keys()),
+        warnings=built.warnings,
         invalid_poses=built.invalid_poses,
         solid=built.solid,
     )
@@ -206,11 +208,12 @@ def lesion_size(lesion: TrackedLesion, second: TrackedLesion | None = None) -> L
 def _from_two_planes(*planes: tuple[TrackedLesion, range | None]) -> LesionSize:
     name, found = planes[0][0].name, [(lesion, lesion.section(frames)) for lesion, frames in planes]
     sections = tuple(section for _, section in found if section)
-    warnings = tuple(line for lesion, one in found if one for line in _staleness(lesion, {one.frame}))
+    if any(section and section.frame in lesion.out_of_date for lesion, section in found):
+        return _out_of_date(name)
     for which, (_, section) in zip(("first", "second"), found, strict=True):
         if section is None or section.size.unit != "mm":
             why = "no pixel size, so it needs calibrating" if section else "no outline of the lesion"
-            return _without_volume(name, sections, f"The {which} plane has {why}.", warnings)
+            return _without_volume(name, sections, f"The {which} plane has {why}.")
 
     sizes = [section.size for section in sections]
     depths = sizes[0].length(sizes[0].depth), sizes[1].length(sizes[1].depth)
@@ -218,8 +221,9 @@ def _from_two_planes(*planes: tuple[TrackedLesion, range | None]) -> LesionSize:
     # A depth that the user set is not watered down by the model's.
     counted = [size.length(size.depth) for size in sizes if size.calipers[size.depth].by_user] or depths
     diameters = _longest_first(*widths, sum(counted) / len(counted))
+    warnings: tuple[str, ...] = ()
     if (difference := _difference_percent(*depths)) > _DEPTHS_DISAGREE:
-        warnings += (
+        warnings = (
             f"The depths in the two planes differ by {difference:.0f}%. "
             "Check that both pass through the middle of the same lesion, and their calibration.",
         )
@@ -227,12 +231,10 @@ def _from_two_planes(*planes: tuple[TrackedLesion, range | None]) -> LesionSize:
     return LesionSize(name, sections, diameters, volume, VolumeMethod.TWO_PLANES, None, warnings, depths)
 
 
-def _without_volume(
-    name: str, sections: tuple[MeasuredSection, ...], why: str, warnings: tuple[str, ...]
-) -> LesionSize:
+def _without_volume(name: str, sections: tuple[MeasuredSection, ...], why: str) -> LesionSize:
     size = next((section.size for section in sections if section.size.unit == "mm"), None)
     diameters = _longest_first(size.longest, size.across) if size else None
-    return LesionSize(name, sections, diameters, why_no_volume=why, warnings=warnings)
+    return LesionSize(name, sections, diameters, why_no_volume=why)
 
 
 def _measure(mask: Mask, frame: int, info: VideoInfo, choices: MeasuringChoices) -> Measurement | None:
@@ -249,9 +251,8 @@ def _measure_packed(
     return measure_mask(Mask.from_bytes(mask), spacing, aspect, dict(calipers))
 
 
-def _staleness(lesion: TrackedLesion, measured: Set[int]) -> tuple[str, ...]:
-    is_stale = not lesion.out_of_date.isdisjoint(measured)
-    return ("This rests on outlines that are out of date. Track again.",) if is_stale else ()
+def _out_of_date(name: str) -> LesionSize:
+    return LesionSize(name, (), why_no_volume=f"The outlines of {name} are out of date. Track again.")
 
 
 def _longest_first(*diameters: float) -> tuple[float, ...]:

@@ -91,10 +91,12 @@ def test_an_uncertain_outline_is_not_the_largest_section():
     assert emasam.measure(result).sections[0].frame != 4
 
 
-def test_outlines_that_are_out_of_date_are_reported():
+def test_outlines_that_are_out_of_date_are_not_measured():
     result = result_of(plane(20, 12))
     result.job = replace(result.job, lesions={1: Lesion((Prompt(0, box=(1, 1, 50, 50)),))})
-    assert "out of date" in emasam.measure(result).warnings[0]
+    for size in (emasam.measure(result), emasam.measure(result_of(plane(18, 12)), result)):
+        assert (size.sections, size.diameters_mm, size.volume_ml) == ((), None, None)
+        assert "out of date" in size.why_no_volume
 
 
 def test_no_volume_is_made_up():
