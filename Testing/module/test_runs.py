@@ -12,6 +12,7 @@ from emasam.core.errors import EmasamError
 from emasam.core.masks import dice
 from emasam.core.prompts import Prompt
 from emasam.simulation import SimulatedClip
+from EMASAMSegmentLib.session import tasks
 from support.clips import rectangle
 from support.slicer_app import scenes
 from support.slicer_app.user import waitUntil
@@ -30,8 +31,10 @@ def recordOrder(run):
 
 def startAndDo(logic, action, after=3):
     """Do something to a run once `after` frames are in."""
-    run = logic.track(wait=False)
-    waitUntil(lambda: run.done >= after)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tasks, "_FRAMES_AHEAD", 1)  # or all of a short clip's answers may come at once
+        run = logic.track(wait=False)
+        waitUntil(lambda: run.done >= after)
     action()
     waitUntil(lambda: not run.isActive)
     return run

@@ -32,7 +32,7 @@ class Estimate(NamedTuple):
     examined: bool = True
     expected: Expected | None = None
     unaided: float = 1.0
-    """The confidence that it would have had, whether or not the frame before showed the lesion."""
+    """The confidence without the help, or the handicap, that it has from the frame before."""
     is_unbroken: bool = True
     """Whether the logits outline what those of the frame before did, shown or not."""
 

@@ -27,7 +27,7 @@ class Past(NamedTuple):
     """Whether the new outline lies where the tissue's motion has taken the last one."""
 
 
-NO_PAST = Past(1.0, None, False)
+NO_PAST, AFTER_LOSS = Past(1.0, None, False), Past(1.0, False, False)
 
 
 class Visibility:

@@ -202,5 +202,5 @@ def test_a_scheduler_that_cannot_be_used_is_named(study, monkeypatch):
             batch(study, out="out", scheduler="")
         monkeypatch.delitem(sys.modules, "emasam.parallel.cluster")
         monkeypatch.setitem(sys.modules, "distributed", None)
-        with pytest.raises(EmasamError, match=r"emasam\[cluster\]"):
+        with pytest.raises(EmasamError, match="pip install distributed"):
             evaluate(study, scheduler=address)
