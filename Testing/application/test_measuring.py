@@ -186,6 +186,9 @@ def test_a_tracked_sweep_gives_a_closed_surface_where_its_frames_lie(app, tmp_pa
     app.run("from emasam import Mask; logic.marks.setMask(20, Mask())")
     app.settle()
     assert app.run(SURFACE_NAMES) == ["Sweep Lesion 1 3D (out of date)"]
+    assert not app.isEnabled("Show in 3D")
+    app.press("Track")
+    app.finish()
     app.press("Show in 3D")
     assert app.run(SURFACE_NAMES) == ["Sweep Lesion 1 3D"]
 

@@ -158,7 +158,8 @@ class VolumePage(PanelSection):
         volumes.pair(self.logic.tracking, (range(first, second + 1), range(third, fourth + 1)))
 
     def _whyNoSolid(self) -> str | None:
-        return self.needsOutlines() or (None if self._hasSolid else _("Only a sweep gives a shape in 3D."))
+        why = _("Only a sweep whose outlines are up to date gives a shape in 3D.")
+        return self.needsOutlines() or (None if self._hasSolid else why)
 
     def _save(self) -> None:
         if path := controls.askNewFile(_("Save as a label volume (.nrrd) or a mesh (.stl)"), "lesion.nrrd"):

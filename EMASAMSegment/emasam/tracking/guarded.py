@@ -21,7 +21,7 @@ from emasam.tracking.memory_bank import RECENT_POINTERS, Anchor, Memory, MemoryB
 from emasam.tracking.prompting import PromptedFrame
 from emasam.tracking.refining import refine_prompt, without_specks
 from emasam.tracking.stretch_tracker import Estimate, StretchTracker
-from emasam.tracking.visibility import AFTER_LOSS, NO_PAST, Past, visibility_for
+from emasam.tracking.visibility import BEFORE_LOSS, NO_PAST, Past, visibility_for
 
 _TRUST = 0.5  # of the way from the threshold to certainty
 _UNBROKEN, _STEADY = 0.4, 0.6  # Dice with the last outline, carried along with the tissue
@@ -104,8 +104,7 @@ class GuardedTracker(StretchTracker):
         has_outline, threshold = logits.max() > 0, self.settings.threshold
         visibility = self._visibility.judge(evidence, known) if has_outline else 0.0
         confidence = self._visibility.confidence(visibility, proposal)
-        # Seen from a loss that comes after it, an outline is one that would have to be taken up again.
-        otherwise = NO_PAST if state_of(confidence, threshold) is State.HIDDEN else AFTER_LOSS
+        otherwise = NO_PAST if state_of(confidence, threshold) is State.HIDDEN else BEFORE_LOSS
         unaided = self._visibility.judge(evidence, otherwise) if has_outline else 0.0
         unaided = self._visibility.confidence(unaided, proposal)
         state = state_of(confidence, threshold)

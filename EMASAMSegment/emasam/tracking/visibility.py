@@ -25,9 +25,12 @@ class Past(NamedTuple):
     """None next to a frame on which the user said that the lesion is not visible."""
     is_unbroken: bool
     """Whether the new outline lies where the tissue's motion has taken the last one."""
+    leads_to_loss: bool = False
+    """Only hindsight can know that."""
 
 
-NO_PAST, AFTER_LOSS = Past(1.0, None, False), Past(1.0, False, False)
+NO_PAST = Past(1.0, None, False)
+BEFORE_LOSS = NO_PAST._replace(leads_to_loss=True)
 
 
 class Visibility:
@@ -61,12 +64,12 @@ class TrainedVisibility(Visibility):
     """Following an unbroken outline needs little evidence. Taking one up again needs far more."""
 
     bank_depth = 4
-    FOLLOWING, REGAINING = 2.0, -1.5  # added to the log odds
+    FOLLOWING, REGAINING, LEAVING = 2.0, -1.5, -0.5  # added to the log odds
 
     def judge(self, evidence: Tensor, past: Past) -> float:
         follows = past.shown and past.is_unbroken
         odds = self.FOLLOWING if follows else self.REGAINING if past.shown is False else 0.0
-        return float((evidence.cpu() + odds).sigmoid())
+        return float((evidence.cpu() + odds + self.LEAVING * past.leads_to_loss).sigmoid())
 
     def confidence(self, visibility: float, proposal: Proposal) -> float:
         return outline_confidence(visibility, float(proposal.quality))
