@@ -44,6 +44,7 @@ def test_a_cine_with_two_regions_from_the_dicom_module_keeps_its_sizes_and_times
     [name] = app.run(
         LOAD_WITH_THE_DICOM_MODULE, database=str(tmp_path / "db"), folder=str(tmp_path / "dicom")
     )
+    app.settle()
     app.choose("Clip", name)
     assert app.run("logic.clip.original is not None")
     (tmp_path / "dicom" / "a.dcm").unlink()
