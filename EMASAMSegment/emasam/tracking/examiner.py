@@ -32,8 +32,10 @@ class Examiner:
 
     def begin_next(self, concluded: Pacers) -> None:
         """A GPU examines each lesion's next frame while the host draws and stores those before it."""
+        if not self._runtime.works_ahead:
+            return
         by_frame: dict[int, dict[int, EveryFrame]] = defaultdict(dict)
-        for label, pacer in concluded.items() if self._runtime.works_ahead else ():
+        for label, pacer in concluded.items():
             if (number := pacer.next_due()) is not None:
                 by_frame[number][label] = pacer
         for number, alike in by_frame.items():

@@ -101,13 +101,14 @@ class GuardedTracker(StretchTracker):
         known = Past(last.visibility, last.shown, overlap > _UNBROKEN)
         if last.shown is False and is_awaited(logits):  # it has been followed under its cover
             known = Past(last.visibility, shown=True, is_unbroken=True)
-        has_outline, threshold = logits.max() > 0, self.settings.threshold
-        visibility = self._visibility.judge(evidence, known) if has_outline else 0.0
-        confidence = self._visibility.confidence(visibility, proposal)
-        otherwise = NO_PAST if state_of(confidence, threshold) is State.HIDDEN else BEFORE_LOSS
-        unaided = self._visibility.judge(evidence, otherwise) if has_outline else 0.0
-        unaided = self._visibility.confidence(unaided, proposal)
-        state = state_of(confidence, threshold)
+
+        def judged(past: Past) -> tuple[float, float]:
+            visibility = self._visibility.judge(evidence, past) if logits.max() > 0 else 0.0
+            return visibility, self._visibility.confidence(visibility, proposal)
+
+        visibility, confidence = judged(known)
+        state = state_of(confidence, self.settings.threshold)
+        _, unaided = judged(NO_PAST if state is State.HIDDEN else BEFORE_LOSS)
         estimate = Estimate(
             frame.number, logits, confidence, state, unaided=unaided, is_unbroken=overlap > _UNBROKEN
         )
