@@ -1,6 +1,7 @@
 """Tracking: its direction, stopping and resuming, corrections, and what goes wrong on the way."""
 
 import json
+from itertools import cycle
 
 import numpy as np
 import psutil
@@ -46,13 +47,19 @@ def boxed(logic, video, sequence):
     return logic
 
 
-def test_a_mark_mid_clip_is_tracked_outward_both_ways_and_the_view_returns(logic, video, sequence):
+@pytest.mark.parametrize(
+    ("turns", "followed"), [([True], [5, 6, 7, 8, 9, 3, 2, 1, 0]), ([False, False, True], [6, 9, 1])]
+)
+def test_a_mark_mid_clip_is_tracked_outward_both_ways_and_the_view_returns(
+    logic, video, sequence, monkeypatch, turns, followed
+):
+    monkeypatch.setattr(logic.runner.drawingPace, "takeTurn", cycle(turns).__next__)
     logic.clip.seek(4)
     logic.marks.setBox(4, video.truth(4).box)
     shown = []
     logic.clip.stepped.connect(lambda: shown.append(logic.clip.frame))
     assert recordOrder(logic.track(wait=False)) == [4, 5, 6, 7, 8, 9, 3, 2, 1, 0]
-    assert len(shown) > 2
+    assert shown == [*followed, 4]
     assert logic.clip.frame == 4
     assert all(dice(scenes.shownMask(logic, frame), video.truth(frame)) > 0.8 for frame in (0, 9))
 

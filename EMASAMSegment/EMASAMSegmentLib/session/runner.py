@@ -1,7 +1,5 @@
 """Gives the worker one task at a time, and keeps the view on the frame being tracked."""
 
-import os
-import time
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,6 +8,7 @@ from emasam.core.settings import Settings
 from emasam.model.catalog import NAMES
 from EMASAMSegmentLib.scene.signals import Signal
 from EMASAMSegmentLib.scene.translation import _
+from EMASAMSegmentLib.session.drawing_pace import DrawingPace
 from EMASAMSegmentLib.session.live import LiveRun
 from EMASAMSegmentLib.session.proposals import FindTask
 from EMASAMSegmentLib.session.reporter import Reporter
@@ -21,9 +20,6 @@ from EMASAMSegmentLib.worker_client.process import Process
 
 T = TypeVar("T", bound=WorkerTask)
 
-_FOLLOW_SECONDS = 1 / 30, 1.0  # the least and the most between two frames that the view follows to
-_FOLLOW_SHARE = 0.05  # of all cores, which Slicer may take from the worker
-
 
 class Runner:
     """With `wait`, a method returns once its task has ended, or raises. Without, errors go to `failed`."""
@@ -32,13 +28,13 @@ class Runner:
         self.changed = Signal()
         self.failed = Signal()
         self.worker = WorkerClient(reporter, process)
+        self.drawingPace = DrawingPace()
         self.task: WorkerTask | None = None
         self.run: TrackTask | None = None
         """The latest task that tracks, as against outlining one prompt."""
         self._downloaded: tuple[int, int] | None = None
         self._followedFrame: int | None = None
         """Where the view was last put, until the user has moved it."""
-        self._followedAt = self._followedAtCpu = 0.0
         reporter.downloading.connect(self._onDownload)
 
     @property
@@ -167,15 +163,9 @@ class Runner:
     def _follow(self, run: TrackTask, frame: int) -> None:
         if run.tracking.clip.frame != self._followedFrame:
             self.stopFollowing()
-        elif self._mayDraw():
-            self._followedAt, self._followedAtCpu = time.monotonic(), time.process_time()
+        elif self.drawingPace.takeTurn():
             self._followedFrame = frame
             run.tracking.clip.seek(frame)
-
-    def _mayDraw(self) -> bool:
-        least, most = _FOLLOW_SECONDS
-        earned = (time.process_time() - self._followedAtCpu) / (_FOLLOW_SHARE * (os.cpu_count() or 1))
-        return time.monotonic() - self._followedAt > min(max(least, earned), most)
 
 
 def whyNoModel(settings: Settings) -> str | None:
