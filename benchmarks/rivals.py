@@ -14,8 +14,9 @@ from emasam.core.outlines import State
 from emasam.model.attention import Recall
 from emasam.model.decoder import Candidates
 from emasam.tracking.input_frame import InputFrame
+from emasam.tracking.lesion_tracker import Estimate
 from emasam.tracking.memory_bank import Memory, MemoryBank
-from emasam.tracking.stretch_tracker import Estimate, StretchTracker
+from emasam.tracking.stretch_tracker import StretchTracker
 
 
 class Sam3Gate(StretchTracker):

@@ -7,10 +7,10 @@ from typing import Any
 
 from emasam.model.runtime import Runtime
 from emasam.tracking.input_frame import InputFrame
-from emasam.tracking.pacing import EveryFrame
+from emasam.tracking.pacing import Pacer
 from emasam.tracking.prefetcher import Prefetcher
 
-Pacers = Mapping[int, EveryFrame]
+Pacers = Mapping[int, Pacer]
 """By lesion."""
 
 
@@ -18,7 +18,7 @@ class Examiner:
     def __init__(self, runtime: Runtime, prefetcher: Prefetcher, every_frame: bool) -> None:
         self._runtime, self._prefetcher, self._every_frame = runtime, prefetcher, every_frame
         self._prefetcher.encodes_ahead, self._in_a_row = every_frame, 0
-        self._begun: dict[int, tuple[EveryFrame, InputFrame, Any]] = {}
+        self._begun: dict[int, tuple[Pacer, InputFrame, Any]] = {}
 
     def examine(self, due: Pacers, frame: InputFrame) -> dict[int, Any]:
         """What the network finds of each lesion that is `due`. Call it for every frame."""
@@ -34,7 +34,7 @@ class Examiner:
         """A GPU examines each lesion's next frame while the host draws and stores those before it."""
         if not self._runtime.works_ahead:
             return
-        by_frame: dict[int, dict[int, EveryFrame]] = defaultdict(dict)
+        by_frame: dict[int, dict[int, Pacer]] = defaultdict(dict)
         for label, pacer in concluded.items():
             if (number := pacer.next_due()) is not None:
                 by_frame[number][label] = pacer

@@ -15,12 +15,12 @@ from emasam.imaging.motion import Motion, Thumbnail
 from emasam.model.attention import Recall
 from emasam.model.decoder import Proposal
 from emasam.model.network import Model
-from emasam.tracking.ema_pointer import start_ema_pointer, update_ema_pointer
+from emasam.tracking.ema_pointer import update_ema_pointer
 from emasam.tracking.input_frame import InputFrame
+from emasam.tracking.lesion_tracker import Estimate, LesionTracker
 from emasam.tracking.memory_bank import RECENT_POINTERS, Anchor, Memory, MemoryBank
 from emasam.tracking.prompting import PromptedFrame
 from emasam.tracking.refining import refine_prompt, without_specks
-from emasam.tracking.stretch_tracker import Estimate, StretchTracker
 from emasam.tracking.visibility import BEFORE_LOSS, NO_PAST, Past, visibility_for
 
 _TRUST = 0.5  # of the way from the threshold to certainty
@@ -52,7 +52,7 @@ class Verdict(NamedTuple):
     evidence: Any
 
 
-class GuardedTracker(StretchTracker):
+class GuardedTracker(LesionTracker):
     """Its clock stands still on frames that it does not trust, so nothing ages while the lesion is hidden."""
 
     outline_prompt = staticmethod(refine_prompt)
@@ -60,13 +60,12 @@ class GuardedTracker(StretchTracker):
     def __init__(
         self, model: Model, job: Job, stretch: Stretch, prompted: Mapping[int, PromptedFrame]
     ) -> None:
-        super().__init__(model, job, stretch, prompted)
         shown, start = prompted[stretch.anchors[0].frame], prompted[stretch.start.frame]
         self._anchor = shown.memory.thinned(shown.logits, model.runtime.upload), shown.pointer
         self._pieces = max(1, ndimage.label(shown.logits.numpy() > 0)[1])
         self._visibility = visibility_for(model, job, shown)
-        self.bank = MemoryBank(model, depth=self._visibility.bank_depth)
-        self.ema_pointer, self._clock = start_ema_pointer(shown.pointer), 0
+        bank, self._clock = MemoryBank(model, depth=self._visibility.bank_depth), 0
+        super().__init__(model, job, stretch, bank, shown.pointer)
         state = State.HIDDEN if stretch.start.is_absence else State.VISIBLE
         first = Estimate(stretch.start.frame, start.logits, start.confidence, state)
         self.last = Examined(first, start.thumbnail, 1.0, None if stretch.start.is_absence else True)
@@ -90,7 +89,7 @@ class GuardedTracker(StretchTracker):
         motion: Motion,
         is_awaited: Callable[[Tensor], bool],
     ) -> Verdict:
-        """With `accept`, this takes the place of `conclude`.
+        """Judge what `examine` found. Nothing changes until the verdict is given to `accept`.
 
         `motion` is from the last examined frame to this one. `is_awaited` tells whether logits outline the
         place from which the lesion's cover has just lifted.

@@ -10,7 +10,7 @@ from emasam.core.outlines import State
 from emasam.imaging.expected_outline import ExpectedOutline
 from emasam.imaging.motion import Thumbnail, is_frozen
 from emasam.model.cover import find_cover
-from emasam.tracking.stretch_tracker import Estimate
+from emasam.tracking.lesion_tracker import Estimate
 from emasam.tracking.view import View
 
 _LEAD = 5  # frames. The last ones that show the lesion may already show half of another view.

@@ -3,7 +3,7 @@
 from emasam.core.outlines import State
 from emasam.imaging.motion import Thumbnail
 from emasam.tracking.guarded import state_of
-from emasam.tracking.stretch_tracker import Estimate
+from emasam.tracking.lesion_tracker import Estimate
 
 Seen = tuple[Estimate, Thumbnail]
 

@@ -1,5 +1,6 @@
 """Which frames the network looks at, and what the frames in between get."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
@@ -12,7 +13,8 @@ from emasam.tracking.guarded import GuardedTracker, Verdict, state_of
 from emasam.tracking.hidden_stretch import HiddenStretches
 from emasam.tracking.hindsight import Hindsight
 from emasam.tracking.input_frame import InputFrame
-from emasam.tracking.stretch_tracker import Estimate, StretchTracker
+from emasam.tracking.lesion_tracker import Estimate, LesionTracker
+from emasam.tracking.stretch_tracker import StretchTracker
 
 _CHANGE = 0.2  # near the lesion, that motion does not explain
 
@@ -24,11 +26,10 @@ class _Passed(NamedTuple):
     """From the last examined frame."""
 
 
-class EveryFrame:
-    """Examines each frame. A frame's way is `needs_network`, perhaps `examine`, `conclude`."""
+class Pacer(ABC):
+    """A frame's way is `needs_network`, perhaps the tracker's `examine`, and `conclude`."""
 
-    def __init__(self, tracker: StretchTracker) -> None:
-        self.tracker = tracker
+    tracker: LesionTracker
 
     @property
     def is_provisional(self) -> bool:
@@ -42,9 +43,9 @@ class EveryFrame:
     def needs_network(self, frame: InputFrame) -> bool:
         return True
 
+    @abstractmethod
     def conclude(self, frame: InputFrame, found: Any | None) -> list[Estimate]:
         """This frame's estimate comes last. Any before it replace those of earlier frames."""
-        return [self.tracker.conclude(frame, found)]
 
     @property
     def can_be_saved(self) -> bool:
@@ -58,7 +59,17 @@ class EveryFrame:
         self.tracker.restore(state)
 
 
-class FollowingTissue(EveryFrame):
+class EveryFrame(Pacer):
+    tracker: StretchTracker
+
+    def __init__(self, tracker: StretchTracker) -> None:
+        self.tracker = tracker
+
+    def conclude(self, frame: InputFrame, found: Any | None) -> list[Estimate]:
+        return [self.tracker.conclude(frame, found)]
+
+
+class FollowingTissue(Pacer):
     """Carries the outline along with the tissue for up to `stride` frames, and under whatever hides it."""
 
     tracker: GuardedTracker
@@ -66,8 +77,7 @@ class FollowingTissue(EveryFrame):
     def __init__(
         self, tracker: GuardedTracker, stride: int, hidden: HiddenStretches | None, live: bool
     ) -> None:
-        super().__init__(tracker)
-        self._stride, self._hidden = stride, hidden
+        self.tracker, self._stride, self._hidden = tracker, stride, hidden
         if hidden:
             hidden.take(tracker.last.estimate, tracker.last.thumbnail)
         self._hindsight = None if live else Hindsight(tracker.settings.threshold)

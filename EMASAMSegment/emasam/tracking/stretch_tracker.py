@@ -1,7 +1,7 @@
 """SAM 2's way of following a lesion from frame to frame, with or without the paper's pointer."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -10,52 +10,35 @@ from emasam.core.job import Job
 from emasam.core.outlines import State
 from emasam.core.plan import Stretch
 from emasam.core.settings import Method
-from emasam.imaging.expected_outline import Expected
 from emasam.model.attention import Recall
 from emasam.model.decoder import Candidates
 from emasam.model.network import Model
 from emasam.tracking.ema_pointer import start_ema_pointer, update_ema_pointer
 from emasam.tracking.input_frame import InputFrame
+from emasam.tracking.lesion_tracker import Estimate, LesionTracker
 from emasam.tracking.memory_bank import Anchor, Memory, MemoryBank
 from emasam.tracking.prompting import PromptedFrame, outline_prompt
 
 MAX_ANCHORS = 8
 
 
-class Estimate(NamedTuple):
-    """One lesion on one frame, before it is drawn in the video's pixels."""
-
-    frame: int
-    logits: Tensor
-    confidence: float
-    state: State
-    examined: bool = True
-    expected: Expected | None = None
-    unaided: float = 1.0
-    """The confidence without the help, or the handicap, that it has from the frame before."""
-    is_unbroken: bool = True
-    """Whether the logits outline what those of the frame before did, shown or not."""
-
-
-class StretchTracker:
-    """Follows one lesion through one stretch. The methods `sam2`, `paper` and `fixed-momentum`."""
+class StretchTracker(LesionTracker):
+    """The methods `sam2`, `paper` and `fixed-momentum`."""
 
     outline_prompt = staticmethod(outline_prompt)
 
     def __init__(
         self, model: Model, job: Job, stretch: Stretch, prompted: Mapping[int, PromptedFrame]
     ) -> None:
-        self.model, self.settings, self.stretch = model, job.settings, stretch
+        bank = MemoryBank(model, job.video.frames)
+        super().__init__(model, job, stretch, bank, prompted[stretch.start.frame].pointer)
         self._direction = stretch.frames.step
         self._anchors = [
             Anchor(frame * self._direction, m.memory, m.pointer) for frame, m in prompted.items()
         ]
         self._pointers_at_prompts = {frame: m.pointer for frame, m in prompted.items()}
-        self.bank = MemoryBank(model, job.video.frames)
-        self.ema_pointer = start_ema_pointer(prompted[stretch.start.frame].pointer)
 
     def is_before(self, frame: int) -> bool:
-        """Whether all that it remembers comes before `frame`."""
         return all(time < frame * self._direction for time, _ in self.bank.memories)
 
     def recall(self, frame: int) -> Recall:
@@ -65,7 +48,6 @@ class StretchTracker:
         return self.bank.recall(now, nearest, gained)
 
     def examine(self, frame: InputFrame) -> Any:
-        """Queue the network's work on a frame. Nothing here may wait for the device."""
         if (prompted := self._pointers_at_prompts.get(frame.number - self._direction)) is not None:
             self.ema_pointer = start_ema_pointer(prompted)
         return self.model.propagate(frame.features, self.recall(frame.number))
@@ -94,13 +76,3 @@ class StretchTracker:
     def keep(self, time: int, memory: Memory, pointer: Tensor, candidates: Candidates) -> None:
         """SAM 2 remembers every frame, whatever it made of it."""
         self.bank.add(time, memory, pointer)
-
-    def state(self) -> dict[str, Any]:
-        """All that has changed since the start of the stretch, as tensors and numbers."""
-        memories = [(time, tuple(memory)) for time, memory in self.bank.memories]
-        return {"memories": memories, "pointers": list(self.bank.pointers), "ema_pointer": self.ema_pointer}
-
-    def restore(self, state: Mapping[str, Any]) -> None:
-        self.bank.memories.extend((time, Memory(*memory)) for time, memory in state["memories"])
-        self.bank.pointers.extend(state["pointers"])
-        self.ema_pointer = state["ema_pointer"]

@@ -25,10 +25,11 @@ from emasam.tracking.guarded import GuardedTracker, state_of
 from emasam.tracking.heat_map import grad_cam
 from emasam.tracking.hidden_stretch import HiddenStretches
 from emasam.tracking.input_frame import InputFrame
-from emasam.tracking.pacing import EveryFrame, FollowingTissue
+from emasam.tracking.lesion_tracker import Estimate
+from emasam.tracking.pacing import EveryFrame, FollowingTissue, Pacer
 from emasam.tracking.prefetcher import Prefetcher
 from emasam.tracking.prompting import PromptedFrame
-from emasam.tracking.stretch_tracker import Estimate, StretchTracker
+from emasam.tracking.stretch_tracker import StretchTracker
 from emasam.tracking.view import View
 
 CHECKPOINT_SECONDS = 2.0
@@ -61,7 +62,7 @@ class Tracker:
         self._plans = {label: LesionPlan(job, label) for label in job.lesions}
         self._checkpoints = {checkpoint.digest: checkpoint for checkpoint in checkpoints}
         self._prompted: dict[tuple[int, int], PromptedFrame] = {}
-        self._under_way: dict[int, EveryFrame] = {}
+        self._under_way: dict[int, Pacer] = {}
         self._held: dict[tuple[int, int], Estimate] = {}
         """By lesion and frame: estimates that have not been drawn yet."""
         self._saved_at = dict.fromkeys(job.lesions, time.monotonic())
@@ -146,7 +147,7 @@ class Tracker:
                 f"and may be lost. In this clip a lesion needs {least:.0f}, or fewer at a larger input size."
             )
 
-    def _pacer(self, label: int, frame: int) -> EveryFrame:
+    def _pacer(self, label: int, frame: int) -> Pacer:
         pacer = self._under_way.get(label)
         if pacer is None or frame not in pacer.tracker.stretch.frames:
             stretch = self._plans[label].stretch_at(frame)
@@ -158,7 +159,7 @@ class Tracker:
                 )
         return pacer
 
-    def _start(self, label: int, stretch: Stretch) -> EveryFrame:
+    def _start(self, label: int, stretch: Stretch) -> Pacer:
         prompted = {prompt.frame: self._prompted[label, prompt.frame] for prompt in stretch.anchors}
         tracker = self._rule(self._model, self._job, stretch, prompted)
         if isinstance(tracker, GuardedTracker):

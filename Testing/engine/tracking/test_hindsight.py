@@ -4,7 +4,7 @@ import pytest
 
 from emasam import State
 from emasam.tracking.hindsight import Hindsight
-from emasam.tracking.stretch_tracker import Estimate
+from emasam.tracking.lesion_tracker import Estimate
 
 # Sure, shown only for following on, hidden only for coming after a loss, gone, and sure of another place.
 KINDS = {"S": (0.95, 0.9), "s": (0.7, 0.3), "h": (0.3, 0.7), "H": (0.01, 0.05), "J": (0.9, 0.95)}
