@@ -78,7 +78,7 @@ class Recording:
 
     def set_job(self, job: Job) -> None:
         if self._picture:
-            # The tracker's scan area was found once, and the picture may have grown since.
+            # The tracker's scan area can lag behind a picture that grows.
             self._picture.job = replace(job, scan_area=None, set_aside_area=None)
         self._note("job", job.to_json())
 

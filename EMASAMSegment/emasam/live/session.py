@@ -14,17 +14,16 @@ from numpy.typing import ArrayLike
 from emasam.core.errors import EmasamError
 from emasam.core.geometry import Spacing, VideoInfo
 from emasam.core.job import Answer, Checkpoint, Job, ModelInfo, Visit
-from emasam.core.masks import Mask
 from emasam.core.outlines import Outline
 from emasam.core.plan import LesionPlan
 from emasam.core.prompts import Lesion, Lesions, Prompt, new_lesion
 from emasam.core.settings import Picture, Settings
 from emasam.editing.corrections import combined, with_starting_mask
 from emasam.imaging.picture_kind import clip_kind
-from emasam.imaging.scan_area import find_scan_area
 from emasam.live.arrivals import Arrival, Arrivals
 from emasam.live.recording import Recording
 from emasam.live.status import Pace, Status
+from emasam.live.stream_area import StreamArea
 
 if TYPE_CHECKING:
     from emasam.live.carrying import Carrier
@@ -79,7 +78,7 @@ class Session:
         self._settings, self._spacing, self._clock = settings, spacing_mm, clock
         self._arrivals = Arrivals()
         self._lesions: dict[int, Lesion] = {}
-        self._scan_area: Mask | None = None
+        self._area: StreamArea | None = None
         self._picture: Picture | None = None
         self._carrier: Carrier | None = None
         self._followed: dict[int, _Followed] = {}
@@ -105,7 +104,9 @@ class Session:
             self.recording.add_frame(arrival.image, arrival.time, arrival.pose)
         self._arrivals.add(arrival)
         self._arriving.note(arrival.time)
-        if not arrival.number:
+        has_grown = bool(self._followed and self._area and self._area.grows_with(arrival.image))
+        self._needs_restart |= has_grown
+        if has_grown or not arrival.number:
             self._record_job()
         for followed in self._followed.values():
             self._carry(followed)
@@ -143,7 +144,7 @@ class Session:
         self.lesions = {**self._lesions, label: lesion.with_prompt(prompt)}
         if not self._followed:
             recent = self._arrivals.as_video()
-            self._scan_area, self._picture = find_scan_area(recent), clip_kind(recent)
+            self._area, self._picture = StreamArea(recent), clip_kind(recent)
         self._step += 1
         self._followed[label] = _Followed(self._step, arrival)
         self._needs_restart = True
@@ -245,7 +246,8 @@ class Session:
         """Refuses prompts outside the frame."""
         height, width = self.newest.image.shape[:2]
         video = VideoInfo(_ENDLESS, width, height, None, self._spacing)
-        return Job(video, lesions, self._settings, self._scan_area, found_picture=self._picture)
+        scan_area = self._area.mask if self._area else None
+        return Job(video, lesions, self._settings, scan_area, found_picture=self._picture)
 
     def _behind(self) -> tuple[int, ...]:
         return tuple(
