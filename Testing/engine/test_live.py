@@ -23,6 +23,7 @@ from emasam.tracking import tracker
 from support import openigtlink
 from support.clips import rectangle
 from support.manual import examples
+from support.probes import PATIENCE
 from support.screens import screen, zoomed_screen
 
 SETTINGS = Settings(model="tiny", size=256)
@@ -201,7 +202,7 @@ def test_a_recording_keeps_the_picture_and_not_the_name_even_after_a_blank_start
 
 def test_a_recording_keeps_each_frames_pose(tmp_path):
     poses = [np.diag([0.2, 0.2, 1, 1]) + np.eye(4, k=1) * [0, 0, 0, step] for step in range(3)]
-    session = Session(SETTINGS, tmp_path)
+    session = Session(SETTINGS, tmp_path, clock=Clock())
     for pose in (poses[0], None, poses[2]):
         session.push(PICTURE, pose)
     with pytest.raises(EmasamError, match="4×4"):
@@ -245,7 +246,7 @@ def test_an_expected_outline_moves_with_the_tissue_and_keeps_its_shape_under_a_s
 
 
 def test_removing_a_lesion_can_be_undone_in_the_recording_even_if_its_label_was_used_again(tmp_path):
-    session = Session(SETTINGS, tmp_path, whole_screen=True)
+    session = Session(SETTINGS, tmp_path, whole_screen=True, clock=Clock())
     for box in (BOX, (20, 20, 40, 40)):
         session.push(PICTURE)
         session.lesions = {}
@@ -259,7 +260,7 @@ def test_removing_a_lesion_can_be_undone_in_the_recording_even_if_its_label_was_
 
 
 def test_a_recording_takes_a_change_of_depth_from_the_poses(tmp_path):
-    session = Session(SETTINGS, tmp_path, spacing_mm=(0.1, 0.1))
+    session = Session(SETTINGS, tmp_path, spacing_mm=(0.1, 0.1), clock=Clock())
     for size in (0.1, 0.1, 0.2):
         session.push(PICTURE, np.diag([size, size, 1, 1]))
     session.close()
@@ -268,7 +269,7 @@ def test_a_recording_takes_a_change_of_depth_from_the_poses(tmp_path):
 
 
 def test_a_pixel_size_given_at_the_start_ends_where_the_depth_changes(tmp_path):
-    session = Session(SETTINGS, tmp_path, spacing_mm=(0.1, 0.1))
+    session = Session(SETTINGS, tmp_path, spacing_mm=(0.1, 0.1), clock=Clock())
     session.push(np.zeros_like(zoomed_screen()))
     for frame in range(1, 8):
         session.push(zoomed_screen((1, 1) if frame < 5 else (0.75, 0.75), shift=frame))
@@ -288,7 +289,7 @@ def test_a_click_near_the_outline_on_show_refines_it(session):
 
 
 def test_a_recording_ends_whole_before_the_disk_is_full(tmp_path, monkeypatch):
-    session = Session(SETTINGS, tmp_path)
+    session = Session(SETTINGS, tmp_path, clock=Clock())
     session.push(PICTURE)
     session.push(PICTURE)
     nearly_full = shutil.disk_usage(tmp_path)._replace(free=10**8)
@@ -307,7 +308,7 @@ from emasam import Mask, Outline, Prompt, Settings, State
 from emasam.core.job import Answer, ModelInfo
 from emasam.live.session import Session
 
-session = Session(Settings(), sys.argv[1])
+session = Session(Settings(), sys.argv[1], clock=lambda: frame / 100)
 session.credit(ModelInfo("tiny", "weights", 256, "cpu", "float32", "1.0.0"))
 for frame, picture in enumerate(np.random.default_rng(0).integers(0, 256, (60, 128, 160), np.uint8)):
     session.push(picture)
@@ -348,7 +349,7 @@ def test_a_crash_costs_a_recording_only_its_last_frames(tmp_path, torn_bytes):
     ],
 )
 def test_a_damaged_log_is_named_in_one_line_and_kept(tmp_path, damage):
-    session = Session(SETTINGS, tmp_path / "open", whole_screen=True)
+    session = Session(SETTINGS, tmp_path / "open", whole_screen=True, clock=Clock())
     session.credit(ModelInfo("tiny", "weights", 256, "cpu", "float32", "1.0.0"))
     session.push(PICTURE)
     session.set_prompt(1, Prompt(0, BOX))
@@ -368,7 +369,7 @@ def test_a_recording_of_nothing_leaves_nothing(tmp_path):
 
 
 def test_a_recording_holds_no_frames_in_memory(tmp_path):
-    session = Session(SETTINGS, tmp_path)
+    session = Session(SETTINGS, tmp_path, clock=Clock())
     session.push(PICTURE)
     session.set_prompt(1, Prompt(0, BOX))
     answer(session)
@@ -393,7 +394,7 @@ def test_a_stream_that_is_kept_up_with_gives_what_tracking_its_recording_gives(m
             live.push(transmit(to_rgb(video.read(frame))).image)
             if frame == 0:
                 live.mark(box=video.prompt.box)
-            assert live.wait(120)
+            assert live.wait(PATIENCE)
     with pytest.raises(EmasamError, match="has ended"):
         live.push(video.read(5))
     with Result.load(tmp_path) as recorded:
@@ -409,12 +410,14 @@ def test_marking_another_lesion_leaves_the_first_as_it_was(model, video, monkeyp
     monkeypatch.setattr(tracker, "CHECKPOINT_SECONDS", 0)
 
     def follow(marks):
-        with Live(SETTINGS, max_age=600, model=model) as live:
+        with Live(SETTINGS, max_age=PATIENCE, model=model) as live:
             for frame in range(5):
-                live.push(video.read(frame))
-                for label, mark in marks.get(frame, {}).items():
-                    live.mark(label, **mark)
-                assert live.wait(120)
+                with live._changed:  # so the network gets the frame only with its prompts, unless we wait
+                    live.push(video.read(frame))
+                    assert frame != 2 or live.wait(PATIENCE)
+                    for label, mark in marks.get(frame, {}).items():
+                        live.mark(label, **mark)
+                assert live.wait(PATIENCE)
             return live.outlines()
 
     first = {0: {1: {"box": video.prompt.box}}}
@@ -425,12 +428,13 @@ def test_marking_another_lesion_leaves_the_first_as_it_was(model, video, monkeyp
 
 
 def test_a_baseline_method_can_be_marked_again_and_removed(model, video):
-    with Live(replace(SETTINGS, method="paper"), max_age=600, model=model) as live:
+    with Live(replace(SETTINGS, method="paper"), max_age=PATIENCE, model=model) as live:
         for frame, box in enumerate((VESSEL.box, video.truth(1).box, None)):
             live.push(video.read(frame))
+            assert live.wait(PATIENCE)
             if box:
                 live.mark(box=box)
-            assert live.wait(120)
+            assert live.wait(PATIENCE)
         assert dice(live.outlines()[1].mask, video.truth(2)) > 0.7
         live.remove(1)
         assert (live.outlines(), live.status().why_hidden) == ({}, "Mark the lesion.")
@@ -445,7 +449,7 @@ def test_a_failure_of_the_model_reaches_the_caller_and_the_recording_is_kept(mod
         live.push(PICTURE)
         live.mark(box=BOX)
         with pytest.raises(EmasamError, match="Out of memory"):
-            live.wait(120)
+            live.wait(PATIENCE)
     with open_video(tmp_path / "recording.mkv") as recorded:
         assert len(recorded) == 1
 
@@ -453,8 +457,7 @@ def test_a_failure_of_the_model_reaches_the_caller_and_the_recording_is_kept(mod
 def test_the_manuals_example(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (code,) = examples("live.md", "python")
-    with openigtlink.own_signal_handlers():
-        exec(code, {})
+    openigtlink.run_example(code, monkeypatch)
     *_, status, state = capsys.readouterr().out.splitlines()
     assert "are outlined. Delay" in status
     assert state == "visible"

@@ -1,6 +1,8 @@
 """Every program in the manual of version 1.0.0 still runs. Testing/module has those for Slicer's console."""
 
+import os
 import pkgutil
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -96,17 +98,16 @@ def test_cohorts_here_and_on_a_cluster(tmp_path, capsys):
     exec(*examples("cohorts", "python"), {"__name__": "__main__"})
     failed, area = capsys.readouterr().out.splitlines()[-1].split()
     assert (failed, float(area) > 0) == ("{}", True)
-    with LocalCluster(
-        n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
-    ) as cluster:
+    addresses = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    # Dask leaves its workers' variables in this process, where later tests' commands would inherit them.
+    with mock.patch.dict(os.environ), LocalCluster(n_workers=1, threads_per_worker=1, **addresses) as cluster:
         run(on_a_cluster.replace("tcp://127.0.0.1:8786", cluster.scheduler_address))
     assert len(list(tmp_path.glob("cluster-results/*/result.emasam"))) == 2
     assert (tmp_path / "report" / "report.html").is_file()
 
 
-def test_following_a_stream(capsys):
-    with openigtlink.own_signal_handlers():
-        exec(*examples("live", "python"), {})
+def test_following_a_stream(capsys, monkeypatch):
+    openigtlink.run_example(*examples("live", "python"), monkeypatch)
     assert capsys.readouterr().out.splitlines()[-1] == "visible"
 
 

@@ -17,6 +17,7 @@ from emasam.store.runs import TrackingRun
 from emasam.worker import protocol
 from emasam.worker.protocol import Message, MessageReader
 from emasam.worker.server import Worker
+from support.probes import PATIENCE
 
 SETTINGS = Settings(model="tiny", size=256)
 CLIP = SimulatedClip(frames=5, width=200, height=160, ablation=False)
@@ -86,7 +87,7 @@ def test_another_protocol_version_is_refused(client):
 def test_the_worker_exits_when_stdin_closes(client):
     client.ask(protocol.hello())
     client.process.stdin.close()
-    assert client.process.wait(timeout=30) == 0
+    assert client.process.wait(timeout=PATIENCE) == 0
 
 
 messages = st.builds(

@@ -5,6 +5,8 @@ from contextlib import ExitStack, contextmanager
 
 import pyigtl
 
+from support.probes import PATIENCE
+
 
 @contextmanager
 def own_signal_handlers():
@@ -15,6 +17,21 @@ def own_signal_handlers():
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler or signal.SIG_DFL)
+
+
+def run_example(code, monkeypatch):
+    """Run a manual's program that follows a stream, as if the network kept up with any stream."""
+    from emasam import Live
+
+    outlines = Live.outlines
+
+    def once_up_to_date(live):
+        assert live.wait(PATIENCE)
+        return outlines(live)
+
+    monkeypatch.setattr(Live, "outlines", once_up_to_date)
+    with own_signal_handlers():
+        exec(code, {})
 
 
 @contextmanager
@@ -29,7 +46,7 @@ def connection():
         def transmit(picture, ijk_to_ras=None):
             message = pyigtl.ImageMessage(picture[None], ijk_to_ras, "ras", device_name="Image")
             server.send_message(message, wait=False)
-            received = client.wait_for_message("Image", timeout=60)
+            received = client.wait_for_message("Image", timeout=PATIENCE)
             assert received is not None
             return received
 

@@ -3,9 +3,12 @@
 import os
 import time
 
+PATIENCE = 900
+"""Seconds. It only ends a test that hangs, and is far beyond what the slowest machine needs."""
+
 
 def wait_for(condition):
-    deadline = time.monotonic() + 180
+    deadline = time.monotonic() + PATIENCE
     while not (value := condition()):
         assert time.monotonic() < deadline, "It never happened."
         time.sleep(0.05)

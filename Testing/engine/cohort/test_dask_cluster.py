@@ -18,13 +18,13 @@ from emasam import EmasamError, Listener, Result, Settings, batch, evaluate
 from emasam.cli import app
 from support import manual
 from support.clips import save, simulated
-from support.probes import wait_for
+from support.probes import PATIENCE, wait_for
 
 FRAMES = 9  # more than the network passes over at once
 
 # The first worker to have stored a tracked frame stands still, so that the kill always lands mid-clip.
 STALL = """
-import os, time
+import os, threading
 from emasam import Result
 from emasam.running import api
 from emasam.tracking import tracker
@@ -36,7 +36,7 @@ def stalling(result, answer, run):
     if answer.outlines and result.outline(1):
         try:
             os.rename("unclaimed", f"stalled-{os.getpid()}")
-            time.sleep(600)
+            threading.Event().wait()
         except FileNotFoundError:
             pass
     return add(result, answer, run)
@@ -56,7 +56,7 @@ def run(command):
 
 
 def listening(process):
-    return {link.laddr.ip for link in psutil.Process(process).net_connections() if link.status == "LISTEN"}
+    return {link.laddr for link in psutil.Process(process).net_connections() if link.status == "LISTEN"}
 
 
 @pytest.fixture
@@ -117,7 +117,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_masks_of_a_local_run(
     *_, on_cluster, evaluating = commands(cluster.address)
     local = batch(study, Settings(quality="fast"), out="local")
     with Client(cluster.address, set_as_default=False) as client:
-        client.wait_for_workers(2, timeout=180)
+        client.wait_for_workers(2, timeout=PATIENCE)
 
     ports, thread = listening(os.getpid()), ThreadPoolExecutor(1)
     running = thread.submit(run, on_cluster)
@@ -125,12 +125,13 @@ def test_a_cluster_that_loses_a_worker_gives_the_masks_of_a_local_run(
     (stalled,) = wait_for(
         lambda: list(cluster.home.glob("stalled-*")) or (running.done() and [running.result()])
     )
-    assert listening(os.getpid()) == ports
+    assert listening(os.getpid()) <= ports  # those of earlier tests may close meanwhile
     with Client(cluster.address, set_as_default=False) as client:
         assert {worker["memory_limit"] or 0 for worker in client.scheduler_info()["workers"].values()} == {0}
-    assert [listening(process) for process in (cluster.scheduler.pid, *workers)] == [{"127.0.0.1"}] * 3
+    for process in (cluster.scheduler.pid, *workers):
+        assert {address.ip for address in listening(process)} == {"127.0.0.1"}
     workers[int(stalled.name.removeprefix("stalled-"))].kill()
-    running.result(timeout=300)
+    running.result(timeout=PATIENCE)
 
     assert capsys.readouterr().err.count(": resumed") == 1
     expected = outlines(tmp_path / "local")

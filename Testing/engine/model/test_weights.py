@@ -82,7 +82,7 @@ def test_a_file_cut_short_says_so(tmp_path):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limit on a process's memory")
 @pytest.mark.parametrize("megabytes", [50, 250])
-def test_running_out_of_memory_is_not_blamed_on_the_file(megabytes):
+def test_running_out_of_memory_is_not_blamed_on_the_file(megabytes, monkeypatch):
     script = f"""
 import os, pathlib, resource, sys
 from emasam.model.weights import load_network
@@ -90,6 +90,7 @@ used = int(pathlib.Path("/proc/self/statm").read_text().split()[0]) * os.sysconf
 resource.setrlimit(resource.RLIMIT_AS, (used + {megabytes} * 10**6,) * 2)
 load_network(pathlib.Path(sys.argv[1]), 128)
 """
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # each core's thread would take a stack out of the limit
     done = subprocess.run(
         [sys.executable, "-c", script, catalog.download(TINY)], check=False, capture_output=True, text=True
     )

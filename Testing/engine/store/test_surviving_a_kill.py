@@ -9,10 +9,12 @@ from emasam import EmasamError, Result
 from emasam.running.api import make_job
 from emasam.simulation import SimulatedClip
 from emasam.store.result import Record
+from support.probes import PATIENCE
 
-# Each run is a fork of one process that has torch loaded, so that twenty of them take seconds.
+# Each run is a fork of one process that has torch loaded, so that twenty of them take seconds. The
+# moments are counted in calls from the code that writes, so they fall alike on a fast and a slow machine.
 SCRIPT = """
-import os, random, signal, sys, time
+import os, random, signal, sys
 from pathlib import Path
 import torch
 torch.set_num_threads(1)
@@ -21,7 +23,8 @@ from emasam.running import api
 from emasam.simulation import SimulatedClip
 from emasam.tracking import tracker
 
-api._COMMIT_SECONDS = tracker.CHECKPOINT_SECONDS = 0.02
+api._COMMIT_SECONDS = tracker.CHECKPOINT_SECONDS = 0
+WRITING = "emasam/store/", "emasam/io/writers/", "emasam/core/files.py"
 folder, settings = Path(sys.argv[1]), Settings(model="tiny", size=128, device="cpu")
 clip = SimulatedClip(frames=16, width=160, height=128)
 model = load_model(settings)
@@ -31,18 +34,27 @@ def run(out):
         export(result, clip, out, ["png"])
         return list(result.outlines())
 
+def counting(last=0, seconds=0):
+    def count(frame, event, _):
+        global calls
+        if event == "c_call" and any(part in frame.f_code.co_filename for part in WRITING):
+            if (calls := calls + 1) == last:
+                signal.setitimer(signal.ITIMER_REAL, seconds)  # kills, perhaps in the middle of a write
+    return count
+
 run(folder / "warm")
-start = time.monotonic()
+calls = 0
+sys.setprofile(counting())
 expected = run(folder / "whole")
-duration = time.monotonic() - start
+sys.setprofile(None)
+total, calls = calls, 0
 random.seed(0)
 for attempt in range(20):
-    out = folder / str(attempt)
+    out, moment = folder / str(attempt), (random.randint(1, total), random.uniform(1e-6, 1e-3))
     if not (child := os.fork()):
+        sys.setprofile(counting(*moment))
         run(out)
         os._exit(0)
-    time.sleep(random.uniform(0, 1.1 * duration))
-    os.kill(child, signal.SIGKILL)
     os.waitpid(child, 0)
     kept = len(Result.load(out).timeline()) if (out / "result.emasam").exists() else 0
     print(kept, run(out) == expected and len(list((out / "masks").iterdir())) == len(clip))
@@ -52,7 +64,7 @@ for attempt in range(20):
 @pytest.mark.skipif(sys.platform != "linux", reason="forks a process that has torch loaded")
 def test_a_run_killed_at_twenty_random_moments_resumes_to_the_same_result(tmp_path):
     lines = subprocess.check_output(
-        [sys.executable, "-c", SCRIPT, tmp_path], text=True, timeout=600
+        [sys.executable, "-c", SCRIPT, tmp_path], text=True, timeout=PATIENCE
     ).splitlines()
     kept, same = zip(*map(str.split, lines), strict=True)
     assert same == ("True",) * 20

@@ -138,6 +138,7 @@ def test_training_recalls_what_the_frame_loop_recalls():
     learner = Learner(Weights.find("tiny"), [128], Recipe(), torch.device("cpu"))
     model = Model(learner.network, ModelInfo("tiny", "", 128, "cpu", "float32", ""))
     loss = BatchLoss(learner, Batches([ClipSource(simulated(frames=2))], [1], [128], 1, 0)[0], SETTINGS)
+    torch.manual_seed(0)
     logits, pointers = torch.full((32, 32), -1.0).index_fill(1, torch.tensor(0), 1), torch.randn(4, 256)
     memories = [Memory.whole(torch.randn(64, 64)) for _ in range(3)]
     bank, thinned = MemoryBank(model), [memory.thinned(logits, torch.clone) for memory in memories]
