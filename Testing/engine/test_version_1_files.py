@@ -58,9 +58,7 @@ def test_the_results_record(result):
         job.settings,
         ModelInfo("tiny", TINY, 256, "cpu", "bfloat16", "1.0.0"),
     )
-    assert (
-        result.recorded("fingerprint") == "daf1c74c548583dfc7a5785dc2e33d608c76ff8c0a2db8f05a47775966167f33"
-    )
+    assert result.records["fingerprint"] == "daf1c74c548583dfc7a5785dc2e33d608c76ff8c0a2db8f05a47775966167f33"
 
 
 def test_the_results_outlines_are_whole_and_up_to_date(result):

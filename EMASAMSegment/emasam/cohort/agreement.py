@@ -22,7 +22,8 @@ from emasam.core.listener import LOG, Listener
 from emasam.evaluation.agreement import Agreement, ReadLesion
 from emasam.evaluation.reader_pairs import pair_lesions
 from emasam.imaging.sizes import TrackedLesion
-from emasam.store.result import Record, Result
+from emasam.store.records import Record
+from emasam.store.result import Result
 
 
 def agreement(
@@ -149,9 +150,9 @@ def _are_of_one_clip(one: Result, other: Result) -> bool:
     ours, theirs = one.job.video, other.job.video
     if (ours.shape, ours.source_frame(0)) != (theirs.shape, theirs.source_frame(0)):
         return False
-    if (files := one.recorded(Record.FILE_DIGEST)) and files == other.recorded(Record.FILE_DIGEST):
+    if (files := one.records[Record.FILE_DIGEST]) and files == other.records[Record.FILE_DIGEST]:
         return True
-    fingerprints = {result.recorded(Record.FINGERPRINT) for result in (one, other)} - {None}
+    fingerprints = {result.records[Record.FINGERPRINT] for result in (one, other)} - {None}
     seen = other.frame_checksums()
     return len(fingerprints) < 2 and all(seen.get(n, own) == own for n, own in one.frame_checksums().items())
 

@@ -21,7 +21,8 @@ from emasam.parallel.tasks import Station
 from emasam.running import api, changing
 from emasam.running.arguments import check_trackable
 from emasam.store.lock import alone_in
-from emasam.store.result import FILE_NAME, Record, Result, abandoned_on_error
+from emasam.store.records import Record
+from emasam.store.result import FILE_NAME, Result, abandoned_on_error
 from emasam.store.runs import settings_to_load
 from emasam.tracking.finding import find
 
@@ -145,10 +146,10 @@ def _what_is_left(result: Result, frames: range) -> str:
 def _export(result: Result, video: Video, folder: Path, formats: list[str], listener: Listener) -> None:
     """The result notes its exports once they are whole: files alone might show it as it was earlier."""
     files = {exports.FRAMES_TABLE, *(exports.FORMATS[name].name for name in formats)}
-    noted, digest = result.recorded(Record.EXPORTED), result.content_digest()
+    noted, digest = result.records[Record.EXPORTED], result.content_digest()
     written = (
         {f for f in noted["files"] if (folder / f).exists()} if noted and noted["of"] == digest else set()
     )
     if not files <= written:
         exports.write_exports(result, video, folder, formats, listener)
-        result.record(Record.EXPORTED, {"of": digest, "files": sorted(files | written)})
+        result.records[Record.EXPORTED] = {"of": digest, "files": sorted(files | written)}

@@ -17,7 +17,8 @@ from emasam.editing.merging import merge_listed
 from emasam.running.api import make_job
 from emasam.store.clip_identity import check_clip, remember_clip, remember_frames
 from emasam.store.lock import alone_in
-from emasam.store.result import FILE_NAME, Record, Result, set_aside
+from emasam.store.records import Record
+from emasam.store.result import FILE_NAME, Result, set_aside
 
 
 class ClipStatus(StrEnum):
@@ -135,7 +136,7 @@ class Worklist:
         file = self[name].folder / FILE_NAME
         if result.content_digest() == self._seen.get(name):
             return self.refresh(name)
-        (remember_frames if result.recorded(Record.FILE_DIGEST) else remember_clip)(result, video)
+        (remember_frames if result.records[Record.FILE_DIGEST] else remember_clip)(result, video)
         with alone_in(file.parent):
             if file.exists() and _digest_of(file) != self._seen.get(name):
                 set_aside(file, listener)

@@ -5,6 +5,9 @@ from dataclasses import dataclass, fields
 from enum import StrEnum
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+from numpy.typing import NDArray
+
 from emasam.core.masks import Mask, SoftMask
 
 
@@ -99,3 +102,17 @@ class FrameStatus(NamedTuple):
     def is_doubtful(self) -> bool:
         """The model was unsure or saw no lesion, and no person has settled it."""
         return self.state is not State.VISIBLE and self.author in (Author.MODEL, Author.MARKED)
+
+
+class StatusTable(NamedTuple):
+    """The fields of many a `FrameStatus`, each as an array, in the order of frames."""
+
+    frame: NDArray[np.int_]
+    confidence: NDArray[np.float64]
+    state: NDArray[np.object_]
+    author: NDArray[np.object_]
+    up_to_date: NDArray[np.bool_]
+    examined: NDArray[np.bool_]
+
+    def rows(self) -> list[FrameStatus]:
+        return list(map(FrameStatus, *(column.tolist() for column in self)))

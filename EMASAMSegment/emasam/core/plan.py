@@ -6,15 +6,19 @@ digest of all that its stretch depends on. Corrections, resuming and reuse all f
 
 import hashlib
 import json
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
-from emasam.core.job import MODEL_CHOICES, Checkpoint, Job, Visit
+import numpy as np
+from numpy.typing import NDArray
+
+from emasam.core.job import MODEL_CHOICES, Checkpoint, Job
 from emasam.core.prompts import Prompt
 from emasam.core.settings import Method
+from emasam.core.visits import Visits
 
 _PAINTED = "painted"  # in place of a digest: a person's mask depends on nothing
 _ALWAYS_DIGESTED = ("method", "alpha0", "gamma", "threshold")
@@ -35,7 +39,7 @@ class LesionPlan:
 
     def __init__(self, job: Job, label: int, context: Any = None) -> None:
         """For the lesion `label` of `job`. `context` is what format 1's digests held beside prompts."""
-        given = job.lesions[label]
+        self.label, self._frame_count, given = label, job.video.frames, job.lesions[label]
         self._absent = {frame for prompt in given.prompts if prompt.is_absence for frame in prompt.frames}
         self._lesion = lesion = replace(given, prompts=tuple(_single_frames(given.prompts)))
         self._origin = lesion.origin
@@ -66,24 +70,29 @@ class LesionPlan:
         stretch = self.stretch_at(frame)
         return stretch.digest if stretch else None
 
-    def digests(self, frames: range) -> list[str | None]:
-        """The `digest` of each of `frames`, which are consecutive."""
-        digests: list[str | None] = [None] * len(frames)
+    @cached_property
+    def digests(self) -> NDArray[np.object_]:
+        """The `digest` of every frame, with "" for None."""
+        digests = np.full(self._frame_count, "", object)
         for stretch in self.stretches:
             first, last = sorted((stretch.frames[0], stretch.frames[-1]))
-            start, stop = max(first, frames.start) - frames.start, min(last + 1, frames.stop) - frames.start
-            if start < stop:
-                digests[start:stop] = [stretch.digest] * (stop - start)
-        for frame in filter(frames.__contains__, self._absent.union(self.prompts)):
-            digests[frame - frames.start] = self.digest(frame)
+            digests[first : last + 1] = stretch.digest
+        for frame in self.prompts:
+            digests[frame] = self.digest(frame) or ""
+        digests[list(self._absent)] = _PAINTED
         return digests
 
     def stretch_at(self, frame: int) -> Stretch | None:
         return next((stretch for stretch in self.stretches if frame in stretch.frames), None)
 
-    def frames_to_follow(self, stretch: Stretch) -> list[int]:
+    def frames_to_follow(self, stretch: Stretch) -> NDArray[np.int_]:
         """The frames of `stretch` that no prompt speaks for."""
-        return [frame for frame in stretch.frames if frame not in self.prompts and frame not in self._absent]
+        frames = np.arange(stretch.frames.start, stretch.frames.stop, stretch.frames.step)
+        return frames[~self._is_spoken_for[frames]]
+
+    @cached_property
+    def _is_spoken_for(self) -> NDArray[np.bool_]:
+        return _flags(self._absent.union(self.prompts), self._frame_count)
 
     def _stands_alone(self, prompt: Prompt) -> bool:
         if self._restarts_at_prompts and prompt is not self._origin:
@@ -161,7 +170,7 @@ def _single_frames(prompts: Iterable[Prompt]) -> Iterator[Prompt]:
 
 @dataclass(frozen=True)
 class Plan:
-    visits: list[Visit]
+    visits: Visits
     checkpoints: tuple[Checkpoint, ...] = ()
     """Where the unfinished stretches among the visits take up again."""
 
@@ -171,42 +180,48 @@ def plan(
     up_to_date: Mapping[int, Collection[int]] | None = None,
     checkpoints: Iterable[Checkpoint] = (),
     frames: range | None = None,
+    lesion_plan: Callable[[int], LesionPlan] | None = None,
 ) -> Plan:
     """The visits that finish `frames` of `job`, given by label the frames that are `up_to_date`.
 
     Frames between a prompt and `frames` are tracked on the way, or from one of the `checkpoints` on.
+    `lesion_plan` gives each label's plan, for a caller that has them already.
     """
-    wanted = range(job.video.frames) if frames is None else frames
+    count, lesion_plan = job.video.frames, lesion_plan or partial(LesionPlan, job)
+    wanted = range(count) if frames is None else frames
     saved = {checkpoint.digest: checkpoint for checkpoint in checkpoints}
-    # In this order: prompts that stand alone, prompts that need those, forward, backward.
-    passes: list[dict[int, list[int]]] = [defaultdict(list) for _ in range(4)]
-    resumed = []
-    for label in job.lesions:
-        lesion, done = LesionPlan(job, label), (up_to_date or {}).get(label, ())
-        due = (prompt for frame, prompt in lesion.prompts.items() if frame in wanted and frame not in done)
-        needed = {prompt for prompt in due if lesion.digest(prompt.frame)}
+    # In this order: prompts that stand alone, prompts that need those, forward, backward. A bit is a lesion.
+    passes, resumed = np.zeros((4, count), np.uint64), []
+    for index, label in enumerate(job.lesions):
+        lesion, bit = lesion_plan(label), np.uint64(1 << index)
+        is_done, is_due = _flags((up_to_date or {}).get(label, ()), count), np.zeros(count, bool)
+        is_due[wanted.start : wanted.stop] = ~is_done[wanted.start : wanted.stop]
+        needed = {p for frame, p in lesion.prompts.items() if is_due[frame] and lesion.digests[frame]}
         for stretch in lesion.stretches:
-            low, high = sorted((stretch.frames[0], stretch.frames[-1]))
-            if high < wanted.start or low >= wanted.stop:
-                continue
             todo = lesion.frames_to_follow(stretch)
-            while todo and (todo[-1] not in wanted or todo[-1] in done):
-                todo.pop()
-            if not todo:
+            if not len(due := np.flatnonzero(is_due[todo])):
                 continue
+            todo = todo[: due[-1] + 1]
             needed.update(stretch.anchors)
             if (checkpoint := saved.get(stretch.digest)) and checkpoint.frame in todo:
-                passed = todo.index(checkpoint.frame) + 1
-                if all(frame in done for frame in todo[:passed]):
+                passed = np.argmax(todo == checkpoint.frame) + 1
+                if is_done[todo[:passed]].all():
                     todo = todo[passed:]
                     resumed.append(checkpoint)
-            for frame in todo:
-                passes[2 if stretch.frames.step > 0 else 3][frame].append(label)
+            passes[2 if stretch.frames.step > 0 else 3, todo] |= bit
         for prompt in needed | {guide for prompt in needed if (guide := lesion.guide(prompt))}:
-            passes[1 if lesion.guide(prompt) else 0][prompt.frame].append(label)
-    visits = [
-        Visit(frame, tuple(labels[frame]))
-        for labels in passes
-        for frame in sorted(labels, reverse=labels is passes[-1])
-    ]
-    return Plan(visits, tuple(resumed))
+            passes[1 if lesion.guide(prompt) else 0, prompt.frame] |= bit
+    return Plan(_visits(passes, list(job.lesions)), tuple(resumed))
+
+
+def _visits(passes: NDArray[np.uint64], labels: list[int]) -> Visits:
+    orders = [*map(np.flatnonzero, passes[:-1]), np.flatnonzero(passes[-1])[::-1]]
+    bits = np.concatenate([row[order] for row, order in zip(passes, orders, strict=True)]).tolist()
+    named = {some: tuple(label for n, label in enumerate(labels) if some >> n & 1) for some in set(bits)}
+    return Visits(np.concatenate(orders).tolist(), [named[some] for some in bits])
+
+
+def _flags(frames: Collection[int], count: int) -> NDArray[np.bool_]:
+    flags = np.zeros(count, bool)
+    flags[np.fromiter(frames, int, len(frames))] = True
+    return flags

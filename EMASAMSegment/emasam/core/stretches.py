@@ -1,10 +1,12 @@
 """Frames in a row."""
 
 from collections.abc import Iterable
-from itertools import groupby
+
+import numpy as np
 
 
 def stretches(frames: Iterable[int]) -> list[range]:
     """The unbroken runs among `frames`, in order."""
-    runs = (list(run) for _, run in groupby(enumerate(sorted(frames)), key=lambda pair: pair[1] - pair[0]))
-    return [range(run[0][1], run[-1][1] + 1) for run in runs]
+    ordered = np.sort(np.fromiter(frames, int))
+    runs = np.split(ordered, np.flatnonzero(np.diff(ordered) != 1) + 1) if len(ordered) else []
+    return [range(run[0], run[-1] + 1) for run in runs]

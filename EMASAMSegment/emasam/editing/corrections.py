@@ -1,12 +1,13 @@
 """What a new prompt means where there already is an outline."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from emasam.core.masks import Mask
-from emasam.core.outlines import Author
+from emasam.core.outlines import Author, State, StatusTable
 from emasam.core.prompts import Lesion, Point, Prompt
-from emasam.store.result import FrameStatus
+from emasam.core.stretches import stretches
 
 _SAME_THING = 0.3  # the least overlap of two boxes around one thing, as a share of their union
 
@@ -44,7 +45,7 @@ def way_back(prompt: Prompt, lesion: Lesion) -> range:
     return range(prompt.frame, min((frame for frame in others if frame > prompt.frame), default=origin))
 
 
-def reaching_back(prompt: Prompt, lesion: Lesion, statuses: Sequence[FrameStatus], outline: Mask) -> Prompt:
+def reaching_back(prompt: Prompt, lesion: Lesion, statuses: StatusTable, outline: Mask) -> Prompt:
     """`prompt`, also tracked back toward the first prompt of `lesion` over the frames that it may improve.
 
     That is through the nearest doubtful stretch among `statuses`, where the model will have gone wrong.
@@ -55,17 +56,14 @@ def reaching_back(prompt: Prompt, lesion: Lesion, statuses: Sequence[FrameStatus
     origin = lesion.origin
     if origin is None or origin.frame == prompt.frame or prompt.is_absence or prompt.both_ways:
         return prompt
-    step, by_frame = 1 if origin.frame > prompt.frame else -1, {status.frame: status for status in statuses}
-    way: list[FrameStatus] = []
-    for frame in range(prompt.frame + step, origin.frame, step):
-        status = by_frame.get(frame)
-        if status is None or status.author is not Author.MODEL:
-            break
-        if way and way[-1].is_doubtful and not status.is_doubtful:
-            break
-        way.append(status)
+    step, is_models = 1 if origin.frame > prompt.frame else -1, statuses.author == Author.MODEL
+    way = np.arange(prompt.frame + step, origin.frame, step)
+    way = way[np.logical_and.accumulate(np.isin(way, statuses.frame[is_models]))]
+    doubtful = way[np.isin(way, statuses.frame[statuses.state != State.VISIBLE])]
+    if nearest := stretches((doubtful * step).tolist()):
+        return replace(prompt, back_to=nearest[0][-1] * step)
     was_wrong = outline and not agrees(prompt, outline)
-    return replace(prompt, back_to=way[-1].frame) if way and (way[-1].is_doubtful or was_wrong) else prompt
+    return replace(prompt, back_to=int(way[-1])) if len(way) and was_wrong else prompt
 
 
 def agrees(prompt: Prompt, outline: Mask) -> bool:

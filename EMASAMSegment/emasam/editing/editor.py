@@ -83,7 +83,7 @@ class Editor:
             lesion, old = replace(lesion, prompts=()), None  # the model had found the wrong thing
         if reach_back and (old is None or old.is_absence):
             prompt = reaching_back(
-                prompt, lesion, self.result.statuses(label, way_back(prompt, lesion)), mask
+                prompt, lesion, self.result.status_table(label, way_back(prompt, lesion)), mask
             )
         elif old and not (prompt.both_ways or prompt.is_absence):
             prompt = replace(prompt, both_ways=old.both_ways, back_to=old.back_to)
@@ -141,7 +141,7 @@ class Editor:
                     and (places is None or (label, status.frame) in places)
                 ]
                 self._note(self.result.remove(label, frames))
-            self.result.keep_checkpoints(set())
+            self.result.run_table.keep_checkpoints(set())
 
     def add_lesion(self, name: str | None = None) -> int:
         """Add a lesion without prompts, called `name` or after its label, and return that label."""

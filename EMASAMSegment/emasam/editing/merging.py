@@ -6,7 +6,7 @@ from emasam.core.errors import EmasamError
 from emasam.core.prompts import Lesion, Lesions, Prompt, default_color, lesions_from_json, lesions_to_json
 from emasam.editing.corrections import agrees, combined
 from emasam.editing.editor import Editor
-from emasam.store.result import Record
+from emasam.store.records import Record
 
 
 class OtherPromptsError(EmasamError):
@@ -41,7 +41,7 @@ def merge_listed(editor: Editor, listed: Lesions, overwrite: bool) -> None:
     """
     result = editor.result
     before, lesions = (
-        lesions_from_json(result.recorded(Record.LISTED_LESIONS) or []),
+        lesions_from_json(result.records[Record.LISTED_LESIONS] or []),
         dict(result.job.lesions),
     )
     for label in sorted(before.keys() | listed.keys()):
@@ -63,7 +63,7 @@ def merge_listed(editor: Editor, listed: Lesions, overwrite: bool) -> None:
         if not (lesion.prompts or result.accepted_frames(label)):
             del lesions[label]
     editor.set_lesions(lesions)
-    result.record(Record.LISTED_LESIONS, lesions_to_json(listed))
+    result.records[Record.LISTED_LESIONS] = lesions_to_json(listed)
 
 
 def _add(editor: Editor, label: int, prompt: Prompt, overwrite: bool, as_given: bool) -> None:

@@ -142,11 +142,11 @@ def write_exports(
                 kind.write_with_video(current, video, path, listener)
         frame_tables.write_frames(result, folder / FRAMES_TABLE)
         if names or (folder / MANIFEST).exists():
-            outlines = result.outlines_digest()
+            outlines, content = result.export_digests()
             # Of the formats, only the measurements say whether an outline is accepted.
             still_right = FORMATS.keys() - {"csv"} if exports.result.startswith(outlines) else ()
             staged = {name: staging / name for name in names}
-            for name in exports.publish(staged, f"{outlines} {result.content_digest()}", still_right):
+            for name in exports.publish(staged, f"{outlines} {content}", still_right):
                 listener.notice(f"The {name} export in {folder} showed an earlier result, and was removed.")
     return [folder / FRAMES_TABLE, *(folder / FORMATS[name].name for name in names)]
 

@@ -10,7 +10,8 @@ from emasam.core.errors import EmasamError
 from emasam.core.files import reading
 from emasam.core.geometry import VideoInfo
 from emasam.core.video import Frame, Video
-from emasam.store.result import Record, Result
+from emasam.store.records import Record
+from emasam.store.result import Result
 
 
 def check_clip(result: Result, video: Video) -> None:
@@ -27,14 +28,14 @@ def is_same_clip(result: Result, video: Video) -> bool:
 
 def has_same_files(result: Result, video: Video) -> bool:
     """Whether `video` is read from the very bytes that `result` was made from."""
-    files = result.recorded(Record.FILE_DIGEST)
+    files = result.records[Record.FILE_DIGEST]
     return bool(files) and files == _file_digest(video)
 
 
 def remember_clip(result: Result, video: Video, frames: Iterable[int] | None = None) -> None:
     """Let `result` know `video` again: by its files, and by the pixels of `frames` or of all tracked ones."""
-    result.record(Record.FINGERPRINT, fingerprint(video))
-    result.record(Record.FILE_DIGEST, _file_digest(video))
+    result.records[Record.FINGERPRINT] = fingerprint(video)
+    result.records[Record.FILE_DIGEST] = _file_digest(video)
     remember_frames(result, video, frames)
 
 
@@ -62,7 +63,7 @@ def _difference(result: Result, video: Video) -> str | None:
     # The same bytes are the same clip, which saves decoding it, however this machine would decode them.
     if has_same_files(result, video):
         return None
-    if result.recorded(Record.FINGERPRINT) not in (None, fingerprint(video)):
+    if result.records[Record.FINGERPRINT] not in (None, fingerprint(video)):
         return "its pictures differ"
     for frame, checksum in result.frame_checksums().items():
         if frame >= len(video) or frame_checksum(video.read(frame)) != checksum:

@@ -63,7 +63,12 @@ class History:
     def keep_outline(self, label: int, frame: int) -> None:
         """Call before changing the outline at this place. Outside a step it does nothing."""
         if step := self._open_step():
-            self._keep(step, label, frame)
+            self._keep(step, "SELECT ? AS label, ? AS frame", label, frame)
+
+    def keep_outlines(self, where: str, *values: int) -> None:
+        """As `keep_outline`, for all that the SQL clause `where` selects with `values`."""
+        if step := self._open_step():
+            self._keep(step, f"SELECT label, frame FROM outlines {where}", *values)
 
     def keep_record(self, name: str) -> None:
         """Call before changing the record called `name`. Outside a step it does nothing."""
@@ -84,9 +89,9 @@ class History:
 
         places = database.rows("SELECT label, frame FROM replaced WHERE step = ?", step)
         database.execute("UPDATE replaced SET step = 0 WHERE step = ?", step)
-        for label, frame in places:
-            self._keep(step, label, frame)
-            database.execute("DELETE FROM outlines WHERE label = ? AND frame = ?", label, frame)
+        swapped = "SELECT label, frame FROM replaced WHERE step = 0"
+        self._keep(step, swapped)
+        database.execute(f"DELETE FROM outlines WHERE (label, frame) IN ({swapped})")
         database.execute(
             f"INSERT INTO outlines ({OUTLINE_COLUMNS}) "
             f"SELECT {OUTLINE_COLUMNS} FROM replaced WHERE step = 0 AND mask IS NOT NULL"
@@ -109,12 +114,12 @@ class History:
     def _kept_records(self, step: int) -> dict[str, str]:
         return json.loads(self._database.value("SELECT records FROM steps WHERE id = ?", step))
 
-    def _keep(self, step: int, label: int, frame: int) -> None:
-        """A row of nulls stands for a frame without an outline."""
+    def _keep(self, step: int, places: str, *values: int) -> None:
+        """`places` is a query that takes `values`. A row of nulls stands for a frame without an outline."""
         self._database.execute(
             f"INSERT OR IGNORE INTO replaced (step, {OUTLINE_COLUMNS}) SELECT ?, {OUTLINE_COLUMNS} "
-            "FROM (SELECT ? AS label, ? AS frame) LEFT JOIN outlines USING (label, frame)",
-            *(step, label, frame),
+            f"FROM ({places}) LEFT JOIN outlines USING (label, frame)",
+            *(step, *values),
         )
 
     def _open_step(self) -> int | None:

@@ -5,7 +5,6 @@ import json
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
-from enum import StrEnum
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,33 +15,23 @@ from numpy.typing import NDArray
 
 from emasam.core.errors import EmasamError
 from emasam.core.files import MALFORMED
-from emasam.core.geometry import VideoInfo
-from emasam.core.job import Answer, Checkpoint, Job, Run
+from emasam.core.job import Answer, Job, Run
 from emasam.core.listener import Listener
-from emasam.core.masks import Mask
-from emasam.core.outlines import Author, FrameStatus, Outline, State
+from emasam.core.outlines import Author, FrameStatus, Outline, State, StatusTable
 from emasam.core.plan import LesionPlan, Plan, plan
-from emasam.core.prompts import Lesion, Prompt
+from emasam.core.prompts import Lesion
 from emasam.store import version_1
-from emasam.store.database import OUTLINE_COLUMNS, DamagedResultError, Database
+from emasam.store.database import DamagedResultError, Database
 from emasam.store.history import History, Place
 from emasam.store.notebook import result_html
-from emasam.store.outline_rows import AUTHORS, STATES, from_row, to_row
+from emasam.store.outline_rules import follow_prompts, take_outline
+from emasam.store.outline_table import OutlineTable
+from emasam.store.records import Record, Records
+from emasam.store.run_table import NO_RUN, RunTable
+from emasam.store.status_cache import Columns
 from emasam.store.tables import frame_rows, hidden_rows
 
 FILE_NAME = "result.emasam"
-_OUT_OF_DATE = "out of date"  # a digest that no job gives
-_AT = "WHERE label = ? AND frame = ?"
-_FRAMES_AT_ONCE = 256
-
-
-class Record(StrEnum):
-    """What a result keeps beside its job. docs/result-format.md describes each."""
-
-    FINGERPRINT = "fingerprint"
-    FILE_DIGEST = "file_digest"
-    LISTED_LESIONS = "listed_lesions"
-    EXPORTED = "exported"
 
 
 class Result:
@@ -58,18 +47,17 @@ class Result:
         """Use `create`, `open` or `load`."""
         self._database = database
         self.history = History(database)
+        self.records = Records(database, self.history)
+        self.run_table = RunTable(database)
+        self._outlines = OutlineTable(database, self.history)
         self._plans: dict[int, LesionPlan] = {}
-        self._runs = {
-            number: Run.from_row(*row)
-            for number, *row in database.rows("SELECT id, settings, engine, quality, live FROM runs")
-        }
-        self._job = job or self._stored_job()
+        self._job = job or self.records.read_job()
 
     @classmethod
     def create(cls, job: Job) -> Self:
         """A result of `job` in memory, with no outlines but those that its prompts give pixel for pixel."""
         result = cls(Database.create(), replace(job, lesions={}))
-        result._write_job(job, with_geometry=True)
+        result.records.write_job(job, with_geometry=True)
         result.job = job
         return result
 
@@ -115,10 +103,6 @@ class Result:
     def has_uncommitted_changes(self) -> bool:
         return self._database.has_uncommitted_changes
 
-    @property
-    def has_checkpoints(self) -> bool:
-        return bool(self._database.value("SELECT count(*) FROM checkpoints"))
-
     def to_bytes(self) -> bytes:
         return self._database.to_bytes()
 
@@ -148,16 +132,11 @@ class Result:
 
     def outline(self, frame: int, label: int = 1) -> Outline | None:
         """The outline of the lesion `label` on `frame`, or None if that has not been tracked."""
-        rows = self._database.rows(f"SELECT {OUTLINE_COLUMNS} FROM outlines {_AT}", label, int(frame))
-        return from_row(rows[0]) if rows else None
+        return self._outlines.at(label, frame)
 
     def outlines(self, label: int = 1) -> Iterator[Outline]:
         """The outlines of the lesion `label` in the order of frames, decoded one at a time."""
-        query = f"SELECT {OUTLINE_COLUMNS} FROM outlines WHERE label = ? AND frame > ? ORDER BY frame LIMIT ?"
-        last = -1
-        while rows := self._database.rows(query, label, last, _FRAMES_AT_ONCE):
-            yield from map(from_row, rows)
-            last = rows[-1][1]
+        return self._outlines.of(label)
 
     def masks(self, label: int = 1, frames: Iterable[int] | None = None) -> NDArray[np.bool_]:
         """The masks of the lesion `label` on `frames`, or on all, as an array of frames, rows and columns.
@@ -167,7 +146,7 @@ class Result:
         video = self.job.video
         wanted = range(video.frames) if frames is None else list(frames)
         masks = np.zeros((len(wanted), video.height, video.width), bool)
-        out_of_date = self.out_of_date(label)
+        out_of_date = self.out_of_date(label, range(min(wanted, default=0), max(wanted, default=0) + 1))
         for mask, frame in zip(masks, wanted, strict=True):
             if frame not in out_of_date and (outline := self.outline(frame, label)):
                 mask[:] = outline.mask.to_array(*mask.shape)
@@ -186,45 +165,41 @@ class Result:
 
     def timeline(self, label: int = 1) -> list[tuple[int, float, State]]:
         """Frame, confidence and state of each outline of the lesion `label`, without decoding a mask."""
-        rows = self._database.rows(
-            "SELECT frame, confidence, state FROM outlines WHERE label = ? ORDER BY frame", label
-        )
-        return [(frame, confidence, State(state)) for frame, confidence, state in rows]
+        return self._outlines.timeline(label)
 
     def statuses(self, label: int = 1, frames: range | None = None) -> list[FrameStatus]:
         """The state, author and `up_to_date` of each outline of the lesion `label`, on `frames` or on all.
 
         An outline is up to date if a person accepted it, or if no prompt or setting behind it has changed.
         """
-        if label not in self.job.lesions:
-            return []
-        frames = range(self.job.video.frames) if frames is None else frames
-        rows = self._database.rows(
-            "SELECT frame, confidence, state, author, accepted, examined, source, run FROM outlines "
-            "WHERE label = ? AND frame >= ? AND frame < ? ORDER BY frame",
-            *(label, frames.start, frames.stop),
-        )
-        digests, runs = self.lesion_plan(label).digests(frames), {None, *self._serving_runs()}
-        return [
-            FrameStatus(
-                frame,
-                confidence,
-                STATES[state],
-                Author.ACCEPTED if accepted else AUTHORS[author],
-                bool(accepted) or (digest == (digests[frame - frames.start] or "") and run in runs),
-                bool(examined),
-            )
-            for frame, confidence, state, author, accepted, examined, digest, run in rows
-        ]
+        return self.status_table(label, frames).rows()
 
-    def out_of_date(self, label: int = 1) -> set[int]:
-        """The frames whose outline of the lesion `label` tracking would replace."""
-        return {status.frame for status in self.statuses(label) if not status.up_to_date}
+    def status_table(self, label: int = 1, frames: range | None = None) -> StatusTable:
+        """The `statuses` of the lesion `label` on `frames` as arrays, which is far quicker on a long clip."""
+        stored, is_known = self._columns(label, frames), label in self.job.lesions
+        frame, accepted = stored["frame"], stored["accepted"]
+        is_current = stored["source"] == (self.lesion_plan(label).digests[frame] if is_known else "")
+        is_current &= np.isin(stored["run"], [NO_RUN, *self.run_table.serving(self.job.settings)])
+        stored["author"][accepted] = np.array([Author.ACCEPTED], object)  # numpy would make it plain text
+        return StatusTable(
+            *(frame, stored["confidence"], stored["state"], stored["author"]),
+            *(is_current | accepted, stored["examined"]),
+        )
+
+    def up_to_date(self, label: int = 1, frames: range | None = None) -> list[int]:
+        """Those of `frames`, or of all, whose outline of the lesion `label` tracking would leave alone."""
+        table = self.status_table(label, frames)
+        return table.frame[table.up_to_date].tolist()
+
+    def out_of_date(self, label: int = 1, frames: range | None = None) -> set[int]:
+        """Those of `frames`, or of all, whose outline of the lesion `label` tracking would replace."""
+        table = self.status_table(label, frames)
+        return set(table.frame[~table.up_to_date].tolist())
 
     def accepted_frames(self, label: int = 1) -> list[int]:
         """The frames on which a person has accepted the outline of the lesion `label`."""
-        query = "SELECT frame FROM outlines WHERE label = ? AND accepted ORDER BY frame"
-        return [row[0] for row in self._database.rows(query, label)]
+        stored = self._columns(label)
+        return stored["frame"][stored["accepted"]].tolist()
 
     def is_unreviewed(self, label: int = 1) -> bool:
         """Whether the model found the lesion `label` by itself, and no person has prompted or accepted it."""
@@ -235,49 +210,38 @@ class Result:
 
     def tracked_frames(self) -> list[int]:
         """The frames on which any lesion has an outline, empty or not."""
-        return [row[0] for row in self._database.rows("SELECT DISTINCT frame FROM outlines ORDER BY frame")]
+        return self._outlines.frames()
 
     def pending(self, frames: range | None = None, run: Run | None = None) -> Plan:
         """What remains to be tracked. It has no visits when `frames` are all up to date.
 
         With a `run`, it resumes what that left unfinished.
         """
-        rows = self._database.rows(
-            "SELECT source, frame, memory FROM checkpoints WHERE run = ?", self._number_of(run)
-        )
-        needed = None if rows else frames  # a checkpoint holds only if the frames before it are done too
-        done = {
-            label: {status.frame for status in self.statuses(label, needed) if status.up_to_date}
-            for label in self.job.lesions
-        }
-        return plan(self.job, done, [Checkpoint(*row) for row in rows], frames)
+        checkpoints = self.run_table.checkpoints(run)
+        needed = None if checkpoints else frames  # a checkpoint holds only if the frames before it are done
+        done = {label: self.up_to_date(label, needed) for label in self.job.lesions}
+        return plan(self.job, done, checkpoints, frames, self.lesion_plan)
 
     def runs(self) -> list[Run]:
         """The weights, size, device and settings that made the outlines, the oldest first."""
-        used = {row[0] for row in self._database.rows("SELECT DISTINCT run FROM outlines")}
-        return [run for number, run in self._runs.items() if number in used]
+        return self._used_runs(self.run_table.by_number)
 
     def serving_runs(self, unaccepted: bool = False) -> list[Run]:
         """The `runs` of a model that the settings ask for. If `unaccepted`, only those outlines count."""
-        rows = self._database.rows("SELECT DISTINCT run FROM outlines WHERE NOT (accepted AND ?)", unaccepted)
-        return [self._runs[number] for number in self._serving_runs() if (number,) in rows]
+        return self._used_runs(self.run_table.serving(self.job.settings), unaccepted)
 
     def run_of(self, frame: int, label: int = 1) -> Run | None:
         """What made the outline of the lesion `label` on `frame`. None if no model did."""
-        return self._runs.get(self._database.value(f"SELECT run FROM outlines {_AT}", label, int(frame)))
+        return self.run_table.by_number.get(self._outlines.run_at(label, frame) or NO_RUN)
 
     def places_of(self, run: Run) -> list[Place]:
         """Where the outlines are that `run` made."""
-        return self._database.rows("SELECT label, frame FROM outlines WHERE run = ?", self._number_of(run))
+        return self._outlines.places_of(self.run_table.number_of(run))
 
     def lesion_plan(self, label: int) -> LesionPlan:
         if label not in self._plans:
             self._plans[label] = LesionPlan(self.job, label)
         return self._plans[label]
-
-    def recorded(self, name: Record) -> Any:
-        """The value of the `Record` called `name`, or None."""
-        return self._read_record(name)
 
     def frame_checksums(self) -> dict[int, int]:
         """Of the pixels of the clip's frames, as far as they have been seen."""
@@ -285,14 +249,13 @@ class Result:
 
     def content_digest(self) -> str:
         """Changes with the job, and with any outline."""
-        rows = self._database.rows("SELECT checksum, source, accepted FROM outlines ORDER BY label, frame")
-        return _digest([self.job.to_json(), rows])
+        return _digest([self.job.to_json(), self._outlines.checksums()])
 
-    def outlines_digest(self) -> str:
-        """As `content_digest`, but accepting an outline that is up to date leaves it as it is."""
-        rows = self._database.rows("SELECT checksum, source FROM outlines ORDER BY label, frame")
+    def export_digests(self) -> tuple[str, str]:
+        """One that accepting an up-to-date outline leaves as it is, and the `content_digest`."""
+        job, rows = self.job.to_json(), self._outlines.checksums()
         stale = [sorted(self.out_of_date(label)) for label in self.job.lesions]
-        return _digest([self.job.to_json(), rows, stale])
+        return _digest([job, [row[:2] for row in rows], stale]), _digest([job, rows])
 
     # Changing
 
@@ -312,13 +275,14 @@ class Result:
         lesion, and with its lesion's last prompt. The others stay until they are tracked again.
         """
         old = self._job
-        self._write_job(job, with_geometry=job.video != old.video)
+        self.records.write_job(job, with_geometry=job.video != old.video)
         self._job, self._plans = job, {}
         places: set[Place] = set()
         for label in old.lesions.keys() - job.lesions.keys():
-            places |= self.remove(label, [frame for frame, _, _ in self.timeline(label)])
+            places |= self.remove(label, self._outlines.frames(label))
         for label, lesion in job.lesions.items():
-            places |= self._follow_prompts(label, old.lesions.get(label, Lesion()), lesion)
+            if (before := old.lesions.get(label, Lesion())).prompts != lesion.prompts:
+                places |= follow_prompts(self._outlines, self.lesion_plan(label), before, lesion)
         return places
 
     def add(self, answer: Answer, run: Run | None = None, up_to_date: bool = True) -> set[Place]:
@@ -326,63 +290,33 @@ class Result:
 
         Painted and accepted outlines stay. Unless `up_to_date`, tracking will replace the new ones.
         """
-        number, places = self.note_run(run), set()
-        for outline in answer.outlines:
-            place = outline.label, int(outline.frame)
-            stored = self._database.rows(f"SELECT accepted, source FROM outlines {_AT}", *place)
-            lesion = self.lesion_plan(outline.label)
-            prompt, digest = lesion.prompt_on(place[1]), lesion.digest(place[1]) or ""
-            is_painted = prompt is not None and not prompt.has_points
-            if stored and (stored[0][0] or (is_painted and stored[0][1] == digest)):
-                continue
-            if prompt and is_painted:
-                self._paint(*place, prompt)
-            else:
-                made = replace(outline, prompted=False) if prompt and prompt.proposed else outline
-                self._write(made, digest if up_to_date else _OUT_OF_DATE, number)
-            places.add(place)
-        for checkpoint in answer.checkpoints:
-            values = checkpoint.digest, checkpoint.frame, checkpoint.memory, number
-            self._database.execute("REPLACE INTO checkpoints VALUES (?, ?, ?, ?)", *values)
+        number = self.run_table.note(run)
+        places = {
+            (outline.label, int(outline.frame))
+            for outline in answer.outlines
+            if take_outline(self._outlines, self.lesion_plan(outline.label), outline, number, up_to_date)
+        }
+        self.run_table.add_checkpoints(answer.checkpoints, number)
         return places
 
     def remove(self, label: int, frames: Iterable[int]) -> set[Place]:
         """Take away the outlines of the lesion `label` on `frames`, and return where there were any."""
-        return self._change("DELETE FROM outlines", "1", label, frames)
+        return self._outlines.remove(label, frames)
 
     def outdate(self, label: int, frames: Iterable[int]) -> set[Place]:
         """Have the model's outlines of the lesion `label` on `frames` tracked again. Returns their places."""
-        condition = f"source != '{_OUT_OF_DATE}' AND author != '{Author.PAINTED}'"
-        return self._change(f"UPDATE outlines SET source = '{_OUT_OF_DATE}'", condition, label, frames)
+        return self._outlines.outdate(label, frames)
 
     def set_accepted(self, label: int, frames: Iterable[int], accepted: bool) -> set[Place]:
         """Say whether the outlines of the lesion `label` on `frames` are `accepted`. Returns what changed."""
-        flag = int(accepted)
-        return self._change(f"UPDATE outlines SET accepted = {flag}", f"accepted != {flag}", label, frames)
+        return self._outlines.set_accepted(label, frames, accepted)
 
     def step_through_history(self, undo: bool) -> set[Place] | None:
         """Undo or else redo a step. Returns where outlines changed, or None if there is no such step."""
         places = self.history.swap(undo)
-        self._job, self._plans = self._stored_job(), {}
+        self._outlines.statuses.forget(places or ())
+        self._job, self._plans = self.records.read_job(), {}
         return places
-
-    def note_run(self, run: Run | None) -> int | None:
-        """The number that `run` has in this result."""
-        if run is not None and self._number_of(run) is None:
-            self._runs[
-                self._database.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?)", *run.to_row())
-            ] = run
-        return self._number_of(run)
-
-    def keep_checkpoints(self, digests: set[str]) -> None:
-        """Drop those of all stretches but the ones with these `digests`."""
-        for (digest,) in self._database.rows("SELECT source FROM checkpoints"):
-            if digest not in digests:
-                self._database.execute("DELETE FROM checkpoints WHERE source = ?", digest)
-
-    def record(self, name: Record, value: Any) -> None:
-        """Set the `Record` called `name` to `value`, which is anything that JSON can hold."""
-        self._write_record(name, value)
 
     def add_frame_checksums(self, checksums: Iterable[tuple[int, int]]) -> None:
         """`checksums` are pairs of a frame and the checksum of its pixels."""
@@ -392,77 +326,22 @@ class Result:
     @classmethod
     def _from_version_1(cls, database: Database, file: Path) -> Self:
         result = cls.create(version_1.job(database))
-        result.record(Record.FINGERPRINT, version_1.record(database, Record.FINGERPRINT))
+        result.records[Record.FINGERPRINT] = version_1.record(database, Record.FINGERPRINT)
         for outline, run, up_to_date in version_1.outlines(database, result.job):
             result.add(Answer((outline,)), run, up_to_date)
         result._database.replace_on_change(file)
         return result
 
-    def _follow_prompts(self, label: int, old: Lesion, new: Lesion) -> set[Place]:
-        if old.prompts == new.prompts:
-            return set()
-        before, after = _by_frame(old), _by_frame(new)
-        changed = [frame for frame, prompt in after.items() if prompt != before.get(frame)]
-        places = self.set_accepted(label, changed, False)
-        for frame in changed:
-            if not after[frame].has_points:
-                self._paint(label, frame, after[frame])
-                places.add((label, frame))
-        gone = before.keys() - after.keys() if after else [frame for frame, _, _ in self.timeline(label)]
-        return places | self._change("DELETE FROM outlines", "NOT accepted", label, gone)
+    def _columns(self, label: int, frames: range | None = None) -> Columns:
+        total = self.job.video.frames
+        part = range(total) if frames is None else range(max(frames.start, 0), max(frames.stop, 0))
+        return self._outlines.statuses.columns(label, part, total)
 
-    def _paint(self, label: int, frame: int, prompt: Prompt) -> None:
-        mask = prompt.mask or Mask()
-        state = State.VISIBLE if mask else State.HIDDEN
-        outline = Outline(label, frame, mask, float(bool(mask)), state, not prompt.proposed, examined=False)
-        author = Author.MODEL if prompt.proposed else Author.PAINTED
-        self._write(outline, self.lesion_plan(label).digest(frame) or "", None, author)
-
-    def _write(self, outline: Outline, digest: str, run: int | None, author: Author | None = None) -> None:
-        author = author or (Author.MARKED if outline.prompted else Author.MODEL)
-        row = to_row(outline, author, digest, run)
-        self.history.keep_outline(*row[:2])
-        self._database.execute(
-            f"REPLACE INTO outlines ({OUTLINE_COLUMNS}) VALUES ({', '.join('?' * len(row))})", *row
-        )
-
-    def _change(self, statement: str, condition: str, label: int, frames: Iterable[int]) -> set[Place]:
-        places = set()
-        for frame in map(int, frames):
-            if self._database.value(f"SELECT {condition} FROM outlines {_AT}", label, frame):
-                self.history.keep_outline(label, frame)
-                self._database.execute(f"{statement} {_AT}", label, frame)
-                places.add((label, frame))
-        return places
-
-    def _serving_runs(self) -> list[int]:
-        """A run that asked for something else serves too, if the very same model ran."""
-        asked = [run for run in self._runs.values() if run.was_asked_for(self.job.settings)]
-        return [number for number, run in self._runs.items() if any(map(run.is_same_model, asked))]
-
-    def _number_of(self, run: Run | None) -> int | None:
-        return next((number for number, known in self._runs.items() if known == run), None)
-
-    def _stored_job(self) -> Job:
-        return Job.from_json(self._read_record("job") | {"video": self._read_record("geometry")})
-
-    def _write_job(self, job: Job, with_geometry: bool) -> None:
-        """The geometry is kept apart because it can be large, and few edits change it."""
-        video = job.video
-        brief = VideoInfo(video.frames, video.width, video.height, video.fps, video.spacing_mm)
-        self._write_record("job", replace(job, video=brief).to_json(), undoable=True)
-        if with_geometry:
-            self._write_record("geometry", video.to_json(), undoable=True)
-
-    def _read_record(self, name: str) -> Any:
-        return json.loads(self._database.value("SELECT json FROM record WHERE name = ?", str(name)) or "null")
-
-    def _write_record(self, name: str, value: Any, undoable: bool = False) -> None:
-        text = json.dumps(value)
-        if text != self._database.value("SELECT json FROM record WHERE name = ?", str(name)):
-            if undoable:
-                self.history.keep_record(name)
-            self._database.execute("REPLACE INTO record VALUES (?, ?)", str(name), text)
+    def _used_runs(self, numbers: Iterable[int], unaccepted: bool = False) -> list[Run]:
+        used = set[int]()
+        for stored in map(self._columns, self.job.lesions):
+            used.update(np.unique(stored["run"][~(stored["accepted"] & unaccepted)]))
+        return [self.run_table.by_number[number] for number in numbers if number in used]
 
 
 @contextmanager
@@ -485,13 +364,3 @@ def set_aside(file: Path, listener: Listener) -> None:
 
 def _digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
-
-
-def _by_frame(lesion: Lesion) -> dict[int, Prompt]:
-    """What each frame's own outline depends on."""
-    absent = Prompt.not_visible(0)
-    return {
-        frame: absent if prompt.is_absence else replace(prompt.essence, proposed=prompt.proposed)
-        for prompt in lesion.prompts
-        for frame in prompt.frames
-    }

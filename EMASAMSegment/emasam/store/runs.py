@@ -48,7 +48,7 @@ class TrackingRun:
         asked = result.job.settings
         self._run = replace(Run.of(loaded_with or settings_to_load(result), model), settings=asked)
         self._step = result.history.newest if joined else None
-        result.note_run(self._run)
+        result.run_table.note(self._run)
         self._outdate_other_models()
         self.job = replace(result.job, settings=replace(asked, quality=self._run.quality))
         """For the tracker."""
@@ -64,11 +64,11 @@ class TrackingRun:
     def finish(self) -> None:
         """Call this whether or not every visit was answered. Only checkpoints that can be resumed stay."""
         result, unfinished = self._result, set()
-        for label in result.job.lesions if result.has_checkpoints else ():
-            done = {status.frame for status in result.statuses(label) if status.up_to_date}
+        for label in result.job.lesions if result.run_table.has_checkpoints else ():
+            done = set(result.up_to_date(label))
             stretches = result.lesion_plan(label).stretches
             unfinished |= {stretch.digest for stretch in stretches if not done.issuperset(stretch.frames)}
-        result.keep_checkpoints(unfinished)
+        result.run_table.keep_checkpoints(unfinished)
         result.commit()
 
     def _outdate_other_models(self) -> None:

@@ -8,7 +8,7 @@ import pytest
 from emasam import EmasamError, Result
 from emasam.running.api import make_job
 from emasam.simulation import SimulatedClip
-from emasam.store.result import Record
+from emasam.store.records import Record
 from support.probes import PATIENCE
 
 # Each run is a fork of one process that has torch loaded, so that twenty of them take seconds. The
@@ -74,14 +74,14 @@ def test_a_run_killed_at_twenty_random_moments_resumes_to_the_same_result(tmp_pa
 def test_a_full_disk_names_the_file_and_leaves_the_last_commit(tmp_path):
     clip = SimulatedClip(frames=8, width=160, height=128)
     with Result.create(make_job(clip, clip.prompt)) as result:
-        result.record(Record.EXPORTED, "kept")
+        result.records[Record.EXPORTED] = "kept"
         result.save(tmp_path / "result.emasam")
     with Result.open(tmp_path) as result:
         result._database.rows("PRAGMA max_page_count = 1")
         with pytest.raises(EmasamError, match=r"result\.emasam: database or disk is full"):
-            result.record(Record.EXPORTED, "lost" * 10_000)
+            result.records[Record.EXPORTED] = "lost" * 10_000
     with Result.open(tmp_path) as result:
-        assert result.recorded(Record.EXPORTED) == "kept"
+        assert result.records[Record.EXPORTED] == "kept"
 
 
 @pytest.mark.parametrize("content", [b"", b"not a database, but long enough to have a header"])

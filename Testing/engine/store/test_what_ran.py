@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from emasam import EmasamError, Mask, Outline, Prompt, Result, Settings, State
+from emasam import Editor, EmasamError, Mask, Outline, Prompt, Result, Settings, State
 from emasam.core.job import Answer, Checkpoint, Run
 from emasam.store.runs import settings_to_load
 from support.answers import BOX, MODEL, answer_all, boxed
@@ -126,3 +126,14 @@ def test_a_flipped_bit_gives_one_line_that_names_the_file_or_changes_no_outline(
         assert version == 1 or (result.job, [o.mask for o in result.outlines()]) == (sound.job, expected)
     assert len(messages) > 75
     assert all("result.emasam" in message and "\n" not in message for message in messages)
+
+
+def test_an_open_result_shows_what_another_program_has_written_since(tmp_path):
+    editor = boxed()
+    answer_all(editor)
+    editor.result.save(tmp_path)
+    with Result.open(tmp_path) as watching:
+        assert watching.accepted_frames() == []
+        with Result.open(tmp_path) as other:
+            Editor(other).accept(1, range(3, 5))
+        assert watching.accepted_frames() == [3, 4]

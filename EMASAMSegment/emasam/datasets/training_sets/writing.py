@@ -23,7 +23,8 @@ from emasam.datasets.training_sets.layouts import Coco, Layout, NnUNet, Yolo, pa
 from emasam.exporting.tracked_clip import TrackedClip
 from emasam.io.tables import write_csv
 from emasam.io.writers.export_folder import ExportFolder
-from emasam.store.result import Record, Result
+from emasam.store.records import Record
+from emasam.store.result import Result
 
 _ANY_SET = "training set"
 _LAYOUTS: dict[str, type[Layout]] = {"nnunet": NnUNet, "coco": Coco, "yolo": Yolo}
@@ -129,7 +130,7 @@ def _choose(
         with clip.open_result() as result:
             labels = choose_labels(result, kind, include, step)
             names = {category_of(result.job.lesions[label].name) for one in labels.values() for label in one}
-            patient = name_key(clip.patient) or result.recorded(Record.FINGERPRINT) or f"/{clip.name}"
+            patient = name_key(clip.patient) or result.records[Record.FINGERPRINT] or f"/{clip.name}"
         if labels:
             chosen.append(_Chosen(clip, f"clip{number:03d}", labels, names, patient))
         else:

@@ -159,7 +159,7 @@ def _from_result(path: Path, video: VideoInfo, label: int | str | None) -> Refer
         outline = result.outline(frame, chosen)
         return outline.mask if outline else Mask()
 
-    tracked = [status.frame for status in result.statuses(chosen) if status.up_to_date]
+    tracked = result.up_to_date(chosen)
     return _aligned(Reference(tracked, read, made.frames), video, made.origin)
 
 

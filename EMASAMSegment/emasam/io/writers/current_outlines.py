@@ -11,12 +11,8 @@ class CurrentOutlines:
 
     def __init__(self, result: Result) -> None:
         self.result, self.info, self.lesions = result, result.job.video, result.job.lesions
-        self._frames: dict[int, set[int]] = {}
-        self.left_out = 0
-        for label in self.lesions:
-            statuses = result.statuses(label)
-            self._frames[label] = {status.frame for status in statuses if status.up_to_date}
-            self.left_out += len(statuses) - len(self._frames[label])
+        self._frames = {label: set(result.up_to_date(label)) for label in self.lesions}
+        self.left_out = sum(len(result.out_of_date(label)) for label in self.lesions)
 
     def outline(self, frame: int, label: int) -> Outline | None:
         return self.result.outline(frame, label) if frame in self._frames[label] else None
