@@ -15,13 +15,15 @@ slicer_app.start()
 import qt
 import slicer
 
+from emasam.core.listener import LOG
 from emasam.core.outlines import Outline, State
-from emasam.core.settings import Settings
 from emasam.model import catalog
 from emasam.simulation import SimulatedClip
+from EMASAMSegmentLib.worker_client.client import WorkerClient
+from EMASAMSegmentLib.worker_client.process import ChildProcess
 from support.slicer_app import scenes, stand_ins
 from support.slicer_app.slice_view import SliceView
-from support.slicer_app.user import User, openModule
+from support.slicer_app.user import User, closeModule, openModule, waitUntil
 
 
 @pytest.fixture(autouse=True)
@@ -35,24 +37,33 @@ def _noSilentExceptions(monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def _module():
-    """One panel, view and worker for all tests: starting the worker takes longer than most of them."""
+def _view():
+    return SliceView()
+
+
+@pytest.fixture(scope="session")
+def _worker():
+    """One for all tests: starting it takes longer than most of them."""
     catalog.download(catalog.RELEASES["tiny"])
-    view = SliceView()
-    user = User(openModule(), view)
-    yield user
-    user.widget.cleanup()
+    worker = WorkerClient(LOG, ChildProcess())
+    yield worker
+    worker.close()
 
 
 @pytest.fixture
-def user(_module, _noSilentExceptions):
-    _module.logic.setSettings(**Settings(model="tiny", size=256, device="cpu").to_json())
-    _module.widget.enter()
-    _module.expand("Review")
-    yield _module
+def user(_view, _worker, _noSilentExceptions):
+    """At a new panel, so that no test meets what another has chosen, or a reply that was meant for it."""
+    user = User(openModule(), _view)
+    runner = user.logic.runner
+    unused, runner.worker, _worker._listener = runner.worker, _worker, user.logic.reporter
+    user.logic.setSettings(model="tiny", size=256, device="cpu")
+    user.expand("Review")
+    yield user
     slicer.mrmlScene.Clear()
-    _module.type("Worker command", "")
-    _module.widget.panel.feedback.say("")
+    user.logic.setWorkerCommand("")
+    waitUntil(lambda: _worker.isIdle)
+    runner.worker = unused
+    closeModule(user.widget)
     stand_ins.dialogs.reset()
     qt.QSettings().clear()
 

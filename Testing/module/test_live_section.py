@@ -1,5 +1,8 @@
 """Following a volume node, fed by a real OpenIGTLink stream or by a playing sequence."""
 
+from functools import partial
+from types import SimpleNamespace
+
 import numpy as np
 import psutil
 import pytest
@@ -8,6 +11,7 @@ import slicer
 from emasam.core.errors import EmasamError
 from emasam.core.masks import Mask, dice
 from emasam.core.pixels import to_rgb
+from emasam.live.session import Session
 from EMASAMSegmentLib.scene import sequences
 from EMASAMSegmentLib.scene.linking import LinkedClip
 from support import openigtlink
@@ -17,21 +21,35 @@ from support.slicer_app.scanner import Scanner
 from support.slicer_app.scenes import centre
 from support.slicer_app.user import waitUntil
 
-PATIENT = 60  # seconds: no outline goes stale by accident on a busy machine
 VESSEL = rectangle(255, 105, 295, 150)
 
 
+@pytest.fixture(autouse=True)
+def clock(monkeypatch):
+    """Time passes only as frames are sent, so no outline goes stale by accident on a slow machine."""
+    made = SimpleNamespace(now=0.0)
+    monkeypatch.setattr("EMASAMSegmentLib.session.live.Session", partial(Session, clock=lambda: made.now))
+    return made
+
+
 @pytest.fixture(scope="module")
-def transmit():
+def connection():
     with openigtlink.connection() as made:
         yield made
 
 
 @pytest.fixture
+def transmit(connection, clock):
+    def send(*message):
+        clock.now += 0.05
+        return connection(*message)
+
+    return send
+
+
+@pytest.fixture
 def scanner(user, transmit, video):
     user.expand("Live")
-    user.set("Hide after", PATIENT)
-    user.find("Record").setChecked(False)
     return Scanner(transmit, video.read(0))
 
 
@@ -44,7 +62,7 @@ def catchUp(user):
 
 
 def follow(user, scanner, video, record=None):
-    live = user.logic.startLive(scanner.volume, record, PATIENT)
+    live = user.logic.startLive(scanner.volume, record)
     live.mark(video.prompt.box)
     scanner.send(video.read(1))
     catchUp(user)
@@ -138,17 +156,19 @@ def test_frames_that_arrive_while_the_worker_is_busy_are_passed_over_but_recorde
     assert user.logic.result.outline(3).mask
 
 
-def test_the_outline_goes_when_frames_stop_and_comes_back_with_them(user, scanner, video):
+def test_the_outline_goes_when_frames_stop_and_comes_back_with_them(user, scanner, video, clock):
     live = follow(user, scanner, video)
+    user.set("Hide after", 2)
+    clock.now += 1.9
+    assert live.session.outlines()
     assert isTinted(user, centre(video.truth(1)))
-    live.session.max_age = 0.2
+    clock.now += 0.2
     waitUntil(lambda: not onShow(scanner.volume))
     assert not isTinted(user, centre(video.truth(1)))
     assert "No frames are arriving" in user.read("Status")
     assert live.session.status().frames == 2
 
     scanner.send(video.read(2))
-    user.set("Hide after", PATIENT)
     catchUp(user)
     assert isTinted(user, centre(video.truth(2)))
 
@@ -156,7 +176,7 @@ def test_the_outline_goes_when_frames_stop_and_comes_back_with_them(user, scanne
 def test_a_colour_stream_from_a_moving_probe_is_marked_and_outlined_in_its_place(user, transmit, video):
     scanner = Scanner(transmit, to_rgb(video.read(0)))
     scanner.volume.SetAndObserveTransformNodeID(scenes.addTransform(scenes.rigid(20, (5, 0, 9))).GetID())
-    live = user.logic.startLive(scanner.volume, maxAge=PATIENT)
+    live = user.logic.startLive(scanner.volume)
     scanner.send(to_rgb(video.read(1)), scenes.rigid(15, (3, 4, 5), (1, 0, 0)) @ scenes.DICOM)
     user.drag(video.prompt.box[:2], video.prompt.box[2:])
     assert np.allclose(live.onShow.box, video.prompt.box, atol=1.5)
@@ -167,16 +187,17 @@ def test_a_colour_stream_from_a_moving_probe_is_marked_and_outlined_in_its_place
 
 def test_a_playing_sequence_is_followed_and_its_clips_work_is_left_alone(user, drawn, video):
     clip, segments = drawn.clip, drawn.tracking.segments.node
-    live = drawn.startLive(clip.volume, maxAge=PATIENT)
+    live = drawn.startLive(clip.volume)
     assert not segments.GetDisplayVisibility()
     live.mark(video.prompt.box)
     clip.browser.SetPlaybackRateFps(30)
     clip.browser.SetPlaybackLooped(False)
     clip.browser.SetPlaybackItemSkippingEnabled(False)
     clip.browser.SetPlaybackActive(True)
-    # In the application, a timer of the Sequences module makes this call.
-    waitUntil(lambda: slicer.modules.sequences.logic().UpdateAllProxyNodes() or clip.frame == 9)
-    catchUp(user)
+    for frame in range(1, 10):
+        # In the application, a timer of the Sequences module makes this call.
+        waitUntil(lambda n=frame: slicer.modules.sequences.logic().UpdateAllProxyNodes() or clip.frame == n)
+        catchUp(user)
     assert live.session.status().frames >= 10  # starting to play sends the first frame again
     assert dice(onShow(clip.volume), video.truth(9)) > 0.8
 
@@ -239,7 +260,7 @@ def test_what_cannot_be_done_says_why(user, transmit, video, tmp_path):
 def test_the_default_weights_suit_the_kind_of_picture(user, transmit, video, tints, model):
     user.logic.setSettings(model=None)
     scanner = Scanner(transmit, picture := (to_rgb(video.read(0)) * tints).astype(np.uint8))
-    live = user.logic.startLive(scanner.volume, None, PATIENT)
+    live = user.logic.startLive(scanner.volume)
     live.mark(video.prompt.box)
     scanner.send(picture)
     catchUp(user)

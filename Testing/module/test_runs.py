@@ -13,9 +13,9 @@ from emasam.core.errors import EmasamError
 from emasam.core.masks import dice
 from emasam.core.prompts import Prompt
 from emasam.simulation import SimulatedClip
-from EMASAMSegmentLib.session import tasks
 from support.clips import rectangle
 from support.slicer_app import scenes
+from support.slicer_app.pausing import pausedRun
 from support.slicer_app.user import waitUntil
 
 
@@ -32,11 +32,8 @@ def recordOrder(run):
 
 def startAndDo(logic, action, after=3):
     """Do something to a run once `after` frames are in."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tasks, "_FRAMES_AHEAD", 1)  # or all of a short clip's answers may come at once
-        run = logic.track(wait=False)
-        waitUntil(lambda: run.done >= after)
-    action()
+    with pausedRun(logic, after) as run:
+        action()
     waitUntil(lambda: not run.isActive)
     return run
 
@@ -72,7 +69,8 @@ def test_a_selected_range_is_tracked_alone(user, video, sequence):
     assert trackedFrames(user.logic) == [3, 4, 5, 6]
 
 
-def test_a_run_leaves_the_view_alone_once_the_user_has_moved_it(boxed):
+def test_a_run_leaves_the_view_alone_once_the_user_has_moved_it(boxed, monkeypatch):
+    monkeypatch.setattr(boxed.runner.drawingPace, "takeTurn", lambda: True)
     startAndDo(boxed, lambda: boxed.clip.seek(9), after=2)
     assert boxed.clip.frame == 9
 
@@ -127,8 +125,8 @@ def test_scrubbing_adds_no_item_and_repeats_no_mask(boxed):
 
 
 def test_stop_keeps_what_is_done_and_going_on_gives_the_same_as_one_run(user, boxed):
-    startAndDo(boxed, lambda: user.press("Track"))
-    assert 3 <= len(trackedFrames(boxed)) < 10
+    run = startAndDo(boxed, lambda: user.press("Track"))
+    assert trackedFrames(boxed) == list(range(run.done))
     boxed.track()
     resumed = list(boxed.result.outlines())
 
@@ -174,14 +172,14 @@ def test_a_model_and_size_from_the_command_line_yield_to_a_quality_and_to_reset(
 def test_another_clip_gets_its_own_output_even_mid_run(user, boxed, video, sequence):
     first = boxed.tracking
     scenes.addClip(scenes.picturesOf(video), "Other")
-    startAndDo(boxed, lambda: user.choose("Clip", "Other"))
+    run = startAndDo(boxed, lambda: user.choose("Clip", "Other"))
     user.finish()
     assert trackedFrames(boxed) == []
     assert not any(scenes.shownMask(boxed, frame) for frame in range(10))
     assert not first.segments.node.GetDisplayVisibility()
 
     user.choose("Clip", "Clip")
-    assert len(trackedFrames(boxed)) >= 3
+    assert trackedFrames(boxed) == list(range(run.done))
 
 
 @pytest.mark.parametrize("part", ["node", "volume", "browser"])
@@ -211,9 +209,11 @@ def test_closing_the_scene_mid_run_gives_a_message_and_the_next_run_works(user, 
 
 
 def test_killing_the_worker_mid_run_gives_a_message_and_the_next_run_finishes(user, boxed):
-    startAndDo(boxed, lambda: psutil.Process(boxed.runner.worker.processId).kill())
+    with pausedRun(boxed, after=3) as run:
+        psutil.Process(boxed.runner.worker.processId).kill()
+        waitUntil(lambda: not run.isActive)
     assert user.read("Message").startswith("The worker stopped unexpectedly.")
-    assert 3 <= len(trackedFrames(boxed)) < 10
+    assert trackedFrames(boxed) == list(range(run.done))
     boxed.track()
     assert len(trackedFrames(boxed)) == 10
 

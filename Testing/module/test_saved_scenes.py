@@ -1,17 +1,19 @@
 """Work goes on after the scene is saved and reopened."""
 
 import gc
+import math
 import weakref
 import zipfile
 
+import pytest
 import slicer
 
 from emasam.core.masks import dice
-from EMASAMSegmentLib.session import measuring, score_sources
+from EMASAMSegmentLib.session import measuring, score_sources, tasks
 from EMASAMSegmentLib.setup import preferences
 from support.clips import rectangle, save, simulated
 from support.slicer_app import scenes
-from support.slicer_app.user import waitUntil
+from support.slicer_app.pausing import pausedRun
 
 
 def reopen(user, tmp_path):
@@ -75,11 +77,15 @@ def test_an_edit_made_before_the_module_looks_is_kept(user, tracked, tmp_path):
     assert scenes.shownMask(tracked, 7) == painted
 
 
-def test_a_scene_saved_mid_run_takes_no_tracked_frame_for_a_mark(user, video, sequence, tmp_path):
+@pytest.mark.parametrize(("saveSeconds", "isKept"), [(-1, True), (math.inf, False)])
+def test_a_scene_saved_mid_run_takes_no_tracked_frame_for_a_mark(
+    user, video, sequence, tmp_path, monkeypatch, saveSeconds, isKept
+):
+    monkeypatch.setattr(tasks, "_SAVE_SECONDS", saveSeconds)
     user.logic.marks.setBox(0, video.prompt.box)
-    run = user.logic.track(wait=False)
-    waitUntil(lambda: run.done >= 3)
-    assert len(reopen(user, tmp_path).marks.lesion.prompts) == 1
+    with pausedRun(user.logic, after=3) as run:
+        logic = reopen(user, tmp_path)
+    assert (len(logic.marks.lesion.prompts), len(logic.result.timeline())) == (1, run.done if isKept else 0)
 
 
 def test_a_scene_loaded_beside_itself_keeps_the_two_clips_apart(user, drawn, video, tmp_path):

@@ -33,6 +33,6 @@ def test_following_a_volume(logic, tmp_path, monkeypatch):
     names = {"logic": logic, "volumeNode": volume}
     *following, stopping = "".join(examples("live", "")).splitlines()
     exec("\n".join(following), names)
-    waitUntil(names["live"].session.outlines)
+    waitUntil(lambda: names["live"].session.is_up_to_date)
     exec(stopping, names)
     assert logic.result.outline(0).mask.area > 1000

@@ -61,7 +61,7 @@ class ChildProcess:
         # From here `python -m emasam` finds the engine that came with this extension.
         self._process.setWorkingDirectory(str(Path(emasam.__file__).parents[1]))
         self._process.start(words[0], words[1:])
-        if not self._process.waitForStarted(5000):
+        if not self._process.waitForStarted():
             raise EmasamError(f"The worker could not be started: {words[0]} was not found, or is no program.")
 
     def write(self, data: bytes) -> None:
@@ -76,7 +76,7 @@ class ChildProcess:
             # PythonSlicer is only a launcher. The interpreter behind it exits when its input closes.
             self._process.closeWriteChannel()
             self._process.kill()
-            self._process.waitForFinished(1000)
+            self._process.waitForFinished()
             self._process.blockSignals(False)
 
     def _readOutput(self) -> None:

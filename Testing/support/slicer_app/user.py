@@ -38,6 +38,13 @@ def openModule():
     return widget
 
 
+def closeModule(widget):
+    widget.cleanup()
+    for child in slicer.util.mainWindow().findChildren(qt.QWidget, options=qt.Qt.FindDirectChildrenOnly):
+        child.deleteLater()
+    qt.QCoreApplication.sendPostedEvents(None, qt.QEvent.DeferredDelete)
+
+
 class User:
     def __init__(self, widget, view=None):
         self.widget, self.logic, self.view = widget, widget.logic, view
