@@ -5,11 +5,13 @@
 small  A clip of 100 frames of 640×480, and a study of 5 clips of 100 such frames.
 large  A clip of 3,000 frames of 1280×960, and a study of 100 clips of 100 frames of 640×480.
 
-The clips are H.264, and the results hold the simulator's own masks, so only `find` runs the network.
+The clips are H.264, and the results hold the simulator's own masks, so only `find` and the correction run
+the network. That is a box on frame 90, tracked up to frame 100. For DICOM, the clip is a cine of JPEG frames.
 A command is timed from launch to exit. In Python, the imports and the model are loaded beforehand.
 """
 
 import argparse
+import json
 import os
 import resource
 import shutil
@@ -20,10 +22,14 @@ from collections.abc import Callable
 from contextlib import chdir
 from dataclasses import replace
 from functools import cache, partial
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from files import record
+from PIL import Image
+from pydicom import Dataset, FileMetaDataset, uid
+from pydicom.encaps import encapsulate
 
 import emasam
 from emasam import ArrayVideo, Editor, Outline, Result, Settings, State, Worklist
@@ -54,8 +60,32 @@ def write_clip(folder: Path, frames: int, width: int, height: int, spacing_mm: f
             result.save(folder / "result")
 
 
+def write_cine(frames: int, width: int, height: int) -> None:
+    """cine.dcm, and a result for it with the outlines of clip.mp4."""
+    with emasam.open_video("clip.mp4") as video:
+        Image.fromarray(video.read(0)).save(picture := BytesIO(), "jpeg", quality=20)
+    cine = Dataset()
+    cine.file_meta = FileMetaDataset()
+    cine.file_meta.TransferSyntaxUID = uid.JPEGBaseline8Bit
+    cine.SOPClassUID = uid.UltrasoundMultiFrameImageStorage
+    cine.StudyInstanceUID, cine.SeriesInstanceUID, cine.SOPInstanceUID = (
+        uid.generate_uid() for _ in range(3)
+    )
+    cine.NumberOfFrames, cine.Columns, cine.Rows = frames, width, height
+    cine.SamplesPerPixel, cine.PhotometricInterpretation, cine.PixelRepresentation = 1, "MONOCHROME2", 0
+    cine.BitsAllocated, cine.BitsStored, cine.HighBit = 8, 8, 7
+    cine.PixelData = encapsulate([picture.getvalue()] * frames)
+    cine.save_as("cine.dcm", enforce_file_format=True)
+    with emasam.open_video("cine.dcm") as video, Result.load("result") as result:
+        remember_clip(result, video, ())
+        result.save("cine.emasam")
+
+
 def write_inputs(frames: int, width: int, height: int, clips: int) -> None:
     write_clip(Path(), frames, width, height, None)
+    write_cine(frames, width, height)
+    box = SimulatedClip(PERIOD, width, height, ablation=False).truth(90 % PERIOD).box
+    Path("correction.json").write_text(json.dumps({"frame": 90, "box": box}))
     with Result.load("result") as result:
         Editor(result).set_video(result.job.video.calibrated(0.05))
         for plane in ("across", "along"):
@@ -85,6 +115,11 @@ def calibrate() -> None:
         emasam.track(video, out="result").close()
 
 
+def correct() -> None:
+    prompts = emasam.read_prompts("correction.json")
+    emasam.track("clip.mp4", prompts, out="result", frames=range(100), model=model()).close()
+
+
 model = cache(lambda: emasam.load_model(Settings()))
 FEATURES: dict[str, Callable[[], object]] = {
     "show result --video clip.mp4 --out out.png": lambda: emasam.show("result", "clip.mp4", out="out.png"),
@@ -93,9 +128,13 @@ FEATURES: dict[str, Callable[[], object]] = {
     "accept result": lambda: edit(lambda editor: editor.accept(1)),
     "undo across": lambda: edit(Editor.undo, "across"),
     "track clip.mp4 --spacing 0.05 --out result": calibrate,
+    "track clip.mp4 --prompts correction.json --frames 0:100 --out result": correct,
     "measure across along": lambda: emasam.measure("across", "along"),
     "measure across --slice-spacing 0.02": lambda: emasam.measure("across", slice_spacing_mm=0.02),
     "export across --format csv --out out": lambda: emasam.export("across", None, "out", "csv"),
+    "export cine.emasam --video cine.dcm --format dicom-seg --out out": lambda: emasam.export(
+        "cine.emasam", "cine.dcm", "out", "dicom-seg"
+    ),
     "manifest clips --out out.csv": lambda: write_manifest("clips", "out.csv"),
     "status a": lambda: Worklist.open("a").doubtful_first(),
     "show a --out out.png": lambda: emasam.show("a", out="out.png"),

@@ -82,6 +82,22 @@ def test_a_result_is_corrected_accepted_and_undone_from_the_command_line(clip, t
     )
 
 
+def test_overwriting_one_lesions_box_leaves_the_other_lesions(clip, tmp_path):
+    def track_lesion(label, box, *more):
+        words = "track", clip, "--lesion", label, "--box", box, "--out", tmp_path, *SMALL, *more
+        app(list(map(str, words)), standalone_mode=False)
+        return Result.load(tmp_path)
+
+    track_lesion(1, BOX)
+    second = list(track_lesion(2, "0:20,20,60,60").outlines(2))
+    result = track_lesion(1, "0:100,100,150,150", "--overwrite")
+    assert [lesion.prompts[0].box for lesion in result.job.lesions.values()] == [
+        (100, 100, 150, 150),
+        (20, 20, 60, 60),
+    ]
+    assert list(result.outlines(2)) == second
+
+
 def test_one_number_for_spacing_keeps_the_shape_of_pixels_that_are_not_square(tmp_path):
     frames = np.array([CLIP.video.read(0)] * 2).T
     nibabel.save(nibabel.Nifti1Image(frames, np.diag([0.2, 0.4, 1, 1])), tmp_path / "clip.nii")
@@ -131,6 +147,7 @@ def test_arguments_with_one_meaning_are_taken():
         (("--box", "0:9,9,3,3"), "X0 < X1"),
         (("--box", "8:1,1,9,9"), "the clip has frames 0 to 7"),
         (("--box", "0:0.2,0.3,0.6,0.7"), "in fractions"),
+        (("--box", BOX, "--mask-label", "2"), "--mask-label is for --mask"),
         (("--lasso", "0:1,1,9,9"), "--lasso takes"),
         (("--box", BOX, "--not-visible", "0:3"), "both a prompt and --not-visible"),
         (("--box", BOX, "--box", "0:1,1,9,9"), "For several lesions, use --prompts"),

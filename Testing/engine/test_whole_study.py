@@ -1,5 +1,6 @@
 """docs/study.md, run as printed: ten mixed clips become an nnU-Net set and a report on two readers."""
 
+import codecs
 import csv
 import json
 
@@ -80,6 +81,7 @@ def test_a_manifest_names_clips_as_their_folder_does_and_never_replaces_one(tmp_
     (tmp_path / "P01" / "cut.mp4").write_bytes(b"not a movie")
     found, notices = list_all(tmp_path), Notices()
     write_manifest(tmp_path, tmp_path / "boxes.csv", notices)
+    assert (tmp_path / "boxes.csv").read_bytes().startswith(codecs.BOM_UTF8)  # or Excel garbles accents
     listed = list_all(tmp_path / "boxes.csv")
     assert [(one.video, one.prompts) for one in listed] == [(one.video, one.prompts) for one in found[:2]]
     assert (listed[1].name, listed[1].patient) == ("P01/cine", "P01")

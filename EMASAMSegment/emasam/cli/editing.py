@@ -39,9 +39,7 @@ def accept(
                 count = sum(editor.unaccept(label, wanted) for label in labels)
             else:  # no sheet or video shows an outline that is out of date, so nobody has checked it
                 count = sum(editor.accept(label, wanted, only_up_to_date=True) for label in labels)
-            left = sum(
-                not one.up_to_date for label in labels for one in editor.result.statuses(label, wanted)
-            )
+            left = sum(len(editor.result.out_of_date(label, wanted)) for label in labels)
         typer.echo(f"{folder}: {count} outlines are {'no longer' if take_back else 'newly'} accepted.")
         if left:
             typer.echo(f"{left} are out of date, and not accepted. emasam track brings them up to date.")
@@ -122,5 +120,8 @@ def _editing(path: Path) -> Iterator["Editor"]:
         yield Editor(result)
         result.commit()
         if result.path == folder / FILE_NAME:
-            follow_result(result, folder, listener)
+            try:
+                follow_result(result, folder, listener)
+            except EmasamError as error:  # as a failure, it would have the user repeat the edit
+                listener.notice(f"The change is made, but the exports were not renewed. {error}")
         result.close()

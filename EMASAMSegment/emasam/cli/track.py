@@ -2,13 +2,16 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from emasam.cli import options
 from emasam.core.errors import EmasamError
 from emasam.core.settings import Settings
+
+if TYPE_CHECKING:
+    from emasam.core.video import Video
 
 
 def _prompt(name: str, metavar: str, text: str) -> Any:
@@ -70,6 +73,8 @@ def track(
     typed = [texts or [] for texts in (box, lasso, point, not_point, mask, not_visible)]
     if prompts and any(typed):
         raise EmasamError("Give either --prompts or options such as --box, not both.")
+    if (prompts and lesion != 1) or (mask_label and not mask):
+        raise EmasamError("--lesion is for options such as --box, and --mask-label is for --mask.")
 
     from emasam.cli.console import ConsoleListener
     from emasam.cli.describing import describe_result
@@ -94,7 +99,9 @@ def track(
         lesions = read_prompts(prompts, clip.info) if prompts else {}
         if any(typed):
             given = typed_prompts(clip.info, *typed, mask_label=mask_label)
-            lesions = {lesion: replace(new_lesion(lesion), prompts=given)}
+            others = _labels_in(out, clip) if overwrite else []
+            lesions = {label: new_lesion(label) for label in others}  # named, so that they stay
+            lesions[lesion] = replace(new_lesion(lesion), prompts=given)
         formats = exports.check_export(clip, out, options.formats(export), listener)
         wanted = None if frames is None else options.frame_range(frames, len(clip))
         result = api.track(
@@ -104,3 +111,14 @@ def track(
             exports.write_exports(result, clip, out, formats, listener)
             summary = describe_result(result)
     typer.echo(f"{summary}\nThe result is in {out}.")
+
+
+def _labels_in(folder: Path, clip: "Video") -> list[int]:
+    """Of the lesions with prompts in the result that `folder` holds for `clip`."""
+    from emasam.running.changing import earlier_result
+    from emasam.store.result import FILE_NAME
+
+    if (earlier := earlier_result(folder / FILE_NAME, clip, overwrite=True)) is None:
+        return []
+    with earlier:
+        return [label for label, lesion in earlier.job.lesions.items() if lesion.origin]

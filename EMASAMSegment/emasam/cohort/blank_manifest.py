@@ -11,10 +11,11 @@ from emasam.cohort.entries import Entry
 from emasam.cohort.listing import list_all
 from emasam.core.errors import EmasamError
 from emasam.core.listener import LOG, Listener
+from emasam.core.pixels import middles
+from emasam.core.threads import Threads
 from emasam.exporting import sheets
 from emasam.io.readers.opening import open_video
 from emasam.io.tables import write_csv
-from emasam.parallel.threads import Threads
 
 _COLUMNS = ("name", "patient", "visit", "frame", "x0", "y0", "x1", "y1", "spacing_mm", "video", "prompts")
 _FRAMES_OF_EACH_CLIP = 3
@@ -43,7 +44,7 @@ def write_manifest(clips: Path | str, out: Path | str, listener: Listener = LOG)
     if not (tiles := dict(found)):
         raise EmasamError(f"None of the clips in {clips} can be read.")
     sheets.save_picture(sheets.sheet(tiles.values()), picture)
-    write_csv(out, _COLUMNS, (map(_cells(entry, out).get, _COLUMNS) for entry in tiles))
+    write_csv(out, _COLUMNS, (map(_cells(entry, out).get, _COLUMNS) for entry in tiles), for_editing=True)
     return picture
 
 
@@ -52,9 +53,7 @@ def _tiles(entry: Entry, listener: Listener) -> Sequence[Image.Image]:
         raise EmasamError(entry.problem)
     with open_video(entry.video, listener=listener) as video:
         # The lesion is seldom in view on the very first or last frame.
-        count = _FRAMES_OF_EACH_CLIP
-        frames = {len(video) * (2 * n + 1) // (2 * count) for n in range(count)}
-        return sheets.tiles(video, None, sorted(frames), name=entry.name)
+        return sheets.tiles(video, None, middles(len(video), _FRAMES_OF_EACH_CLIP), name=entry.name)
 
 
 def _cells(entry: Entry, manifest: Path) -> dict[str, str]:

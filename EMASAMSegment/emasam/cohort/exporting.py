@@ -9,6 +9,7 @@ from pathlib import Path
 from emasam.cohort.tracked_clips import Results, Videos, names_a_cohort, tracked_clips
 from emasam.core.errors import EmasamError
 from emasam.core.listener import LOG, Listener
+from emasam.core.threads import Threads
 from emasam.datasets.training_sets.choices import DEFAULT_FOLDS, TRAINING_FORMATS, Include
 from emasam.datasets.training_sets.writing import TrainingSet, write_training_set
 from emasam.exporting.exports import FORMATS, format_names, formats_for, write_exports
@@ -53,6 +54,7 @@ def export_study(
     names, out = format_names(formats, [*FORMATS, *TRAINING_FORMATS]), Path(out)
     if not names:
         raise EmasamError(f"Choose a format from {', '.join([*FORMATS, *TRAINING_FORMATS])}.")
+    listener = Threads(listener)  # a training set opens several clips at once
     clips, done = tracked_clips(results, video, listener), Exported()
     for name in (name for name in names if name in TRAINING_FORMATS):
         folder = out if len(names) == 1 else out / name

@@ -10,7 +10,7 @@ from emasam.cohort.entries import Entry, name_of
 from emasam.core.errors import EmasamError
 from emasam.core.files import reading
 from emasam.core.listener import Listener
-from emasam.core.names import name_key
+from emasam.core.names import Spellings
 from emasam.core.prompts import Prompt
 from emasam.imaging.visits import read_dates
 from emasam.io.tables import Row, read_csv
@@ -27,7 +27,7 @@ def read_manifest(path: Path, listener: Listener) -> list[Entry]:
         raise EmasamError(f"{path} needs the column prompts, or the columns {', '.join(_BOX)}.")
     if others := [column for column in header if column and column not in _COLUMNS]:
         listener.notice(f"These columns of {path.name} are not used: {', '.join(others)}.")
-    spellings: dict[str, str] = {}
+    spellings = Spellings()
     entries = [_entry(row, path, spellings) for row in rows]
     with reading(path):  # now, and not after hours of tracking
         dates = read_dates(entry.date or entry.visit for entry in entries if entry.patient)
@@ -39,11 +39,10 @@ def read_manifest(path: Path, listener: Listener) -> list[Entry]:
     )
 
 
-def _entry(row: Row, manifest: Path, spellings: dict[str, str]) -> Entry:
-    """A patient keeps the first of their `spellings`, so that nothing counts them twice."""
+def _entry(row: Row, manifest: Path, spellings: Spellings) -> Entry:
     place = f"{manifest.name} line {row.line}"
     patient, nodule, visit, date = map(row.text, _ABOUT)
-    patient = spellings.setdefault(name_key(patient), patient)
+    patient = spellings.unified(patient)
     entry = Entry(
         row.text("name") or f"line {row.line}", place, patient=patient, nodule=nodule, visit=visit, date=date
     )

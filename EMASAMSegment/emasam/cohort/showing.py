@@ -10,10 +10,10 @@ from PIL import Image
 from emasam.cohort.tracked_clips import holds_results, is_result, tracked_clips
 from emasam.core.errors import EmasamError
 from emasam.core.listener import LOG, Listener
+from emasam.core.threads import Threads
 from emasam.exporting import sheets
 from emasam.exporting.tracked_clip import TrackedClip
 from emasam.io.readers.opening import GivenVideo, as_video
-from emasam.parallel.threads import Threads
 from emasam.store.result import Result
 
 _FRAMES_OF_EACH_CLIP = 5

@@ -14,7 +14,6 @@ from emasam.core.settings import Settings
 from emasam.core.video import Video
 from emasam.editing.editor import Editor
 from emasam.editing.merging import merge_listed
-from emasam.running.api import make_job
 from emasam.store.clip_identity import check_clip, remember_clip, remember_frames
 from emasam.store.lock import alone_in
 from emasam.store.records import Record
@@ -115,6 +114,8 @@ class Worklist:
 
         If there is none yet, it is a new one with the listed prompts and `settings`.
         """
+        from emasam.running.api import make_job  # with scipy, which `status` need not wait for
+
         item = self[name]
         if item.has_result:
             result = Result.load(item.folder)

@@ -45,7 +45,7 @@ def to_frame(pixels: NDArray[Any], window: Window | None = None) -> Frame:
         levels = (pixels.astype(np.float32) - window.low) * np.float32(256 / (window.high - window.low))
         pixels = np.nan_to_num(levels, copy=False).clip(0, 255).astype(np.uint8)
     # A glance at every 16th row settles most colour frames.
-    if pixels.ndim == 3 and _is_grey(pixels[::16]) and _is_grey(pixels):
+    if pixels.ndim == 3 and is_grey(pixels[::16]) and is_grey(pixels):
         pixels = pixels[..., 0]
     return np.require(pixels, requirements=["C_CONTIGUOUS", "WRITEABLE"])
 
@@ -66,11 +66,16 @@ def spread(frames: int, count: int) -> list[int]:
     return np.linspace(0, frames - 1, min(frames, count)).round().astype(int).tolist()
 
 
+def middles(frames: int, count: int) -> list[int]:
+    """The middle frame of each of `count` equal parts, without repeats."""
+    return sorted({frames * (2 * part + 1) // (2 * count) for part in range(count)})
+
+
 def _without_alpha(pixels: NDArray[Any]) -> NDArray[Any]:
     if pixels.ndim == 2:
         return pixels
     return pixels[..., 0] if pixels.shape[2] < 3 else pixels[..., :3]
 
 
-def _is_grey(rgb: NDArray[Any]) -> bool:
+def is_grey(rgb: NDArray[Any]) -> bool:
     return np.array_equal(rgb[..., 0], rgb[..., 1]) and np.array_equal(rgb[..., 0], rgb[..., 2])

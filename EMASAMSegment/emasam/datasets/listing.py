@@ -5,7 +5,7 @@ from pathlib import Path
 
 from emasam.core.errors import EmasamError
 from emasam.core.listener import LOG, Listener
-from emasam.core.names import name_key
+from emasam.core.names import Spellings
 from emasam.datasets.clips import LabelledClip, find_clips, open_clip
 from emasam.io.tables import Row, portable_path, read_csv
 
@@ -64,7 +64,7 @@ def _from_manifest(path: Path, label: int | str | None, listener: Listener) -> l
     if others := [column for column in header if column and column not in _COLUMNS]:
         listener.notice(f"These columns of {path.name} are not used: {', '.join(others)}.")
     clips: dict[str, ListedClip] = {}
-    spellings: dict[str, str] = {}
+    spellings = Spellings()
     for row in rows:
         try:
             clip = _listed(row, path.parent, label, spellings)
@@ -78,7 +78,7 @@ def _from_manifest(path: Path, label: int | str | None, listener: Listener) -> l
     return list(clips.values())
 
 
-def _listed(row: Row, folder: Path, label: int | str | None, spellings: dict[str, str]) -> ListedClip:
+def _listed(row: Row, folder: Path, label: int | str | None, spellings: Spellings) -> ListedClip:
     row.check_length()
     # A forgotten patient would put one person's clips on both sides of a split.
     if empty := [column for column in ("clip", "patient") if not row.text(column)]:
@@ -86,7 +86,7 @@ def _listed(row: Row, folder: Path, label: int | str | None, spellings: dict[str
     typed, place = portable_path(row.text("clip")), row.path("clip", folder)
     steps = place.parts[-2:] if typed.is_absolute() else [part for part in typed.parts if part != ".."]
     path = "/".join(steps) or place.resolve().name
-    patient = spellings.setdefault(name_key(row.text("patient")), row.text("patient"))
+    patient = spellings.unified(row.text("patient"))
     return ListedClip(
         row.text("name") or path, place, patient, row.text("label") or label, row.number("spacing_mm")
     )

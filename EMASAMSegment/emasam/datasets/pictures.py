@@ -1,15 +1,15 @@
 """Saving frames and masks."""
 
-import zlib
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 
 def save_png(pixels: NDArray[np.uint8], path: Path) -> Path:
+    import cv2
+
     path.parent.mkdir(parents=True, exist_ok=True)
-    # Speckle has no patterns to search for, and this is several times faster than trying.
-    Image.fromarray(pixels).save(path, compress_type=zlib.Z_RLE)
+    # Speckle has no patterns to search for, and OpenCV, unlike Pillow, by default tries none.
+    path.write_bytes(cv2.imencode(".png", pixels if pixels.ndim == 2 else pixels[..., ::-1])[1].data)
     return path

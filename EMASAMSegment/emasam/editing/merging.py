@@ -17,15 +17,16 @@ def merge_given(editor: Editor, given: Lesions, overwrite: bool) -> None:
     """Add the `given` prompts to those of the editor's result. To replace any takes `overwrite`.
 
     With `overwrite`, a list that starts each lesion on the frame that it started on is taken as complete.
+    A lesion that it names without prompts stays as it is.
     """
     stored = editor.result.job.lesions
     restated = {label for label, lesion in given.items() if _restates(lesion, stored.get(label))}
-    if overwrite and given and restated == given.keys() & stored.keys() and restated:
+    unchanged = {label for label in given.keys() & stored.keys() if not given[label].prompts}
+    if overwrite and restated and restated | unchanged == given.keys() & stored.keys():
         # Accepted outlines would go with their lesion.
-        kept = {label: lesion for label, lesion in stored.items() if editor.result.accepted_frames(label)}
-        editor.set_lesions(
-            kept | {label: _styled(new, stored.get(label), label) for label, new in given.items()}
-        )
+        kept = {n: old for n, old in stored.items() if n in given or editor.result.accepted_frames(n)}
+        new = {n: _styled(one, stored.get(n), n) for n, one in given.items() if n not in unchanged}
+        editor.set_lesions(kept | new)
         return
     for label, lesion in given.items():
         old = stored.get(label)

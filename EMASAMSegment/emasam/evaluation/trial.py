@@ -8,6 +8,7 @@ from pathlib import Path
 
 from emasam.core.job import Job, ModelInfo
 from emasam.core.masks import Mask
+from emasam.core.pixels import middles
 from emasam.core.settings import Settings
 from emasam.datasets.clips import LabelledClip
 from emasam.datasets.predictions import Predictions
@@ -70,7 +71,7 @@ class Trial:
     def _tracked(self, clip: LabelledClip, station: Station) -> TrackedMethods:
         frames, heat_frames = frames_needed(clip), self.heat_frames
         if heat_frames is None:
-            heat_frames = {frames[len(frames) * (2 * n + 1) // (2 * _HEAT_MAPS)] for n in range(_HEAT_MAPS)}
+            heat_frames = [frames[place] for place in middles(len(frames), _HEAT_MAPS)]
         if self.unfinished is None:
             return self._track(clip, frames, heat_frames, station)
         kept = KeptTrial.of(self.unfinished, clip.name, self.job, self.methods, frames, heat_frames)

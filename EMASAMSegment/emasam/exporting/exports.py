@@ -4,13 +4,15 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
 
 from emasam.core.errors import EmasamError
 from emasam.core.listener import LOG, Listener
 from emasam.core.video import Video
-from emasam.exporting import frame_tables, overlay
+from emasam.exporting import frame_tables
 from emasam.io.readers.opening import GivenVideo, as_video
-from emasam.io.writers import dicom_seg, label_maps, slicer_sequence
+from emasam.io.writers import label_maps, slicer_sequence
 from emasam.io.writers.current_outlines import CurrentOutlines
 from emasam.io.writers.export_folder import MANIFEST, ExportFolder
 from emasam.store.clip_identity import check_clip
@@ -33,6 +35,15 @@ class Format:
     """Why it does not apply to a clip."""
 
 
+def _on_demand(function: str) -> Callable[..., Any]:
+    """Its module takes half a second to import, for which `status` and every edit would wait."""
+
+    def call(*arguments: Any) -> Any:
+        return resolve_name(function)(*arguments)
+
+    return call
+
+
 FORMATS = {
     "png": Format("PNG masks", "masks", label_maps.write_pngs),
     "nrrd": Format("NRRD label volume", "labels.nrrd", write_with_video=label_maps.write_nrrd_volume),
@@ -43,11 +54,13 @@ FORMATS = {
     "dicom-seg": Format(
         "DICOM segmentation",
         "segmentation.dcm",
-        write_with_video=dicom_seg.write_dicom_seg,
-        why_not=dicom_seg.why_no_segmentation,
+        write_with_video=_on_demand("emasam.io.writers.dicom_seg:write_dicom_seg"),
+        why_not=_on_demand("emasam.io.writers.dicom_seg:why_no_segmentation"),
     ),
     "csv": Format("CSV measurements", "measurements.csv", frame_tables.write_measurements),
-    "mp4": Format("Overlay video", "overlay.mp4", write_with_video=overlay.write_video),
+    "mp4": Format(
+        "Overlay video", "overlay.mp4", write_with_video=_on_demand("emasam.exporting.overlay:write_video")
+    ),
     "expected": Format("Expected outlines", "expected", label_maps.write_expected_pngs),
     "hidden": Format("List of hidden stretches", "hidden.csv", frame_tables.write_hidden),
 }

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from emasam.core.listener import Listener
-from emasam.imaging.sizes import measure_outline
 from emasam.io.tables import write_csv
 from emasam.io.writers.current_outlines import CurrentOutlines
 from emasam.store.result import Result
@@ -28,6 +27,8 @@ def write_hidden(current: CurrentOutlines, path: Path, listener: Listener) -> No
 
 def write_measurements(current: CurrentOutlines, path: Path, listener: Listener) -> None:
     """A column has one unit, so a calibrated clip has no sizes where its pixel size is unknown."""
+    from emasam.imaging.sizes import measure_outline  # with scipy, which the other tables need not wait for
+
     unit, area = ("mm", "area_mm2") if current.info.is_calibrated else ("px", "area_px")
 
     def rows() -> Iterator[list[object]]:

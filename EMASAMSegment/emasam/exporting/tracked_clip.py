@@ -29,6 +29,11 @@ class TrackedClip:
         """What tables and messages call it."""
         return self.listed_as or self.name
 
+    @property
+    def is_open(self) -> bool:
+        """Whether its result or clip is the caller's own object, which must stay on the caller's thread."""
+        return isinstance(self.result, Result) or isinstance(self.video, Video)
+
     def open_result(self) -> AbstractContextManager[Result]:
         return nullcontext(self.result) if isinstance(self.result, Result) else Result.load(self.result)
 

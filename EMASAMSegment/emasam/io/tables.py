@@ -97,9 +97,15 @@ def _lists_something(row: Row, path_column: str, folder: Path) -> bool:
     return (folder / path).exists() if path == cells[0] else bool(re.search(r"[^\d.,]", path))
 
 
-def write_csv(path: Path | str, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
-    """Write rows as they come. None and NaN are empty cells, and truth values are 1 and 0."""
-    with replacing(Path(path)) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+def write_csv(
+    path: Path | str, columns: Sequence[str], rows: Iterable[Iterable[object]], for_editing: bool = False
+) -> None:
+    """Write rows as they come. None and NaN are empty cells, and truth values are 1 and 0.
+
+    A table `for_editing` is marked as UTF-8, or Excel would garble the accents in it and save them so.
+    """
+    encoding = "utf-8-sig" if for_editing else "utf-8"
+    with replacing(Path(path)) as partial, partial.open("w", encoding=encoding, newline="") as file:
         writer = csv.writer(file)
         writer.writerow(map(_cell, columns))
         writer.writerows(map(_cell, row) for row in rows)

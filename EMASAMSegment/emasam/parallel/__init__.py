@@ -1,1 +1,1 @@
-"""Running tasks in this process or its threads, in one for each GPU, or on a Dask cluster."""
+"""Running tasks in this process, in one for each GPU, or on a Dask cluster."""

@@ -8,6 +8,7 @@ from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from queue import SimpleQueue
 
+from emasam.core.cores import SHARE_VARIABLE, usable_cores
 from emasam.parallel.tasks import Outcome, Task, attempt_in_worker
 
 _VISIBLE = "CUDA_VISIBLE_DEVICES"
@@ -27,7 +28,8 @@ class GpuPool:
 
     def __init__(self, gpus: Sequence[str]) -> None:
         self._threads = ThreadPoolExecutor(len(gpus))
-        self._processes = {gpu: _process(gpu) for gpu in gpus}
+        self._cores = max(1, usable_cores() // len(gpus))
+        self._processes = {gpu: _process(gpu, self._cores) for gpu in gpus}
         self._idle = SimpleQueue[str]()
         for gpu in gpus:
             self._idle.put(gpu)
@@ -48,19 +50,19 @@ class GpuPool:
         try:
             return self._processes[gpu].submit(attempt_in_worker, task).result()
         except BrokenProcessPool:
-            self._processes[gpu] = _process(gpu)
+            self._processes[gpu] = _process(gpu, self._cores)
             return Outcome(error=f"The process on GPU {gpu} died, perhaps for lack of memory.")
         finally:
             self._idle.put(gpu)
 
 
-def _process(gpu: str) -> ProcessPoolExecutor:
+def _process(gpu: str, cores: int) -> ProcessPoolExecutor:
     # CUDA does not survive a fork.
-    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _settle_on, (gpu,))
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _settle_on, (gpu, cores))
 
 
-def _settle_on(gpu: str) -> None:
-    os.environ[_VISIBLE] = gpu
+def _settle_on(gpu: str, cores: int) -> None:
+    os.environ.update({_VISIBLE: gpu, SHARE_VARIABLE: str(cores)})
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from itertools import count
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -24,7 +25,7 @@ class Layout(Protocol):
     def __init__(self, folder: Path, categories: Sequence[str]) -> None: ...
 
     def add(self, example: Example, fold: int | None) -> None:
-        """Fold 0 is for validation. None is for a set that cannot be split."""
+        """Fold 0 is for validation. None is for a set that cannot be split. Any thread may call it."""
 
     def finish(self) -> None: ...
 
@@ -64,10 +65,11 @@ class NnUNet:
             "overwrite_image_reader_writer": "NaturalImage2DIO",
         }
         _write_json(self._folder / "dataset.json", description)
+        folds = sorted(self._folds.items())
         splits = [
             {
-                "train": [name for name, own in self._folds.items() if own != fold],
-                "val": [name for name, own in self._folds.items() if own == fold],
+                "train": [name for name, own in folds if own != fold],
+                "val": [name for name, own in folds if own == fold],
             }
             for fold in sorted(set(self._folds.values()) - {None}, key=lambda fold: fold or 0)
         ]
@@ -80,37 +82,34 @@ class Coco:
 
     def __init__(self, folder: Path, categories: Sequence[str]) -> None:
         self._folder, self._ids = folder, {name: number for number, name in enumerate(categories, start=1)}
-        self._parts: dict[str, dict[str, list[dict[str, Any]]]] = {}
-        self._images = self._annotations = 0
+        self._records: dict[str, tuple[str, dict[str, Any], list[dict[str, Any]]]] = {}
 
     def add(self, example: Example, fold: int | None) -> None:
         part, file, (height, width) = part_of(fold), f"{example.name}.png", example.picture.shape[:2]
         save_png(example.picture, self._folder / "images" / part / file)
-        records = self._parts.setdefault(part, {"images": [], "annotations": []})
-        self._images += 1
-        records["images"].append({"id": self._images, "file_name": file, "width": width, "height": height})
-        for one in example.instances:
-            self._annotations += 1
-            records["annotations"].append(
-                {
-                    "id": self._annotations,
-                    "image_id": self._images,
-                    "category_id": self._ids[one.category],
-                    "segmentation": {
-                        "size": [height, width],
-                        "counts": _run_lengths(one.mask, height, width),
-                    },
-                    "bbox": [one.mask.x, one.mask.y, *one.mask.pixels.shape[::-1]],
-                    "area": one.mask.area,
-                    "iscrowd": 0,
-                    "author": one.status.author,
-                }
-            )
+        annotations = [
+            {
+                "category_id": self._ids[one.category],
+                "segmentation": {"size": [height, width], "counts": _run_lengths(one.mask, height, width)},
+                "bbox": [one.mask.x, one.mask.y, *one.mask.pixels.shape[::-1]],
+                "area": one.mask.area,
+                "iscrowd": 0,
+                "author": one.status.author,
+            }
+            for one in example.instances
+        ]
+        self._records[file] = part, {"file_name": file, "width": width, "height": height}, annotations
 
     def finish(self) -> None:
+        parts: dict[str, dict[str, list[dict[str, Any]]]] = {}
+        numbers = count(1)
+        for image_id, (_, (part, image, annotations)) in enumerate(sorted(self._records.items()), start=1):
+            records = parts.setdefault(part, {"images": [], "annotations": []})
+            records["images"].append({"id": image_id} | image)
+            records["annotations"] += [{"id": next(numbers), "image_id": image_id} | a for a in annotations]
         categories = [{"id": number, "name": name} for name, number in self._ids.items()]
         shared = {"info": {"description": _DESCRIPTION}, "licenses": [], "categories": categories}
-        for part, records in self._parts.items():
+        for part, records in parts.items():
             _write_json(
                 self._folder / "annotations" / f"instances_{part}.json", shared | records, indent=None
             )
@@ -120,11 +119,10 @@ class Yolo:
     """Ultralytics' layout for segmentation: a line with one polygon for each lesion."""
 
     def __init__(self, folder: Path, categories: Sequence[str]) -> None:
-        self._folder, self._categories, self._is_split = folder, list(categories), False
+        self._folder, self._categories = folder, list(categories)
 
     def add(self, example: Example, fold: int | None) -> None:
         part, (height, width) = part_of(fold), example.picture.shape[:2]
-        self._is_split |= fold == 0
         save_png(example.picture, self._folder / "images" / part / f"{example.name}.png")
         lines = [
             f"{self._categories.index(one.category)} "
@@ -136,7 +134,8 @@ class Yolo:
 
     def finish(self) -> None:
         # With no `path`, Ultralytics looks beside this file, so the folder can be moved. It insists on `val`.
-        lines = ["train: images/train", f"val: images/{'val' if self._is_split else 'train'}", "names:"]
+        held_out = "val" if (self._folder / "images" / "val").exists() else "train"
+        lines = ["train: images/train", f"val: images/{held_out}", "names:"]
         lines += [f"  {n}: {json.dumps(name, ensure_ascii=False)}" for n, name in enumerate(self._categories)]
         (self._folder / "data.yaml").write_text("\n".join(lines) + "\n", "utf-8")
 

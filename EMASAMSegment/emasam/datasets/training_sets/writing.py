@@ -4,12 +4,15 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate
 from pathlib import Path
 
 from emasam.core.errors import EmasamError
 from emasam.core.listener import LOG, Listener
 from emasam.core.names import name_key
 from emasam.core.outlines import FrameStatus, State
+from emasam.core.threads import Threads
 from emasam.datasets.training_sets.choices import DEFAULT_FOLDS, FINETUNE, TRAINING_FORMATS, Include
 from emasam.datasets.training_sets.examples import (
     category_of,
@@ -100,8 +103,9 @@ def write_training_set(
             layout.finish()
         write_csv(staging / "outlines.csv", _OUTLINE_COLUMNS, rows)
         exports.publish({_ANY_SET: staging}, _ANY_SET)
-    if len(clips) > 1:
-        _write_key(chosen, folder.resolve(), listener)
+    key = folder.resolve().parent / f"{folder.resolve().name}-key.csv"
+    if len(clips) > 1 or key.exists():  # an earlier set's would name the wrong patient
+        _write_key(chosen, key, listener)
     authors = Counter(str(row[_OUTLINE_COLUMNS.index("author")]) for row in rows)
     frames = len({(row[1], row[2]) for row in rows})
     return TrainingSet(frames, len(chosen), len({one.patient for one in chosen}), dict(authors.most_common()))
@@ -159,9 +163,8 @@ def _deal(chosen: Sequence[_Chosen], folds: int, listener: Listener) -> dict[str
     return {patient: place % folds for place, patient in enumerate(patients)}
 
 
-def _write_key(chosen: Sequence[_Chosen], folder: Path, listener: Listener) -> None:
+def _write_key(chosen: Sequence[_Chosen], file: Path, listener: Listener) -> None:
     """Beside the set and not in it, because sets are shared and the names may be patients'."""
-    file = folder.parent / f"{folder.name}-key.csv"
     try:
         if file.exists() and ",".join(_KEY_COLUMNS).encode() not in file.read_bytes()[:30]:
             raise EmasamError(f"{file} is there already, and is not ours.")
@@ -175,16 +178,30 @@ def _write_key(chosen: Sequence[_Chosen], folder: Path, listener: Listener) -> N
 def _write_examples(
     chosen: Sequence[_Chosen], layout: Layout, fold_of: Mapping[str, int], listener: Listener
 ) -> Iterator[tuple[object, ...]]:
-    done, total = 0, sum(len(one.labels) for one in chosen)
-    for one in chosen:
+    counts = [len(one.labels) for one in chosen]
+
+    def write(number: int, told: Listener) -> list[tuple[object, ...]]:
+        one, rows, before = chosen[number], [], sum(counts[:number])
         fold = fold_of.get(one.patient)
         with one.clip.open_result() as result, one.clip.open_video(result) as video:
-            for example in examples(one.code, result, video, one.labels):
+            for done, example in enumerate(examples(one.code, result, video, one.labels), start=before + 1):
                 layout.add(example, fold)
                 for instance in example.instances:
                     row = _row(example.name, one.code, result, instance.label, instance.status)
-                    yield *row, *example.corner, part_of(fold), fold
-                listener.progress(done := done + 1, total)
+                    rows.append((*row, *example.corner, part_of(fold), fold))
+                told.progress(done, total)
+        return rows
+
+    total, numbers = sum(counts), range(len(chosen))
+    if len(chosen) == 1 or any(one.clip.is_open for one in chosen):
+        for number in numbers:
+            yield from write(number, listener)
+        return
+    threads = Threads(listener)
+    with threads.started(partial(write, told=threads), numbers) as futures:
+        for future, done in zip(futures, accumulate(counts), strict=True):
+            yield from future.result()
+            threads.progress(done, total)
 
 
 def _write_clips(chosen: Sequence[_Chosen], folder: Path, listener: Listener) -> Iterator[tuple[object, ...]]:

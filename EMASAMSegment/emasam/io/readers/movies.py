@@ -1,6 +1,5 @@
 """Video files, decoded by FFmpeg. Frame N is the same picture however it is reached."""
 
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import chain, islice
@@ -14,10 +13,11 @@ from av.video.frame import PictureType
 from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
+from emasam.core.cores import usable_cores
 from emasam.core.errors import EmasamError
 from emasam.core.files import decoding
 from emasam.core.listener import Listener
-from emasam.core.pixels import spread
+from emasam.core.pixels import is_grey, spread
 from emasam.io.readers.file_video import FileVideo, check_limits
 from emasam.io.readers.movie_index import Keyframe, MovieIndex, fingerprint
 from emasam.io.readers.movie_length import check_length
@@ -89,7 +89,7 @@ class Movie(FileVideo):
     def _decode(self, index: int) -> NDArray[Any]:
         with decoding(av.FFmpegError):
             picture = self._converter.reformat(self._picture(index), format="rgb24")
-        return self._turn.apply(picture.to_ndarray())
+        return self._turn.apply(_grey_if_it_is(picture.to_ndarray()))
 
     def _picture(self, index: int) -> av.VideoFrame:
         going_back = 0 < self._last_read - index <= _BACKWARD_STEP
@@ -220,8 +220,18 @@ class Movie(FileVideo):
             self._container.close()
             raise EmasamError("there are no images in it that can be decoded.")
         stream.codec_context.thread_type = "AUTO"  # several frames at once, which changes no pixel
-        stream.codec_context.thread_count = min(_MOST_THREADS, os.cpu_count() or 1)
+        stream.codec_context.thread_count = min(_MOST_THREADS, usable_cores())
         self._stream = stream
+
+
+def _grey_if_it_is(rgb: NDArray[Any]) -> NDArray[Any]:
+    """`to_frame` would see to this, but numpy is slow to walk along one channel."""
+    if not is_grey(rgb[::64]):
+        return rgb
+    import cv2
+
+    red, green, blue = cv2.split(rgb)
+    return red if np.array_equal(red, green) and np.array_equal(red, blue) else rgb
 
 
 def _turn_of(picture: av.VideoFrame) -> Turn:
