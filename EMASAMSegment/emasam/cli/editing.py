@@ -9,6 +9,7 @@ import typer
 
 from emasam.cli import options
 from emasam.core.errors import EmasamError
+from emasam.core.files import reading
 
 if TYPE_CHECKING:
     from emasam.editing.editor import Editor
@@ -30,8 +31,9 @@ def accept(
     from emasam.cohort.worklist import result_folders
     from emasam.core.lesion_choice import choose_lesion
 
+    title = "Un-accept" if take_back else "Accept"
     for folder in (folder for given in results for folder in result_folders(given)):
-        with _editing(folder) as editor, editor.step("Un-accept" if take_back else "Accept"):
+        with _editing(folder) as editor, reading(folder), editor.step(title):
             job = editor.result.job
             wanted = None if frames is None else options.frame_range(frames, job.video.frames)
             labels = list(job.lesions) if lesion is None else [choose_lesion(job.lesions, lesion)]

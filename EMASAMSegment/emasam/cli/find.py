@@ -21,7 +21,7 @@ def find(
 ) -> None:
     """Suggest where the lesions in a clip may be.
 
-    It proposes up to three, as places to look. It is no screening tool.
+    It proposes up to three, as places to look. It can miss a lesion, so do not use it for screening.
     """
     from emasam.cli.console import ConsoleListener
     from emasam.io.prompts_file import write_prompts

@@ -9,6 +9,8 @@ def choose_lesion(lesions: Lesions, wanted: int | str | None, how: str = "with -
 
     `how` tells the user where to choose.
     """
+    if not lesions:
+        raise EmasamError("The result has no lesions.")
     chosen = [label for label, lesion in lesions.items() if wanted in (None, label, str(label), lesion.name)]
     if len(chosen) != 1:
         listed = ", ".join(f"{label} ({lesion.name})" for label, lesion in lesions.items())

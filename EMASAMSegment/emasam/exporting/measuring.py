@@ -10,7 +10,7 @@ import numpy as np
 from emasam.core.errors import EmasamError
 from emasam.core.files import make_folder
 from emasam.core.lesion_choice import choose_lesion
-from emasam.exporting.solid_files import write_label_volume, write_mesh
+from emasam.exporting.solid_files import check_target, write_label_volume, write_mesh
 from emasam.imaging.sizes import LesionSize, TrackedLesion, lesion_size
 from emasam.store.result import Result
 
@@ -46,8 +46,8 @@ def measure(
     """
     files = [(label_volume, ".nrrd", write_label_volume), (mesh, ".stl", write_mesh)]
     for path, suffix, _ in files:
-        if path and Path(path).suffix.lower() != suffix:
-            raise EmasamError(f"The name {path} must end in {suffix}.")
+        if path:
+            check_target(Path(path), suffix)
     if sum(map(bool, (second, planes, slice_spacing_mm is not None))) > 1:
         raise EmasamError("Give only one of a second result, two ranges of frames and a slice spacing.")
 

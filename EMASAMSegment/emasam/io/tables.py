@@ -37,6 +37,7 @@ class Row:
         """With a decimal point or a decimal comma. None for an empty cell."""
         if not (text := self.text(column)) or text.lower() in _NO_NUMBER:
             return None
+        text = text.removesuffix("mm").rstrip() if column.endswith("_mm") else text
         if re.fullmatch(rf"[1-9]\d{{0,2}}[{_GROUPING[self.delimiter]}]\d{{3}}", text):
             whole = re.sub(r"\D", "", text)
             raise EmasamError(

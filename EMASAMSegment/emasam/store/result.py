@@ -66,6 +66,8 @@ class Result:
         """The result file at `path`, or in that folder, to read or change in place."""
         file = Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
         if not file.is_file():
+            if any(Path(path).glob(f"*/{FILE_NAME}")):
+                raise EmasamError(f"{path} holds several results. Name the folder of one clip in it.")
             raise EmasamError(f"{file}: there is no such result.")
         with ExitStack() as stack:
             database = stack.enter_context(closing(Database(file)))

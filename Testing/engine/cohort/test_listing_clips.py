@@ -36,7 +36,9 @@ def listed(tmp_path):
     return listed
 
 
-@pytest.mark.parametrize("text", [CLEAN, FROM_EXCEL, CLEAN.replace(",", "\t"), "sep=,\n" + CLEAN])
+@pytest.mark.parametrize(
+    "text", [CLEAN, FROM_EXCEL, CLEAN.replace(",", "\t"), "sep=,\n" + CLEAN, CLEAN.replace("125", "125 mm")]
+)
 def test_a_manifest_reads_the_same_however_it_was_saved(listed, tmp_path, text):
     assert [replace(entry, place="") for entry in listed(text)] == [
         Entry("Müller", "", tmp_path / "clips/a.mp4", Prompt(3, box=(10.5, 20, 30, 40)), 0.125),

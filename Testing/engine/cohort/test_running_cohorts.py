@@ -136,6 +136,8 @@ def test_a_study_goes_from_a_worklist_through_batch_to_accepted(study, tmp_path,
     ]
     assert "6 months" in (out / "follow_up.csv").read_text("utf-8")
 
+    with pytest.raises(EmasamError, match="holds several results"):
+        app(["undo", str(out)], standalone_mode=False)
     app(["accept", str(out / "one")], standalone_mode=False)
     study.rename(tmp_path / "moved")
     assert [(i.name, i.entry.patient, i.status) for i in Worklist.open(out).doubtful_first()] == [

@@ -150,6 +150,11 @@ def test_the_command_measures_a_sweep_and_writes_files_that_others_read(tmp_path
     surface = reader()
     assert edges(surface).GetNumberOfCells() == 0
     assert surface.GetCenter() == pytest.approx((0, 17, 0), abs=0.4)
+
+    emasam.measure(folder, label_volume=labels, mesh=mesh)
+    SimpleITK.WriteImage(SimpleITK.Image(4, 4, 4, SimpleITK.sitkUInt8), scan := tmp_path / "sweep.nrrd")
+    with pytest.raises(EmasamError, match="emasam did not write it"):
+        emasam.measure(folder, label_volume=scan)
     corners = np.frombuffer(mesh.read_bytes()[84:], "(4,3)<f4, <u2")["f0"][:, 1:]
     assert np.linalg.det(corners).sum() / 6000 == pytest.approx(figures["volume_ml"], rel=0.01)
 
