@@ -33,6 +33,11 @@ VIDEO = ArrayVideo(noise(8))
 SIZE = VIDEO.info.shape[1:]
 
 
+@pytest.fixture(autouse=True)
+def _writing_in_several_threads_on_any_machine(monkeypatch):
+    monkeypatch.setattr("emasam.core.threads.usable_cores", lambda: 4)
+
+
 def clip(name="a", patient="", accepted=range(8), masks=None, names=None, video=VIDEO):
     result = result_of(video, masks or {1: dict.fromkeys(range(8), NODULE)}, names)
     for label in result.job.lesions:

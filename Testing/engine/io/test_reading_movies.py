@@ -31,6 +31,11 @@ KINDS = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def _decoding_in_several_threads_on_any_machine(monkeypatch):
+    monkeypatch.setattr("emasam.io.readers.movies.usable_cores", lambda: 4)
+
+
 @pytest.mark.parametrize(("suffix", "codec", "options"), KINDS)
 def test_a_short_clip_that_is_kept_whole_gives_the_same_pictures(tmp_path, suffix, codec, options):
     path = save_movie(tmp_path / f"clip.{suffix}", numbered(COUNT), codec, options)

@@ -3,9 +3,9 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import wait
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate
 from pathlib import Path
 
 from emasam.core.errors import EmasamError
@@ -30,6 +30,7 @@ from emasam.store.records import Record
 from emasam.store.result import Result
 
 _ANY_SET = "training set"
+_PROGRESS_SECONDS = 0.05  # Slicer draws, and hears Stop, only when it is told of progress
 _LAYOUTS: dict[str, type[Layout]] = {"nnunet": NnUNet, "coco": Coco, "yolo": Yolo}
 _OUTLINE_COLUMNS = (
     *("example", "clip", "frame", "source_frame", "label", "category", "author", "confidence"),
@@ -178,30 +179,31 @@ def _write_key(chosen: Sequence[_Chosen], file: Path, listener: Listener) -> Non
 def _write_examples(
     chosen: Sequence[_Chosen], layout: Layout, fold_of: Mapping[str, int], listener: Listener
 ) -> Iterator[tuple[object, ...]]:
-    counts = [len(one.labels) for one in chosen]
+    total, written = sum(len(one.labels) for one in chosen), list[str]()
 
-    def write(number: int, told: Listener) -> list[tuple[object, ...]]:
-        one, rows, before = chosen[number], [], sum(counts[:number])
-        fold = fold_of.get(one.patient)
+    def write(one: _Chosen, told: Listener) -> list[tuple[object, ...]]:
+        rows, fold = [], fold_of.get(one.patient)
         with one.clip.open_result() as result, one.clip.open_video(result) as video:
-            for done, example in enumerate(examples(one.code, result, video, one.labels), start=before + 1):
+            for example in examples(one.code, result, video, one.labels):
                 layout.add(example, fold)
                 for instance in example.instances:
                     row = _row(example.name, one.code, result, instance.label, instance.status)
                     rows.append((*row, *example.corner, part_of(fold), fold))
-                told.progress(done, total)
+                written.append(example.name)
+                told.progress(len(written), total)
         return rows
 
-    total, numbers = sum(counts), range(len(chosen))
     if len(chosen) == 1 or any(one.clip.is_open for one in chosen):
-        for number in numbers:
-            yield from write(number, listener)
+        for one in chosen:
+            yield from write(one, listener)
         return
     threads = Threads(listener)
-    with threads.started(partial(write, told=threads), numbers) as futures:
-        for future, done in zip(futures, accumulate(counts), strict=True):
+    with threads.started(partial(write, told=threads), chosen) as futures:
+        for future in futures:
+            while wait([future], _PROGRESS_SECONDS).not_done:
+                threads.progress(len(written), total)
             yield from future.result()
-            threads.progress(done, total)
+        threads.progress(len(written), total)
 
 
 def _write_clips(chosen: Sequence[_Chosen], folder: Path, listener: Listener) -> Iterator[tuple[object, ...]]:
