@@ -130,6 +130,8 @@ def test_a_reloaded_panel_works_without_being_entered_again(app):
     app.settle()
     app.key("n")
     assert clips.prompts(app)[0].is_absence
+    app.reveal("Ruler")
+    assert app.isVisible("Ruler")
 
 
 def test_reload_and_test_passes(app):

@@ -42,7 +42,9 @@ def caption(button):
 
 def control(name):
     """By object name or a button's text: in the dialog on show, or the panel, or Slicer's window."""
-    for root in filter(None, (dialog(), panel(), slicer.util.mainWindow())):
+    # After Reload, Slicer keeps the old panel beside the new one, hidden.
+    ours = slicer.util.getModuleWidget(MODULE).panel.widget
+    for root in filter(None, (dialog(), ours, slicer.util.mainWindow())):
         everything = widgets(root)
         found = [one for one in everything if one.objectName == name]
         found += [one for one in everything if one.inherits("QAbstractButton") and caption(one) == name]

@@ -125,7 +125,8 @@ class User:
             if not (place := self.run("cover(control(name))", name=name)):
                 return
             self.clickAt(place)
-        raise AssertionError(f"{name} stays covered.")
+        there = self.run("repr(qt.QApplication.widgetAt(*at))", at=place)
+        raise AssertionError(f"{name} stays covered after clicks at {place}, on {there}.")
 
     def press(self, name, across=0.5, settles=True):
         """Click a control, at a share of its width."""

@@ -6,6 +6,8 @@ import numpy as np
 import qt
 import slicer
 
+from support.probes import PATIENCE
+
 PANEL_WIDTH = 460
 
 
@@ -15,7 +17,7 @@ def descendants(widget):
         yield from descendants(child)
 
 
-def waitUntil(condition, seconds=180):
+def waitUntil(condition, seconds=PATIENCE):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"
