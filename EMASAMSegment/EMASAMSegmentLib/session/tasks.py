@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -112,7 +112,8 @@ class TrackTask(WorkerTask):
         self.wasOutdated = False
         self._isCorrection = isCorrection
         self._run: TrackingRun | None = None
-        self._unsent: deque[Visit] = deque()
+        self._visits: Sequence[Visit] = ()
+        self._sent = 0
         self._awaited: list[int] = []
         self._times: deque[float] = deque(maxlen=30)
         self._savedAt = time.monotonic()
@@ -129,7 +130,7 @@ class TrackTask(WorkerTask):
 
     @property
     def _inFlight(self) -> int:
-        return self.total - len(self._unsent) - len(self._awaited) - self.done
+        return self._sent - len(self._awaited) - self.done
 
     def _begin(self, engine: ModelInfo) -> None:
         editor = self.tracking.edit()
@@ -137,13 +138,8 @@ class TrackTask(WorkerTask):
             return
         self._run = run = editor.start_run(engine, self.frames, self._isCorrection)
         self.tracking.isRunning = True
-        if (label := self.label) is None:
-            self._unsent = deque(run.visits)
-        else:
-            self._unsent = deque(
-                Visit(visit.frame, (label,)) for visit in run.visits if label in visit.labels
-            )
-        self.total = len(self._unsent)
+        self._visits = run.visits if self.label is None else run.visits.of(self.label)
+        self.total = len(self._visits)
         self._ask(protocol.start(run.job, run.checkpoints))
         self._sendVisits()
 
@@ -153,11 +149,12 @@ class TrackTask(WorkerTask):
         ahead = _FRAMES_AHEAD_OF_CUDA if self.engine and self.engine.device == "cuda" else _FRAMES_AHEAD
         if self.done == 0 and self._isCorrection:
             ahead = 1  # the user is waiting for this one
-        while self.isActive and self._unsent and self._inFlight < ahead:
-            if not self._isReady(self._unsent[0].frame):
+        while self.isActive and self._sent < self.total and self._inFlight < ahead:
+            visit = self._visits[self._sent]
+            if not self._isReady(visit.frame):
                 return
-            visit = self._unsent.popleft()
-            request = protocol.visit(visit, self.tracking.clip.read(visit.frame), may_wait=bool(self._unsent))
+            self._sent += 1
+            request = protocol.visit(visit, self.tracking.clip.read(visit.frame), self._sent < self.total)
             self._ask(request, partial(self._onAnswer, visit))
 
     def _isReady(self, frame: int) -> bool:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from emasam.core.outlines import Author, State
-from emasam.store.result import FrameStatus, Result
+from emasam.core.outlines import Author, State, StatusTable
+from emasam.store.result import Result
 
 
 class TimelineState(IntEnum):
@@ -22,13 +22,6 @@ class TimelineState(IntEnum):
     HIDDEN = 5
 
 
-_STATUS = {
-    State.VISIBLE: TimelineState.VISIBLE,
-    State.UNCERTAIN: TimelineState.UNCERTAIN,
-    State.HIDDEN: TimelineState.HIDDEN,
-}
-
-
 class Timeline:
     """Read from the result once and then told of each new outline, since ten minutes are slow to read."""
 
@@ -40,12 +33,12 @@ class Timeline:
         """Also where that was accepted."""
         self.prompted = sorted((prompt.frames for prompt in result.job.lesions[label].prompts), key=min)
         self._label = label
-        self._put(result.statuses(label))
+        self._put(result.status_table(label))
 
     def update(self, result: Result, frame: int) -> None:
         """The outline on `frame` has changed, and no other with it."""
         self.confidence[frame], self.status[frame], self.isHidden[frame] = 0, TimelineState.UNTRACKED, False
-        self._put(result.statuses(self._label, range(frame, frame + 1)))
+        self._put(result.status_table(self._label, range(frame, frame + 1)))
 
     @property
     def isEmpty(self) -> bool:
@@ -96,22 +89,22 @@ class Timeline:
             self.confidence[part], firsts
         )
 
-    def _put(self, rows: list[FrameStatus]) -> None:
-        frames = [row.frame for row in rows]
-        self.confidence[frames] = [row.confidence for row in rows]
-        self.status[frames] = list(map(_status, rows))
-        self.isHidden[frames] = [row.state is State.HIDDEN and row.up_to_date for row in rows]
+    def _put(self, table: StatusTable) -> None:
+        isHidden = table.state == State.HIDDEN
+        ranked = {
+            TimelineState.ACCEPTED: table.author == Author.ACCEPTED,
+            TimelineState.OUTDATED: ~table.up_to_date,
+            TimelineState.HIDDEN: isHidden,
+            TimelineState.UNCERTAIN: table.state == State.UNCERTAIN,
+        }
+        self.status[table.frame] = np.select(list(ranked.values()), list(ranked), TimelineState.VISIBLE)
+        self.confidence[table.frame] = table.confidence
+        self.isHidden[table.frame] = isHidden & table.up_to_date
 
     def _unprompted(self, flags: NDArray[np.bool_]) -> NDArray[np.bool_]:
         for frames in self.prompted:
             flags[frames.start : frames.stop] = False
         return flags
-
-
-def _status(row: FrameStatus) -> TimelineState:
-    if row.author is Author.ACCEPTED:
-        return TimelineState.ACCEPTED
-    return _STATUS[row.state] if row.up_to_date else TimelineState.OUTDATED
 
 
 def _stretches(flags: NDArray[np.bool_]) -> list[range]:
