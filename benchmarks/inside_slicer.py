@@ -1,5 +1,6 @@
 """The half of slicer_module.py that runs inside the Slicer application. Times are in milliseconds."""
 
+import statistics
 import time
 from collections.abc import Callable
 from functools import partial
@@ -13,10 +14,13 @@ import slicer
 from emasam.core.job import Answer
 from emasam.core.masks import Mask
 from emasam.core.outlines import Author, Outline, State
-from emasam.core.prompts import Point
+from emasam.core.prompts import Box, Point
+from emasam.core.video import Frame
 from emasam.store.result import Result
 from EMASAMSegmentLib.scene.sequences import removeNodes
 from EMASAMSegmentLib.session import measuring
+
+STREAM_RATE = 30
 
 
 def milliseconds(work: Callable[[], object]) -> float:
@@ -128,6 +132,51 @@ def track(logic: Any, frames: range | None = None) -> tuple[float, float]:
     timer.stop()
     beats.append(time.perf_counter())
     return 1000 * (beats[-1] - beats[0]), 1000 * max(b - a for a, b in pairwise(beats))
+
+
+def stream(volume: Any, pictures: list[Frame], is_outlined: Callable[[], object]) -> dict[str, float]:
+    """Overwrite `volume` with `pictures` at a scanner's rate, and drop those that Slicer is too late for."""
+    waits, outlined, start = [], [], time.perf_counter()
+
+    def write(picture: Frame) -> None:
+        slicer.util.arrayFromVolume(volume)[0] = picture
+        slicer.util.arrayFromVolumeModified(volume)
+
+    number = 0
+    while number < len(pictures):
+        pause(max(0, start + number / STREAM_RATE - time.perf_counter()))
+        waits.append(until_drawn(partial(write, pictures[number])))
+        outlined.append(bool(is_outlined()))
+        number = max(number + 1, int((time.perf_counter() - start) * STREAM_RATE))
+    whole, drawing = zip(*waits, strict=True)
+    return {
+        "frames drawn a second": len(waits) / (time.perf_counter() - start),
+        "% of them with their own outline": 100 * statistics.mean(outlined),
+        "ms from a frame until it is drawn, median": statistics.median(whole),
+        "ms of that in drawing": statistics.median(drawing),
+        "ms at most": max(whole),
+    }
+
+
+def follow_live(
+    logic: Any, volume: Any, pictures: list[Frame], box: Box, record: Path | None
+) -> dict[str, float]:
+    live = logic.startLive(volume, record)
+    live.mark(box)
+    handle_events(until=lambda: live.session.is_up_to_date)
+
+    def is_outlined() -> bool:
+        outline = live.session.outlines().get(1)
+        return bool(outline and outline.mask and outline.frame == live.stream.frame)
+
+    stream(volume, pictures[:STREAM_RATE], is_outlined)
+    figures = stream(volume, pictures[STREAM_RATE:], is_outlined)
+    status = live.session.status()
+    logic.stopLive()
+    return figures | {
+        "frames a second by the network": status.outlined_fps,
+        "ms of its last delay": 1000 * status.delay,
+    }
 
 
 def features(logic: Any, folder: Path) -> dict[str, Callable[[], object]]:

@@ -1,6 +1,6 @@
 """The module on short clips and a ten-minute one, in the Slicer application. Exits with 1 on a missed target.
 
-EMASAM_SLICER=/path/to/Slicer python benchmarks/slicer_module.py [--frames 18000] [--features]
+EMASAM_SLICER=/path/to/Slicer python benchmarks/slicer_module.py [--frames 18000] [--features] [--live]
 
 It needs what the application tests need. The window is 1366×700. A wait ends when the view has been drawn.
 The long recording's outlines are synthetic, and the model runs on only a few of its frames.
@@ -131,6 +131,26 @@ def measure_short_clip(app: Any, folder: Path, with_features: bool) -> list[bool
     return passed
 
 
+def measure_live(app: Any, folder: Path) -> None:
+    """The stream runs forward and back through one clip."""
+    clip = SimulatedClip(TRACKED_FRAMES, height=532, ablation=False)
+    pictures = [clip.read(frame) for frame in range(len(clip))]
+    app.run("pictures += pictures[::-1] + pictures", pictures=pictures, box=clip.prompt.box)
+    cases = {
+        "followed": "inside.follow_live(logic, volume, pictures, box, None)",
+        "followed and recorded": "inside.follow_live(logic, volume, pictures, box, folder / 'live')",
+        "without the module": "inside.stream(volume, pictures, lambda: False)",
+    }
+    for name, code in cases.items():
+        app.run("volume = slicer.util.addVolumeFromArray(pictures[0][None].copy(), np.diag([-1, -1, 1, 1]))")
+        app.run("volume.GetDisplayNode().SetAutoWindowLevel(False)")
+        app.run("slicer.util.setSliceViewerLayers(volume, fit=True)")
+        print(f"A stream of 30 frames a second, {name}")
+        for figure, value in app.run(code, folder=folder).items():
+            print(f"  {value:.1f} {figure}")
+        app.run("slicer.mrmlScene.RemoveNode(volume)")
+
+
 def main() -> None:
     from support.application.clips import useLaptopScreen
     from support.application.process import SlicerProcess
@@ -142,6 +162,7 @@ def main() -> None:
     parser.add_argument(
         "--features", action="store_true", help="also time measuring, comparing and exporting"
     )
+    parser.add_argument("--live", action="store_true", help="time live tracking, and nothing else")
     arguments = parser.parse_args()
     if not (program := os.environ.get("EMASAM_SLICER")):
         parser.error("EMASAM_SLICER must name the Slicer application.")
@@ -153,6 +174,12 @@ def main() -> None:
         (app := User(process, screen)).start()
         app.run("sys.path.append(here); import inside_slicer as inside", here=str(HERE))
         useLaptopScreen(app)
+        if arguments.live:
+            app.run(
+                "slicer.app.layoutManager().setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutOneUpRedSliceView)"
+            )
+            measure_live(app, folder)
+            return
         passed = measure_short_clip(app, folder, arguments.features)
         if arguments.frames:
             passed += measure_long_clip(app, folder, arguments.frames, arguments.features)
