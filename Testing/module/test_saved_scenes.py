@@ -5,15 +5,18 @@ import math
 import weakref
 import zipfile
 
+import psutil
 import pytest
 import slicer
 
 from emasam.core.masks import dice
+from emasam.core.prompts import Prompt
 from EMASAMSegmentLib.session import measuring, score_sources, tasks
 from EMASAMSegmentLib.setup import preferences
 from support.clips import rectangle, save, simulated
 from support.slicer_app import scenes
 from support.slicer_app.pausing import pausedRun
+from support.slicer_app.user import waitUntil
 
 
 def reopen(user, tmp_path):
@@ -86,6 +89,18 @@ def test_a_scene_saved_mid_run_takes_no_tracked_frame_for_a_mark(
     with pausedRun(user.logic, after=3) as run:
         logic = reopen(user, tmp_path)
     assert (len(logic.marks.lesion.prompts), len(logic.result.timeline())) == (1, run.done if isKept else 0)
+
+
+def test_a_prompt_is_saved_even_if_its_outline_never_comes(user, tracked, video, tmp_path):
+    worker = psutil.Process(tracked.runner.worker.processId)
+    worker.suspend()
+    try:
+        tracked.prompting.add(Prompt(6, video.truth(6).box))
+        waitUntil(lambda: tracked.tracking.store.read().job == tracked.result.job)
+        assert tracked.runner.isOutlining
+        assert [prompt.frame for prompt in reopen(user, tmp_path).marks.lesion.prompts] == [0, 6]
+    finally:
+        worker.resume()
 
 
 def test_a_scene_loaded_beside_itself_keeps_the_two_clips_apart(user, drawn, video, tmp_path):

@@ -37,12 +37,14 @@ class ClipPrompting:
         return self._marks.lesion.prompt_on(self._tracking.clip.frame)
 
     def add(self, prompt: Prompt) -> None:
-        self._marks.addToPrompt(prompt)
-        self._followUp(prompt.frame)
+        with self._tracking.savedLater():
+            self._marks.addToPrompt(prompt)
+            self._followUp(prompt.frame)
 
     def replace(self, prompt: Prompt) -> None:
-        self._marks.setPrompt(replace(prompt, mask=None, borrowed=False))
-        self._followUp(prompt.frame)
+        with self._tracking.savedLater():
+            self._marks.setPrompt(replace(prompt, mask=None, borrowed=False))
+            self._followUp(prompt.frame)
 
     def remove(self, handle: Handle) -> None:
         assert self.onShow

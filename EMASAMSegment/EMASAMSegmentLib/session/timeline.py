@@ -23,7 +23,7 @@ class TimelineState(IntEnum):
 
 
 class Timeline:
-    """Read from the result once and then told of each new outline, since ten minutes are slow to read."""
+    """Read from the result once, and then told of each new outline."""
 
     def __init__(self, result: Result, label: int) -> None:
         count = result.job.video.frames

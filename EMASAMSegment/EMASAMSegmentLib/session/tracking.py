@@ -5,7 +5,8 @@ result and says what changed. Only then are the segments, the timelines and the 
 """
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -26,6 +27,7 @@ from EMASAMSegmentLib.session.marks import Marks
 from EMASAMSegmentLib.session.timeline import Timeline
 
 _PROGRESS_SECONDS = 0.3  # refreshing the panel takes processor time from the worker
+_SAVE_MILLISECONDS = 300  # after a prompt: longer than its outline takes, and shorter than the Save dialog
 
 
 class Tracking:
@@ -41,6 +43,10 @@ class Tracking:
         self.isRunning = False
         """While a run adds to it, which then saves it now and then."""
         self._announcedAt = 0.0
+        self._isSavingLater = False
+        self._saver = qt.QTimer()
+        self._saver.setSingleShot(True)
+        self._saver.timeout.connect(self.save)
         self._timelines: dict[int, Timeline] = {}
         self._editor = Editor(result, self._onChange)
         self._looks = _looks(result.job)
@@ -100,7 +106,23 @@ class Tracking:
 
     def save(self) -> None:
         """Slicer gives no warning before it saves a scene, so the node is kept current."""
-        self.store.write(self.result)
+        if not self._isSavingLater:
+            self._saver.stop()
+            self.store.write(self.result)
+
+    @contextmanager
+    def savedLater(self) -> Iterator[None]:
+        """For a prompt and the run that it starts. Saving a long clip would hold up the outline."""
+        self._isSavingLater = True
+        try:
+            yield
+        finally:
+            self._isSavingLater = False
+            if self.isRunning:
+                self.store.node.StorableModified()  # so that the Save dialog ticks it
+                self._saver.start(_SAVE_MILLISECONDS)
+            else:
+                self.save()
 
     def close(self) -> None:
         self.outdated.emit()
