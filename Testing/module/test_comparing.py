@@ -89,6 +89,15 @@ def test_a_kept_copy_is_a_reference_and_both_outlines_and_the_spike_show(user, e
     assert brightest() < 240
 
 
+def test_another_clips_outlines_are_a_reference_only_once_they_are_chosen(user, exact, video):
+    exact.open(scenes.addClip(scenes.picturesOf(video)[::-1], "Other"))
+    exact.marks.setMask(0, video.truth(0))
+    user.expand("Compare")
+    assert "Choose a reference" in user.whyDisabled("Compare")
+    user.choose("Reference", "Clip lesions")
+    assert user.find("Compare").isEnabled()
+
+
 def test_the_reference_part_follows_the_selected_lesion(user, exact):
     exact.marks.addLesion("Cyst")
     exact.marks.setMask(2, rectangle(5, 5, 20, 20))

@@ -58,6 +58,7 @@ class CompareSection(PanelSection):
 
     def switch(self) -> None:
         self._files, self._listedFor = {}, None
+        controls.showItems(self._reference, [], -1)  # one clip's reference says nothing about the next one's
 
     def refresh(self) -> None:
         workspace, comparing = self.logic.workspace, self.logic.comparing
@@ -75,7 +76,8 @@ class CompareSection(PanelSection):
 
     def _select(self, name: str) -> None:
         names = list(self._sources)
-        controls.showItems(self._reference, names, names.index(name) if name in names else 0)
+        chosen = name if name in names else score_sources.likelySource(self._sources)
+        controls.showItems(self._reference, names, names.index(chosen) if chosen else -1)
 
     def _listParts(self) -> None:
         source, workspace = self._source(), self.logic.workspace
@@ -109,9 +111,12 @@ class CompareSection(PanelSection):
         return self.needsClip() or (None if self._sources else _("The scene holds no reference."))
 
     def _canCompare(self) -> str | None:
+        if reason := self.needsOutlines() or self._hasSources():
+            return reason
+        if self._source() is None:
+            return _("Choose a reference. The scene holds only other clips' outlines.")
         isOpenQuestion = self._parts and self._chosenPart() is None
-        question = _("The reference has several labels. Choose the lesion's.") if isOpenQuestion else None
-        return self.needsOutlines() or self._hasSources() or question
+        return _("The reference has several labels. Choose the lesion's.") if isOpenQuestion else None
 
     def _canRun(self) -> str | None:
         if self.logic.runner.isTracking:

@@ -12,7 +12,9 @@ from emasam.core.settings import Method
 from emasam.io.references.opening import open_reference
 from emasam.io.references.reference import Reference
 from emasam.store.result import Result
+from EMASAMSegmentLib.scene.importing import clipNodes
 from EMASAMSegmentLib.scene.references import partsOf, referenceSequences, sequenceReference
+from EMASAMSegmentLib.scene.result_node import ResultNode
 from EMASAMSegmentLib.scene.translation import _
 from EMASAMSegmentLib.session.tracking import Tracking
 from EMASAMSegmentLib.session.workspace import Workspace
@@ -28,6 +30,12 @@ def sources(workspace: Workspace) -> dict[str, Source]:
     own = [node for run in (workspace.tracking, *workspace.others) for node in run.nodes]
     foreign = {node.GetName(): node for node in referenceSequences() if node not in own}
     return {run.store.title: run for run in workspace.others} | foreign
+
+
+def likelySource(offered: Mapping[str, Source]) -> str | None:
+    """The first that is not what was tracked on another clip, which may well be another patient's."""
+    tracked = [store.output for node in clipNodes() for store in ResultNode.allFor(node)]
+    return next((name for name, source in offered.items() if source not in tracked), None)
 
 
 def parts(source: Source, tracking: Tracking) -> list[str]:
@@ -67,7 +75,7 @@ def referenceOf(source: Source, part: str | None, tracking: Tracking) -> Mapping
     if not isinstance(source, Tracking):
         return sequenceReference(source, part, tracking.clip)
     label = list(source.job.lesions)[names.index(part)]
-    current = [status.frame for status in source.result.statuses(label) if status.up_to_date]
+    current = source.result.up_to_date(label)
     return Reference(current, lambda frame: source.mask(frame, label))
 
 
