@@ -7,6 +7,7 @@ from PIL import Image
 
 from emasam.core.errors import EmasamError
 from emasam.core.masks import dice
+from support.clip_files import numbered, save_movie
 from support.clips import rectangle
 from support.data import DATA, needs_data
 from support.slicer_app import scenes
@@ -150,6 +151,12 @@ def test_an_imported_clip_that_starts_black_is_shown_in_its_own_greys(user, tmp_
         Image.new("L", (64, 48), level).save(tmp_path / f"{frame}.png")
     user.logic.importVideo(tmp_path).seek(1)
     assert user.colorAt((30, 20)) == pytest.approx([100] * 3, abs=2)
+
+
+def test_an_imported_clip_is_named_after_its_whole_file_name(logic, tmp_path):
+    assert (
+        logic.importVideo(save_movie(tmp_path / "2026.01.15 left.mp4", numbered(3))).name == "2026.01.15 left"
+    )
 
 
 def test_a_bad_file_gives_a_message_and_leaves_no_node(user, tmp_path):

@@ -23,8 +23,13 @@ class ReviewSection(PanelSection):
         self._prompts = _FrameList(self, "Marks", _("Your marks. Click one to go to its frame."))
         tip = _("Where the lesion is hidden, in the recording's own time. Click a line to go there.")
         self._hidden = _FrameList(self, "Hidden stretches", tip)
-        self.form.addRow(controls.row(controls.caption(_("Marks")), controls.caption(_("Hidden stretches"))))
-        self.form.addRow(controls.row(self._prompts.widget, self._hidden.widget))
+        lists = controls.row(
+            controls.column(controls.caption(_("Marks")), self._prompts.widget),
+            controls.column(controls.caption(_("Hidden stretches")), self._hidden.widget),
+        )
+        for place, share in enumerate((2, 3)):
+            lists.layout().setStretch(place, share)
+        self.form.addRow(lists)
 
         tip = _("Vouch for all of this lesion's outlines. No run changes them then.")
         accept = self.button(_("Accept clip"), tip, lambda: logic.marks.accept(), self.needsOutlines)
@@ -84,6 +89,7 @@ class _FrameList:
         self.widget = section.add(qt.QListWidget(), name, tip, section.needsFrames)
         self.widget.setFixedHeight(_LIST_HEIGHT)
         self.widget.setHorizontalScrollBarPolicy(qt.Qt.ScrollBarAlwaysOff)
+        self.widget.setWordWrap(True)
         self.widget.setFocusPolicy(qt.Qt.NoFocus)
         self.widget.itemClicked.connect(lambda item: section.feedback.attempt(lambda: self._go(item)))
 

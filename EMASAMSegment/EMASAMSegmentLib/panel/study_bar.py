@@ -68,7 +68,9 @@ class StudyBar(PanelSection):
         )
         counts = Counter(item.status for item in items)
         self._progress.setText(
-            _("{done} of {all} done").format(done=counts[ClipStatus.ACCEPTED], all=len(items))
+            _("{count} to track").format(count=counts[ClipStatus.MARKED])
+            if study.isTrackingAll
+            else _("{done} of {all} done").format(done=counts[ClipStatus.ACCEPTED], all=len(items))
         )
         each = ", ".join(f"{counts[status]} {text}" for status, text in _STATUSES.items())
         controls.setTip(

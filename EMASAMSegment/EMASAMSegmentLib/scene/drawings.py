@@ -45,7 +45,7 @@ class Dot:
 
 @dataclass(frozen=True)
 class Caption:
-    """Centred above a point of the frame."""
+    """Centred below a point of the frame."""
 
     point: Point
     text: str
@@ -173,13 +173,14 @@ def _disc(centre: Path, radius: float, color: str) -> Any:
 def _text(caption: Caption, place: Path, scale: float) -> Any:
     actor = vtk.vtkTextActor()
     actor.SetInput(caption.text)
-    actor.SetPosition(place[0], place[1] + 6 * scale)
+    actor.SetPosition(place[0], place[1] - 6 * scale)
     style = actor.GetTextProperty()
     style.SetFontSize(round(13 * scale))
     style.SetColor(toRgb(caption.color))
     style.SetBackgroundColor(toRgb(_CASING))
     style.SetBackgroundOpacity(0.65)
     style.SetJustificationToCentered()
+    style.SetVerticalJustificationToTop()
     return actor
 
 

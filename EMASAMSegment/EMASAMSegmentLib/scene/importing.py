@@ -1,5 +1,6 @@
 """Getting a clip into the scene, from a file, from any `Video` or from a 3D volume."""
 
+import re
 from collections import deque
 from collections.abc import Iterable
 from pathlib import Path
@@ -29,6 +30,7 @@ from EMASAMSegmentLib.scene.linking import LinkedClip, isLinked, link
 from EMASAMSegmentLib.scene.sources import Excerpt
 
 _MAX_SEQUENCE_BYTES = 1_500_000_000
+_SUFFIX = re.compile(r"(\.nii|\.seq|\.igs)?\.[a-z]\w*$", re.IGNORECASE)
 
 
 def clipNodes() -> list[Any]:
@@ -68,7 +70,7 @@ def importFile(
         taken = range(len(video))[frames]
         video.info = with_given_spacing(video, taken.start, listener)
         excerpt = Excerpt(video, taken)
-        name = path.name if path.is_dir() else path.name.partition(".")[0]
+        name = path.name if path.is_dir() else _SUFFIX.sub("", path.name)
         size = 3 * len(excerpt) * video.info.width * video.info.height
         if len(excerpt) <= sequences.MAX_ITEMS and size <= _MAX_SEQUENCE_BYTES:
             clip = toSequence(excerpt, name, listener)

@@ -85,8 +85,9 @@ def _doubtShapes(outline: Outline, lesions: Lesions) -> list[Shape]:
 
 
 def _caption(mask: Mask, text: str, color: str) -> Caption:
-    left, top, right = mask.box[:3]
-    return Caption(((left + right - 1) / 2, top - 1), text, color)
+    """Below it, since a caliper's length is written above."""
+    left, _top, right, bottom = mask.box
+    return Caption(((left + right - 1) / 2, bottom), text, color)
 
 
 def _grown(mask: Mask, margin: float) -> Mask:
