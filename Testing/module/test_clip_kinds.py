@@ -154,9 +154,8 @@ def test_an_imported_clip_that_starts_black_is_shown_in_its_own_greys(user, tmp_
 
 
 def test_an_imported_clip_is_named_after_its_whole_file_name(logic, tmp_path):
-    assert (
-        logic.importVideo(save_movie(tmp_path / "2026.01.15 left.mp4", numbered(3))).name == "2026.01.15 left"
-    )
+    movie = save_movie(tmp_path / "2026.01.15 left.mp4", numbered(3))
+    assert logic.importVideo(movie).name == "2026.01.15 left"
 
 
 def test_a_bad_file_gives_a_message_and_leaves_no_node(user, tmp_path):

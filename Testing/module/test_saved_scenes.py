@@ -92,6 +92,8 @@ def test_a_scene_saved_mid_run_takes_no_tracked_frame_for_a_mark(
 
 
 def test_a_prompt_is_saved_even_if_its_outline_never_comes(user, tracked, video, tmp_path):
+    tracked.warmUp()
+    user.finish()
     worker = psutil.Process(tracked.runner.worker.processId)
     worker.suspend()
     try:
