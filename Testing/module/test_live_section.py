@@ -207,6 +207,18 @@ def test_a_playing_sequence_is_followed_and_its_clips_work_is_left_alone(user, d
     assert scenes.shownMask(drawn, 5) == video.truth(5)
 
 
+def test_pixels_that_a_script_overwrites_are_a_new_frame_and_a_new_name_is_not(user, scanner, video):
+    live = follow(user, scanner, video)
+    scanner.volume.SetName("Renamed")
+    catchUp(user)
+    assert live.session.status().frames == 2
+    slicer.util.arrayFromVolume(scanner.volume)[0] = video.read(5)
+    slicer.util.arrayFromVolumeModified(scanner.volume)
+    catchUp(user)
+    assert live.session.status().frames == 3
+    assert dice(live.session.outlines()[1].mask, video.truth(5)) > 0.8
+
+
 def killWorker(user, scanner, video):
     psutil.Process(user.logic.runner.worker.processId).kill()
 

@@ -42,6 +42,7 @@ class VolumeStream(VTKObservationMixin):
         self._grid = Grid.of(volume, self._axes)
         isUncalibrated = (sequenceBehind(volume) or volume).GetAttribute(UNCALIBRATED)
         self.spacing = None if isUncalibrated else pixelSize(volume, self._grid, None)
+        self._readAt = 0
         self._outlines: Any = None
         self._looks: object = None
         self._drawn: object = None
@@ -49,6 +50,7 @@ class VolumeStream(VTKObservationMixin):
     def watch(self) -> None:
         scene = slicer.mrmlScene
         self.addObserver(self.volume, self.volume.ImageDataModifiedEvent, self._onUpdated)
+        self.addObserver(self.volume, "ModifiedEvent", self._onModified)
         self.addObserver(scene, scene.NodeRemovedEvent, self._onNodeRemoved)
         self.addObserver(scene, scene.StartCloseEvent, self._onSceneClosing)
 
@@ -61,7 +63,7 @@ class VolumeStream(VTKObservationMixin):
         image = self.volume.GetImageData()
         if image is None or image.GetPointData().GetScalars() is None:
             raise EmasamError(f"{self.volume.GetName()} no longer has an image.")
-        self._grid = Grid.of(self.volume, self._axes)
+        self._grid, self._readAt = Grid.of(self.volume, self._axes), image.GetMTime()
         return planes(voxels(image), self._axes)
 
     def pose(self) -> Matrix | None:
@@ -107,6 +109,11 @@ class VolumeStream(VTKObservationMixin):
 
     def _onUpdated(self, *_: object) -> None:
         self.updated.emit()
+
+    def _onModified(self, *_: object) -> None:
+        """A script that writes into the pixels, and calls `arrayFromVolumeModified`, sends only this."""
+        if (image := self.volume.GetImageData()) and image.GetMTime() > self._readAt:
+            self.updated.emit()
 
     def _onNodeRemoved(self, *_: object) -> None:
         if not slicer.mrmlScene.IsNodePresent(self.volume):
