@@ -81,7 +81,7 @@ class Runner:
         self.run = run = TrackTask(self.worker, tracking, frames)
         self._followedFrame = tracking.clip.frame
         run.advanced.connect(lambda frame: self._follow(run, frame))
-        run.finished.connect(self._goBack)
+        run.outlinedAll.connect(lambda: self._goBack(run))
         return self._start(run, wait)
 
     def correct(self, tracking: Tracking, frames: range) -> None:
@@ -157,7 +157,7 @@ class Runner:
         self.changed.emit()
 
     def _goBack(self, run: TrackTask) -> None:
-        if run.isComplete and run.tracking.clip.frame == self._followedFrame:
+        if run.tracking.clip.frame == self._followedFrame:
             run.tracking.clip.seek(run.startFrame)
 
     def _follow(self, run: TrackTask, frame: int) -> None:

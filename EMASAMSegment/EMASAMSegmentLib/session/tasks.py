@@ -106,6 +106,7 @@ class TrackTask(WorkerTask):
         self.tracking, self.frames, self.label = tracking, frames or range(len(tracking.clip)), label
         self.advanced = Signal()
         """With the frame that was just outlined."""
+        self.outlinedAll = Signal()
         self.startFrame = tracking.clip.frame
         """Where the view goes back to."""
         self.done = self.total = 0
@@ -145,7 +146,9 @@ class TrackTask(WorkerTask):
 
     def _sendVisits(self) -> None:
         if self.done == self.total and self._isReady(self.startFrame):
-            self._end(isComplete=True)
+            self.outlinedAll.emit()
+            # Going back and saving each take a while on a long clip, so Slicer handles events in between.
+            qt.QTimer.singleShot(0, lambda: self._end(isComplete=True))
         ahead = _FRAMES_AHEAD_OF_CUDA if self.engine and self.engine.device == "cuda" else _FRAMES_AHEAD
         if self.done == 0 and self._isCorrection:
             ahead = 1  # the user is waiting for this one

@@ -26,7 +26,7 @@ from EMASAMSegmentLib.scene.views import drawnOnce
 from EMASAMSegmentLib.session.marks import Marks
 from EMASAMSegmentLib.session.timeline import Timeline
 
-_PROGRESS_SECONDS = 0.3  # refreshing the panel takes processor time from the worker
+_PROGRESS_SECONDS = 0.5  # refreshing the panel takes processor time from the worker
 _SAVE_MILLISECONDS = 300  # after a prompt: longer than its outline takes, and shorter than the Save dialog
 
 
