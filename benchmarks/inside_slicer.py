@@ -134,9 +134,11 @@ def track(logic: Any, frames: range | None = None) -> tuple[float, float]:
     return 1000 * (beats[-1] - beats[0]), 1000 * max(b - a for a, b in pairwise(beats))
 
 
-def stream(volume: Any, pictures: list[Frame], is_outlined: Callable[[], object]) -> dict[str, float]:
+def stream(
+    volume: Any, pictures: list[Frame], after_each: Callable[[], object] = lambda: None
+) -> dict[str, float]:
     """Overwrite `volume` with `pictures` at a scanner's rate, and drop those that Slicer is too late for."""
-    waits, outlined, start = [], [], time.perf_counter()
+    waits, start = [], time.perf_counter()
 
     def write(picture: Frame) -> None:
         slicer.util.arrayFromVolume(volume)[0] = picture
@@ -146,12 +148,11 @@ def stream(volume: Any, pictures: list[Frame], is_outlined: Callable[[], object]
     while number < len(pictures):
         pause(max(0, start + number / STREAM_RATE - time.perf_counter()))
         waits.append(until_drawn(partial(write, pictures[number])))
-        outlined.append(bool(is_outlined()))
+        after_each()
         number = max(number + 1, int((time.perf_counter() - start) * STREAM_RATE))
     whole, drawing = zip(*waits, strict=True)
     return {
         "frames drawn a second": len(waits) / (time.perf_counter() - start),
-        "% of them with their own outline": 100 * statistics.mean(outlined),
         "ms from a frame until it is drawn, median": statistics.median(whole),
         "ms of that in drawing": statistics.median(drawing),
         "ms at most": max(whole),
@@ -165,15 +166,17 @@ def follow_live(
     live.mark(box)
     handle_events(until=lambda: live.session.is_up_to_date)
 
-    def is_outlined() -> bool:
+    def note_outline() -> None:
         outline = live.session.outlines().get(1)
-        return bool(outline and outline.mask and outline.frame == live.stream.frame)
+        outlined.append(bool(outline and outline.mask and outline.frame == live.stream.frame))
 
-    stream(volume, pictures[:STREAM_RATE], is_outlined)
-    figures = stream(volume, pictures[STREAM_RATE:], is_outlined)
+    outlined: list[bool] = []
+    stream(volume, pictures[:STREAM_RATE])  # to warm up
+    figures = stream(volume, pictures[STREAM_RATE:], note_outline)
     status = live.session.status()
     logic.stopLive()
     return figures | {
+        "% of drawn frames with their own outline": 100 * statistics.mean(outlined),
         "frames a second by the network": status.outlined_fps,
         "ms of its last delay": 1000 * status.delay,
     }

@@ -29,7 +29,7 @@ from emasam.simulation import SimulatedClip
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent / "Testing"))
 
-STEPS, PROMPTS, TRACKED_FRAMES, RUNS = 100, 5, 120, 2
+STEPS, PROMPTS, TRACKED_FRAMES, RUNS = 100, 5, 120, 4
 RESTS = {"box, let go in full swing": 0, "box, let go after 0.2 s at rest": 0.2, "click": 0.08}
 
 
@@ -139,7 +139,7 @@ def measure_live(app: Any, folder: Path) -> None:
     cases = {
         "followed": "inside.follow_live(logic, volume, pictures, box, None)",
         "followed and recorded": "inside.follow_live(logic, volume, pictures, box, folder / 'live')",
-        "without the module": "inside.stream(volume, pictures, lambda: False)",
+        "without the module": "inside.stream(volume, pictures)",
     }
     for name, code in cases.items():
         app.run("volume = slicer.util.addVolumeFromArray(pictures[0][None].copy(), np.diag([-1, -1, 1, 1]))")

@@ -85,7 +85,7 @@ def test_slow_work_can_be_cancelled_and_leaves_nothing(app, tmp_path):
     app.run("def dawdle(done, total): import time; time.sleep(0.1)")
     app.run("logic.reporter.progressed.connect(dawdle)")
     app.press("Sample", settles=False)
-    app.waitUntil("bool(dialog()) and dialog().isActiveWindow", seconds=60)
+    app.waitUntil("bool(dialog()) and dialog().isActiveWindow")
     app.press("Cancel")
     app.run("logic.reporter.progressed.disconnect(dawdle)")
     assert (app.read("Message"), app.choices("Clip")) == ("Cancelled.", ["Choose a clip…"])

@@ -32,7 +32,7 @@ def test_a_study_takes_three_actions_for_each_clip(app, tmp_path):
         assert app.get("Box", "checked")
         do(app.drawBox, videos[app.run("logic.study.name")].prompt.box)
     do(app.press, "Track all")
-    app.waitUntil("not logic.study.isTrackingAll", seconds=600)
+    app.waitUntil("not logic.study.isTrackingAll")
     for _ in videos:
         do(app.key, "shift+a")
     results = Worklist.open(tmp_path / "clips" / "emasam-results").items

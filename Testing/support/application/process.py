@@ -13,9 +13,9 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from support.data import ROOT
+from support.probes import PATIENCE
 
 HERE = Path(__file__).parent
-PATIENCE_SECONDS = 600
 
 _FRESH = ["--no-splash", "--ignore-slicerrc", "--disable-settings", "--keep-temporary-settings"]
 _ENTRY = re.compile(r"^(?=\[(?:DEBUG|INFO|WARNING|ERROR|CRITICAL|FATAL)\]\[)", re.MULTILINE)
@@ -54,7 +54,7 @@ class SlicerProcess:
         subprocess.run(build, check=True, capture_output=True)
         script = ["--python-script", HERE / "install.py", archive, *others]
         self._launch("--no-main-window", "--disable-modules", *script)
-        if self._launcher.wait(PATIENCE_SECONDS):
+        if self._launcher.wait(PATIENCE):
             raise SlicerError(f"The archive was not installed.\n{self._lastOutput()}")
 
     def start(self):
@@ -100,7 +100,7 @@ class SlicerProcess:
 
     def awaitExit(self):
         """Fails unless Slicer ends well."""
-        code = self._launcher.wait(PATIENCE_SECONDS)
+        code = self._launcher.wait(PATIENCE)
         self.kill()
         if code:
             raise SlicerError(f"Slicer ended with code {code}.\n{self._lastOutput()}")
@@ -126,7 +126,7 @@ class SlicerProcess:
             )
 
     def _reply(self):
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + PATIENCE
         while not self._replies.poll(0.2):
             if not self.isRunning or time.monotonic() > deadline:
                 what = "hangs" if self.isRunning else "crashed"

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from support.application.process import PATIENCE_SECONDS
 from support.application.screen import BUTTONS
+from support.probes import PATIENCE
 
 _REDRAW_SECONDS = 0.08  # longer than the panel waits before it refreshes
 # Even without this module, Slicer logs this on closing a scene with a sequence of segmentations and another.
@@ -68,7 +68,7 @@ class User:
         """For code that waits in a dialog."""
         self.process.ask(code, values, isAwaited=False)
 
-    def waitUntil(self, condition, seconds=PATIENCE_SECONDS, **values):
+    def waitUntil(self, condition, seconds=PATIENCE, **values):
         """`condition` is code for Slicer, or a function to call here."""
         deadline = time.monotonic() + seconds
         while not (value := condition() if callable(condition) else self.run(condition, **values)):
