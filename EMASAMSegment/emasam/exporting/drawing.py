@@ -15,6 +15,7 @@ from emasam.core.masks import Mask
 from emasam.core.outlines import Outline, State
 from emasam.core.pixels import to_rgb
 from emasam.core.video import Frame
+from emasam.imaging.shown_area import cut_out
 from emasam.store.result import Result
 from emasam.store.tables import OUT_OF_DATE
 
@@ -30,12 +31,6 @@ def draw(frame: Frame, outlines: Iterable[tuple[Mask, str]], shown: Mask | None 
     for mask, color in outlines:
         drawing.edge(mask, color)
     return drawing.pixels
-
-
-def cut_out(frame: Frame, shown: Mask) -> Frame:
-    """A copy of `frame`, cropped to `shown` and black outside it."""
-    x0, y0, x1, y1 = shown.box
-    return frame[y0:y1, x0:x1] * (shown.pixels if frame.ndim == 2 else shown.pixels[..., None])
 
 
 class Drawing:

@@ -1,6 +1,7 @@
 """Frames as a picture to look at: numbered, with rulers in the clip's own pixels, and with any outlines."""
 
 import math
+import zlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -89,7 +90,7 @@ def save_picture(image: Image.Image, path: Path) -> None:
     check_picture_name(path)
     with replacing(path) as partial:
         path.parent.mkdir(parents=True, exist_ok=True)
-        image.save(partial)
+        image.save(partial, compress_type=zlib.Z_RLE)  # a third larger than by default, and six times faster
 
 
 def _with_rulers(image: Image.Image, box: tuple[int, int, int, int], zoom: float, title: str) -> Image.Image:

@@ -17,15 +17,14 @@ from scipy import ndimage
 from emasam.core.job import Job
 from emasam.core.masks import Mask
 from emasam.core.pixels import to_rgb
-from emasam.core.settings import Picture
 from emasam.core.video import Frame, Video
-from emasam.imaging.picture_kind import picture_kind
 from emasam.imaging.scan_area import Cells, opened, sample_frames
 from emasam.imaging.watermark import shows_watermark, watermark
 from emasam.store.result import Result
 
 _PIXELS_ACROSS = 800  # larger screens are reduced, so that letters and grain have their usual size
 _CELL = 3  # pixels
+_CONTEXT = 16  # pixels
 _GROUND_WINDOW = 15  # pixels; wider than a letter's strokes
 
 # Grey levels.
@@ -66,7 +65,7 @@ def shown_area(video: Video, job: Job | None = None, masks: Iterable[Mask] = ())
     Whatever `job`'s prompts mark is shown too, and so are the surroundings of `masks`, but for their text.
     """
     height, width = video.info.height, video.info.width
-    scale = -(-max(height, width) // _PIXELS_ACROSS)
+    scale = _scale(height, width)
     frames = sample_frames(video)
     screen = _look_at([frame for frame in frames if np.ptp(frame) > _RINGING] or frames, scale)
     tissue = _tissue(screen)
@@ -90,33 +89,48 @@ def shown_area(video: Video, job: Job | None = None, masks: Iterable[Mask] = ())
         shown[_slices(box)] = True
     if job and job.scan_area:
         shown &= job.scan_area.to_array(height, width)
-    searched = shown.copy()
-    if all(map(shows_watermark, frames)):
-        rows, columns = watermark(height).shape
-        searched[-rows:, -columns:] = False
-    writing = _writing(frames, searched, scale)
     shown &= ~text
     for mask in drawn:
         shown[_slices(mask.box)] |= mask.pixels
-    shown &= ~writing
+    # Where tissue moves, its darkest moment sets off even faint letters.
+    darkest = np.min([to_rgb(frame) for frame in frames], axis=0)
+    if so_far := Mask.from_array(shown):
+        for picture in (darkest, *frames):
+            shown[_slices(so_far.box)] &= ~_writing(picture, so_far.box)
     # An empty mask would have no box to crop to.
     return Mask.from_array(shown) or Mask.from_array(np.ones((1, 1), bool))
 
 
-def _writing(frames: list[Frame], shown: Cells, scale: int) -> Cells:
-    """What is written in the `shown` pixels of any of `frames`."""
+def cut_out(frame: Frame, shown: Mask) -> Frame:
+    """A copy of `frame`, cropped to `shown`. It is black outside that, and on any writing of its own."""
+    kept = shown.pixels & ~_writing(frame, shown.box)
+    return frame[_slices(shown.box)] * (kept if frame.ndim == 2 else kept[..., None])
+
+
+def blacked_out(frame: Frame, shown: Mask) -> Frame:
+    """Like `cut_out`, but of the size of `frame`."""
+    whole = np.zeros_like(frame)
+    whole[_slices(shown.box)] = cut_out(frame, shown)
+    return whole
+
+
+def _writing(frame: Frame, box: tuple[int, int, int, int]) -> Cells:
+    """For each pixel in `box` of `frame`."""
     from emasam.imaging.writing import find_writing  # needs OpenCV, which a fresh Slicer lacks
 
-    reduced = [np.asarray(Image.fromarray(frame).reduce(scale)) for frame in frames]
-    has_colour = any(frame.ndim == 3 for frame in frames)
-    # Where tissue moves, its darkest moment sets off even faint letters.
-    pictures = [np.min([to_rgb(each) if has_colour else each for each in reduced], axis=0)]
-    if (
-        picture_kind(frames[:: len(frames) // 3 + 1]) is Picture.ULTRASOUND
-    ):  # or glints would pass for letters
-        pictures += reduced
-    found = np.logical_or.reduce([find_writing(each, shown[::scale, ::scale]) for each in pictures])
-    return found.repeat(scale, axis=0).repeat(scale, axis=1)[: len(shown), : shown.shape[1]]
+    if shows_watermark(frame):
+        rows, columns = watermark(len(frame)).shape
+        frame = frame.copy()
+        frame[-rows:, -columns:] = 0
+    (x0, y0, x1, y1), scale = box, _scale(*frame.shape[:2])
+    # A word is easier to tell if the box does not cut it.
+    left, top = min(x0, _CONTEXT * scale), min(y0, _CONTEXT * scale)
+    around = frame[y0 - top : y1 + _CONTEXT * scale, x0 - left : x1 + _CONTEXT * scale]
+    return find_writing(around, scale)[top : top + y1 - y0, left : left + x1 - x0]
+
+
+def _scale(height: int, width: int) -> int:
+    return -(-max(height, width) // _PIXELS_ACROSS)
 
 
 def _look_at(frames: list[Frame], scale: int) -> _Screen:

@@ -3,6 +3,7 @@
 import av
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw, ImageFont
 
 from emasam.core.job import Answer, Job
 from emasam.core.masks import Mask
@@ -45,6 +46,18 @@ def test_it_shows_the_outline_and_only_the_scan_area(tmp_path):
     red, green, _ = picture[60, 80]
     assert green > red + 50
     assert picture[85, 80] == pytest.approx([120] * 3, abs=4)
+
+
+def test_a_name_that_flashes_up_on_one_frame_of_many_is_blacked_out(tmp_path):
+    frames = np.full((40, 240, 320), 120, np.uint8)
+    named = Image.fromarray(frames[1])
+    ImageDraw.Draw(named).text((100, 190), "Familyname, Ava", 255, ImageFont.load_default(15))
+    frames[1] = named
+    video = ArrayVideo(frames, fps=20)
+    assert 1 not in video.samples(12)
+    with_name, after, _ = overlay(tracked(video, LESION), video, tmp_path).values()
+    assert with_name[frames[1] > 120].max() < 30
+    assert after[frames[1] > 120].min() > 100
 
 
 def test_equal_frames_differ_by_their_numbers(tmp_path):

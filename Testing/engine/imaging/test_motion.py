@@ -45,10 +45,12 @@ def test_no_motion_changes_nothing():
 
 def test_the_number_of_threads_does_not_change_the_motion():
     threads, found = cv2.getNumThreads(), []
-    for count in (1, 3):
-        cv2.setNumThreads(count)
-        found.append(Motion.between(seen(), seen(9, 5)).offsets)
-    cv2.setNumThreads(threads)
+    try:
+        for count in (1, 3):
+            cv2.setNumThreads(count)
+            found.append(Motion.between(seen(), seen(9, 5)).offsets)
+    finally:
+        cv2.setNumThreads(threads)
     assert np.array_equal(*found)
 
 

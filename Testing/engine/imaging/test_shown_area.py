@@ -8,7 +8,7 @@ from emasam.core.job import Job
 from emasam.core.prompts import Lesion, Prompt
 from emasam.core.video import ArrayVideo
 from emasam.imaging.scan_area import find_scan_area
-from emasam.imaging.shown_area import shown_area
+from emasam.imaging.shown_area import blacked_out, shown_area
 from emasam.io.readers.opening import open_video
 from emasam.io.references.opening import open_reference
 from support.clips import rectangle
@@ -45,6 +45,27 @@ def test_a_name_that_is_written_over_the_tissue_is_not_shown(size, ink, written_
     area = shown(made.frames, Prompt(0, box=(140, 280, 260, 360)))
     assert not area[cover[..., 0] > 0].any()
     assert area[made.picture].mean() > 0.85
+
+
+@pytest.mark.parametrize(
+    ("text", "size", "ink"),
+    [
+        ("Familyname, Ava", 14, 255),
+        ("Ng", 16, 255),
+        ("Wu", 12, 255),
+        ("Familyname", 9, 255),
+        ("Familyname", 16, 160),
+    ],
+    ids=["plain", "short", "short and small", "tiny", "faint"],
+)
+def test_a_name_that_is_on_one_frame_only_is_not_shown(text, size, ink):
+    made, letters = screen("flat", "top", frames=2), Image.new("L", (WIDTH, HEIGHT))
+    area = shown_area(ArrayVideo(made.frames))
+    ImageDraw.Draw(letters).text((200, 300), text, 255, ImageFont.load_default(size))
+    cover = np.asarray(letters)[..., None] / 255
+    picture = blacked_out((made.frames[0] * (1 - cover) + ink * cover).astype(np.uint8), area)
+    assert not picture[cover[..., 0] > 0].any()
+    assert picture[made.picture].any(axis=1).mean() > 0.9
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (5, 300), (300, 7)])

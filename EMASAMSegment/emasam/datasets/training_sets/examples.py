@@ -8,8 +8,7 @@ from emasam.core.masks import Mask
 from emasam.core.outlines import Author, FrameStatus, State
 from emasam.core.video import Frame, Video
 from emasam.datasets.training_sets.choices import Include
-from emasam.exporting.drawing import cut_out
-from emasam.imaging.shown_area import shown_area_of
+from emasam.imaging.shown_area import cut_out, shown_area_of
 from emasam.store.result import Result
 
 _CHECKED = (Author.ACCEPTED, Author.PAINTED)

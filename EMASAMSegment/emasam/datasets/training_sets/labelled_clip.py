@@ -10,7 +10,7 @@ from PIL import Image
 from emasam.core.listener import Listener
 from emasam.core.video import Video
 from emasam.datasets.pictures import save_png
-from emasam.imaging.shown_area import shown_area_of
+from emasam.imaging.shown_area import blacked_out, shown_area_of
 from emasam.store.result import Result
 
 
@@ -21,12 +21,10 @@ def write_labelled_clip(
 
     The pictures keep the clip's size, since tracking finds its own scan area.
     """
-    size = video.info.shape[1:]
-    outside = ~shown_area_of(result, video).to_array(*size)
+    size, shown = video.info.shape[1:], shown_area_of(result, video)
     (folder / "frames").mkdir(parents=True)
     for frame in range(len(video)):
-        picture = video.read(frame).copy()
-        picture[outside] = 0
+        picture = blacked_out(video.read(frame), shown)
         Image.fromarray(picture).save(folder / "frames" / f"{frame:05d}.jpg", quality=95)
         listener.progress(frame + 1, len(video))
     prompt = None
