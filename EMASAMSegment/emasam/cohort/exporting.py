@@ -12,7 +12,7 @@ from emasam.core.listener import LOG, Listener
 from emasam.core.threads import Threads
 from emasam.datasets.training_sets.choices import DEFAULT_FOLDS, TRAINING_FORMATS, Include
 from emasam.datasets.training_sets.writing import TrainingSet, write_training_set
-from emasam.exporting.exports import FORMATS, format_names, formats_for, write_exports
+from emasam.exporting.exports import FORMATS, check_folder, format_names, formats_for, write_exports
 from emasam.exporting.tracked_clip import TrackedClip
 
 
@@ -67,6 +67,7 @@ def export_study(
         if len(clips) == 1 and not names_a_cohort(results):
             (clip,) = clips
             with clip.open_result() as result:
+                check_folder(result, out)
                 # A clip that was given is checked, needed or not.
                 is_wanted = video is not None or _needs_video(own)
                 with clip.open_video(result) if is_wanted else nullcontext() as opened:
@@ -87,6 +88,7 @@ def _export_each(
                 clip.open_result() as result,
                 clip.open_video(result) if _needs_video(names) else nullcontext() as video,
             ):
+                check_folder(result, out / clip.name)
                 own = names if video is None else formats_for(video, names, listener)
                 write_exports(result, video, out / clip.name, own, listener)
         except EmasamError as error:

@@ -26,6 +26,12 @@ def is_same_clip(result: Result, video: Video) -> bool:
     return _difference(result, video) is None
 
 
+def are_of_different_clips(first: Result, second: Result) -> bool:
+    """As far as can be told without the clips."""
+    known = {result.records[Record.FINGERPRINT] for result in (first, second)} - {None}
+    return len(known) > 1 or _size(first.job.video) != _size(second.job.video)
+
+
 def has_same_files(result: Result, video: Video) -> bool:
     """Whether `video` is read from the very bytes that `result` was made from."""
     files = result.records[Record.FILE_DIGEST]

@@ -56,6 +56,16 @@ def test_the_wrong_clip_is_refused(tmp_path, study, formats):
     assert not list((tmp_path / "out").rglob("*"))
 
 
+def test_another_clips_result_keeps_its_exports(study):
+    (first, _), (second, _) = study
+    emasam.export(second, None, second, "png")
+    before = {file: file.read_bytes() for file in second.rglob("*.*")}
+    with pytest.raises(emasam.EmasamError, match="result of another clip"):
+        emasam.export(first, None, second, "csv")
+    assert "result of another clip" in run("export", first, "--out", second, "--format", "csv").stderr
+    assert {file: file.read_bytes() for file in second.rglob("*.*")} == before
+
+
 def test_results_of_one_name_keep_apart_and_each_gets_what_applies_to_it(tmp_path, study):
     results, clips = zip(*study, strict=True)
     out = tmp_path / "out"
