@@ -22,7 +22,7 @@ from emasam.core.listener import LOG, Listener
 from emasam.evaluation.agreement import Agreement, ReadLesion
 from emasam.evaluation.reader_pairs import pair_lesions
 from emasam.imaging.sizes import TrackedLesion
-from emasam.store.records import Record
+from emasam.store.clip_identity import are_of_one_clip
 from emasam.store.result import Result
 
 
@@ -115,7 +115,7 @@ class _Pairing:
             results = {
                 one.path: stack.enter_context(Result.open(one.path)) for one in readings if one.is_result
             }
-            if len(results) == 2 and not _are_of_one_clip(*results.values()):
+            if len(results) == 2 and not are_of_one_clip(*results.values()):
                 raise EmasamError(
                     "The two results were made from different clips, or different parts of one."
                 )
@@ -143,18 +143,6 @@ class _Pairing:
         if self.slice_spacing_mm is not None and not any(one.is_sweep for one in both):
             info = info.with_slice_spacing(self.slice_spacing_mm)
         return info
-
-
-def _are_of_one_clip(one: Result, other: Result) -> bool:
-    """By size, and by the pixels of the frames that both have seen."""
-    ours, theirs = one.job.video, other.job.video
-    if (ours.shape, ours.source_frame(0)) != (theirs.shape, theirs.source_frame(0)):
-        return False
-    if (files := one.records[Record.FILE_DIGEST]) and files == other.records[Record.FILE_DIGEST]:
-        return True
-    fingerprints = {result.records[Record.FINGERPRINT] for result in (one, other)} - {None}
-    seen = other.frame_checksums()
-    return len(fingerprints) < 2 and all(seen.get(n, own) == own for n, own in one.frame_checksums().items())
 
 
 def _best_known(entries: Sequence[Entry | None]) -> Entry:

@@ -15,7 +15,7 @@ from emasam.io.readers.opening import GivenVideo, as_video
 from emasam.io.writers import label_maps, slicer_sequence
 from emasam.io.writers.current_outlines import CurrentOutlines
 from emasam.io.writers.export_folder import MANIFEST, ExportFolder
-from emasam.store.clip_identity import are_of_different_clips, check_clip
+from emasam.store.clip_identity import are_of_one_clip, check_clip
 from emasam.store.result import FILE_NAME, Result
 
 FRAMES_TABLE = "frames.csv"
@@ -139,7 +139,7 @@ def check_folder(result: Result, folder: Path) -> None:
     """Refuse a `folder` where exports of `result` would pass for those of another clip."""
     if (file := folder / FILE_NAME).is_file() and not (result.path and file.samefile(result.path)):
         with Result.open(file) as other:
-            if are_of_different_clips(result, other):
+            if not are_of_one_clip(result, other):
                 raise EmasamError(f"{folder} holds the result of another clip. Export to another folder.")
 
 

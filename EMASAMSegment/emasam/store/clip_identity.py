@@ -26,10 +26,16 @@ def is_same_clip(result: Result, video: Video) -> bool:
     return _difference(result, video) is None
 
 
-def are_of_different_clips(first: Result, second: Result) -> bool:
-    """As far as can be told without the clips."""
-    known = {result.records[Record.FINGERPRINT] for result in (first, second)} - {None}
-    return len(known) > 1 or _size(first.job.video) != _size(second.job.video)
+def are_of_one_clip(one: Result, other: Result) -> bool:
+    """By size, and by the pixels of the frames that both have seen."""
+    ours, theirs = one.job.video, other.job.video
+    if (ours.shape, ours.source_frame(0)) != (theirs.shape, theirs.source_frame(0)):
+        return False
+    if (files := one.records[Record.FILE_DIGEST]) and files == other.records[Record.FILE_DIGEST]:
+        return True
+    fingerprints = {result.records[Record.FINGERPRINT] for result in (one, other)} - {None}
+    seen = other.frame_checksums()
+    return len(fingerprints) < 2 and all(seen.get(n, own) == own for n, own in one.frame_checksums().items())
 
 
 def has_same_files(result: Result, video: Video) -> bool:
