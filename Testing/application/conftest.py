@@ -16,13 +16,14 @@ RESET = """
 slicer.util.selectModule(MODULE)
 logic = slicer.util.getModuleLogic(MODULE)
 logic.stop()
+logic.closeStudy()
 slicer.mrmlScene.Clear()
 # As File > Close Scene does, or Save would offer to replace the last test's file.
 slicer.mrmlScene.SetURL("")
 slicer.app.coreIOManager().defaultSceneFileType = "MRML Scene (.mrml)"
 slicer.app.layoutManager().setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutOneUpRedSliceView)
 from emasam import Settings
-logic.setSettings(**Settings(model="tiny", size=256, device="cpu").to_json())
+logic.setSettings(**vars(Settings(model="tiny", size=256, device="cpu")))
 """
 
 

@@ -153,3 +153,6 @@ def test_nothing_crashes_and_the_segments_follow_the_result(app, seed, tmp_path)
     print(f"Used {len(kinds) - len(unused)} of {len(kinds)} controls, but not {unused}.")
     assert len(unused) < len(kinds) / 8
     app.expectError(ON_CLOSING)
+    app.run("slicer.mrmlScene.Clear()")
+    app.settle()
+    app.quit()  # the next test must not meet what the walk has ticked and chosen
