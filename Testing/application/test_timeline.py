@@ -111,6 +111,16 @@ def test_the_panel_and_the_toolbar_play_as_one_at_the_clips_rate(app):
     assert not app.run("logic.clip.browser.GetPlaybackActive()")
 
 
+def test_the_wheel_zooms_also_where_the_panel_scrolls(app, laptop, tmp_path):
+    app.run("logic.importVideo(path); None", path=clips.writeMovie(tmp_path / "clip.mp4", frames=120))
+    clips.useTheme(app, "Dark Slicer")
+    app.run("area = next(one for one in ancestors(panel()) if one.inherits('QScrollArea'))")
+    assert app.run("area.verticalScrollBar().maximum") > 0
+    app.screen.send("mousemove", *along(app, 0.001), "click", "--repeat", 12, "--delay", 20, 4)
+    app.clickAt(along(app, 11.5 / 12))
+    assert app.run("logic.clip.frame") == 11
+
+
 def test_a_long_clip_zooms_plays_tracks_and_keeps_the_recordings_numbers(app, tmp_path):
     app.press("Import video")
     app.type("Import path", clips.writeMovie(tmp_path / "long.mp4", frames=1500), then=None)

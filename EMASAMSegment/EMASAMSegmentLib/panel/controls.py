@@ -44,6 +44,18 @@ def ignoreWheel(widget: Any) -> None:
     widget.installEventFilter(_WHEEL_FILTER)
 
 
+def keepingWheel(widget: Any) -> Any:
+    """While the panel can scroll, Slicer lets the wheel reach only the children of a scroll area."""
+    made = qt.QAbstractScrollArea()
+    made.setFrameShape(qt.QFrame.NoFrame)
+    made.setFocusPolicy(qt.Qt.NoFocus)
+    layout = qt.QHBoxLayout(made)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSizeConstraint(qt.QLayout.SetMinAndMaxSize)
+    layout.addWidget(widget)
+    return made
+
+
 def setTip(widget: Any, text: str) -> None:
     """As rich text, because only that wraps."""
     widget.setToolTip(f"<p>{html.escape(text)}</p>")

@@ -65,7 +65,7 @@ class TimelineBar(PanelSection):
         self._state.setObjectName("State")
         self._state.setStyleSheet("QLabel { font-size: 11px; margin-left: 3px; }")
         self._state.setFixedHeight(28)  # two lines
-        self.form.addRow(controls.row(self._view, controls.column(*zooms), stretch=0))
+        self.form.addRow(controls.row(controls.keepingWheel(self._view), controls.column(*zooms), stretch=0))
         buttons = back, self._play, ahead, self._frame, *doubts, self._range
         self.form.addRow(controls.row(*buttons, self._state, stretch=len(buttons)))
 
