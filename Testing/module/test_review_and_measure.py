@@ -34,6 +34,12 @@ def test_doubtful_stretches_are_visited_in_turn(user, doubtful):
     assert "no doubtful stretch" in user.whyDisabled("Previous doubtful")
 
 
+def test_a_hidden_stretch_at_the_end_is_as_long_in_the_list_as_in_the_table(user, exact):
+    exact.marks.setNotVisible(7, 10)
+    (row,) = exact.result.hidden_stretches()
+    assert user.find("Hidden stretches").item(0).text().endswith(f"for {row['seconds']:.1f} s")
+
+
 def test_the_heat_map_peaks_on_the_lesion_and_leaves_with_its_frame(user, tracked, video):
     user.set("Frame", 5)
     user.press("Heat map")

@@ -110,7 +110,8 @@ def hiddenLines(review: Review) -> list[tuple[range, str]]:
     def line(frames: range) -> str:
         if (seconds := review.clock.seconds) is None:
             return _framesText(frames)
-        start, end = seconds[frames.start], seconds[min(frames.stop, len(seconds) - 1)]
+        start, fps = seconds[frames.start], review.tracking.job.video.fps
+        end = seconds[frames.stop] if frames.stop < len(seconds) else seconds[-1] + (1 / fps if fps else 0)
         words = {"start": timeText(start, 1), "length": timeText(end - start, 1)}
         return f"{_framesText(frames)}: " + _("from {start}, for {length}").format(**words)
 
