@@ -93,7 +93,7 @@ def shown_area(video: Video, job: Job | None = None, masks: Iterable[Mask] = ())
     for mask in drawn:
         shown[_slices(mask.box)] |= mask.pixels
     # Where tissue moves, its darkest moment sets off even faint letters.
-    darkest: Frame = np.min([to_rgb(frame) for frame in frames], axis=0)
+    darkest = np.minimum.reduce([to_rgb(frame) for frame in frames])
     if so_far := Mask.from_array(shown):
         for picture in (darkest, *frames):
             shown[_slices(so_far.box)] &= ~_writing(picture, so_far.box)
