@@ -4,11 +4,13 @@ from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from emasam.core.job import Job
 from emasam.core.masks import Mask
 from emasam.core.pixels import spread
 from emasam.core.video import ArrayVideo, Frame
-from emasam.imaging.shown_area import blacked_out, shown_area
+from emasam.imaging.shown_area import shown_area
 
 BATCH_FRAMES, BATCH_SECONDS = 32, 1.0
 _SAMPLES = 4
@@ -30,7 +32,7 @@ class PictureOnly:
         """Whatever its prompts mark is kept."""
         self._waiting: list[TimedFrame] = []
         self._masks: dict[tuple[int, int, int, int], Mask] = {}
-        self._ready: deque[tuple[TimedFrame, Mask]] = deque()
+        self._ready: deque[tuple[TimedFrame, np.ndarray]] = deque()
 
     def add(self, frame: TimedFrame) -> None:
         self._waiting.append(frame)
@@ -46,11 +48,11 @@ class PictureOnly:
         if waiting := self._waiting:
             samples = ArrayVideo([waiting[index].image for index in spread(len(waiting), _SAMPLES)])
             masks, self._waiting, self._masks = self._masks, [], {}
-            area = shown_area(samples, self.job, list(masks.values()))
+            area = shown_area(samples, self.job, list(masks.values())).to_array(*samples.info.shape[1:])
             self._ready.extend((frame, area) for frame in waiting)
 
     def take(self) -> Iterator[TimedFrame]:
         """The released frames in their order, each black outside the picture."""
         while self._ready:
             (image, seconds), area = self._ready.popleft()
-            yield TimedFrame(blacked_out(image, area), seconds)
+            yield TimedFrame(image * (area if image.ndim == 2 else area[..., None]), seconds)

@@ -17,7 +17,7 @@ from emasam.core.video import Frame
 from emasam.live.picture_only import PictureOnly, TimedFrame
 
 _TICKS_A_SECOND = 1000  # Matroska's own
-_BACKLOG = 32  # frames that may wait for the thread, before `add` waits too
+_BACKLOG = 8  # frames that may wait for the thread, before `add` waits too
 
 
 class RecordedVideo:
